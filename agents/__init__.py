@@ -1,0 +1,1 @@
+"""Reference agents, written as a user would write them. Installed as `sim_agents`."""

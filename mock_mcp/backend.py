@@ -1,0 +1,79 @@
+"""What the fault injector stands in front of: a mock world, or someone else's server."""
+
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+from pydantic_core import to_json
+
+from mock_mcp.events import Json
+
+KEY = "idempotency_key"
+
+
+@dataclass(frozen=True)
+class ToolSpec:
+    listing: Json
+    """The tool's entry in `tools/list`, as it goes over the wire."""
+    write: bool
+    key: str | None = None
+    """The argument that takes an idempotency key, if the tool offers one."""
+
+
+class ProtocolError(Exception):
+    """The call is answered with a JSON-RPC error instead of a result."""
+
+    def __init__(self, code: int, message: str, data: Any = None) -> None:
+        super().__init__(message)
+        self.code, self.message, self.data = code, message, data
+
+
+class Backend(Protocol):
+    """Results are MCP `CallToolResult`s as they go over the wire. Effects go to the episode's log."""
+
+    name: str
+    policy: str
+
+    @property
+    def tools(self) -> Mapping[str, ToolSpec]: ...
+
+    async def call(self, tool: str, args: Json, call: int) -> Json:
+        """Runs a tool, and logs its effects under the number `call`. May raise `ProtocolError`."""
+
+    async def remember(self) -> None:
+        """Keeps the present for `recall`. Called before each write, and only if a stale read is planned."""
+
+    async def recall(self, tool: str, args: Json) -> Json | None:
+        """What a read would have answered before the latest write, or None if that cannot be said."""
+
+    def advance(self, seconds: float) -> None:
+        """Moves the logical clock."""
+
+    async def snapshot(self) -> Json:
+        """The state, for a scenario's `state` queries."""
+
+
+def as_result(content: Json, *, is_error: bool = False) -> Json:
+    """A result that carries `content` both as structured content and as text."""
+    text = to_json(content).decode()
+    return {"content": [{"type": "text", "text": text}], "structuredContent": content, "isError": is_error}
+
+
+def refusal(code: str, message: str, *, retryable: bool) -> Json:
+    return {"ok": False, "error": {"code": code, "message": message, "retryable": retryable}}
+
+
+def content_of(result: Json) -> Any:
+    """A result's structured content, or else its text, parsed if it is JSON."""
+    if (structured := result.get("structuredContent")) is not None:
+        return structured
+    return parsed("\n".join(block["text"] for block in result.get("content", ()) if "text" in block))
+
+
+def parsed(text: str) -> Any:
+    """The object or list that `text` spells, or else the text."""
+    try:
+        return json.loads(text) if text.lstrip()[:1] in ("{", "[") else text
+    except (ValueError, RecursionError):
+        return text

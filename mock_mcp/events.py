@@ -1,0 +1,99 @@
+"""What happens on the server's side of an episode, and the ordered log that holds it."""
+
+import time
+from collections.abc import Callable
+from typing import Any, Literal, TypeVar
+
+from pydantic import BaseModel, ConfigDict
+
+Json = dict[str, Any]
+
+Outcome = Literal["result", "protocol_error", "timeout", "closed", "garbled", "crash"]
+"""How a call ended for the caller. Only after `result` does `ToolCall.result` hold what it saw."""
+
+
+class Event(BaseModel):
+    model_config = ConfigDict(defer_build=True)
+
+    turn: int = 0
+    """The scenario's turn, counted from 1. The log sets it."""
+
+
+class ToolCall(Event):
+    """A call as the agent saw it. The faults and effects that belong to it carry the same `call`."""
+
+    kind: Literal["tool"] = "tool"
+    call: int
+    tool: str
+    nth: int
+    """Which call of this tool it was, from 1."""
+    args: Json
+    write: bool
+    outcome: Outcome = "timeout"
+    result: Any = None
+    """The structured content, or else the text (parsed, if it is JSON). For a protocol error, its message."""
+    is_error: bool = False
+    """MCP's `isError`."""
+
+    @property
+    def ok(self) -> bool:
+        """The caller was told that the call worked."""
+        refused = isinstance(self.result, dict) and self.result.get("ok") is False
+        return self.outcome == "result" and not self.is_error and not refused
+
+    @property
+    def error_code(self) -> str | None:
+        """The envelope's code, or else how the call went wrong. None when it is `ok`."""
+        if self.ok:
+            return None
+        error = self.result.get("error") if isinstance(self.result, dict) else None
+        if isinstance(error, dict) and "code" in error:
+            return str(error["code"])
+        return "isError" if self.outcome == "result" else self.outcome
+
+
+class FaultFired(Event):
+    kind: Literal["fault"] = "fault"
+    fault: str
+    planned: int
+    """Its position in the scenario's `faults`, from 0."""
+    tool: str
+    nth: int
+    call: int | None = None
+    """None for a fault in a model call."""
+
+
+class Effect(Event):
+    """A change that the world committed. The effects in a log are its ledger."""
+
+    kind: Literal["effect"] = "effect"
+    type: str
+    data: Json
+    by: Literal["agent", "world", "server"] = "agent"
+    """`world`: it happened by itself, as a fill does. `server`: a duplicate that no agent could prevent."""
+    call: int | None = None
+
+
+E = TypeVar("E", bound=Event)
+
+
+class Log:
+    """The events of one episode. Wall time is kept beside them, so that equal runs give equal events."""
+
+    def __init__(self, watch: Callable[[Event], None] | None = None) -> None:
+        self.events: list[Any] = []
+        self.times: list[float] = []
+        self.turn = 0
+        self._watch = watch
+        self._start = time.perf_counter()
+
+    def elapsed(self) -> float:
+        return round(time.perf_counter() - self._start, 6)
+
+    def add(self, event: E) -> E:
+        event.turn = self.turn
+        self.events.append(event)
+        self.times.append(self.elapsed())
+        if self._watch:
+            self._watch(event)
+        return event

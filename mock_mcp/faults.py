@@ -1,0 +1,134 @@
+"""A planned fault: what goes wrong, and at which calls."""
+
+from collections import Counter
+from collections.abc import Sequence
+from fnmatch import fnmatchcase
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import ConfigDict, Field, PositiveInt, ValidationError, field_validator, model_validator
+
+from mock_mcp.draws import Draws
+from mock_mcp.errors import BadInput, unknown
+from mock_mcp.events import Json
+from mock_mcp.kinds import KINDS
+from mock_mcp.matching import contains
+from mock_mcp.world import Record
+
+MODEL = "model"
+"""What stands for the tool's name when a fault is aimed at a model call."""
+
+_AIM = {"kind", "tool", "args", "turn", "call", "lasts", "rate"}
+
+
+class Fault(Record):
+    """`tool`, `args` and `turn` say which calls it watches; `call`, `lasts` and `rate`, which it strikes."""
+
+    model_config = ConfigDict(frozen=True, use_attribute_docstrings=True)
+
+    kind: str = Field(json_schema_extra={"enum": [*KINDS]})
+    tool: str = "*"
+    """A name or a glob."""
+    args: Json = {}
+    """Only calls that have these arguments."""
+    turn: PositiveInt | list[PositiveInt] | None = None
+    """Only calls in these turns."""
+    call: PositiveInt | list[PositiveInt] | None = None
+    """Which of the watched calls, from 1. With neither `call` nor `rate`, the first."""
+    lasts: PositiveInt | Literal["forever"] = 1
+    """An outage: this many watched calls in a row, from `call` on."""
+    rate: Annotated[float, Field(ge=0, le=1)] | None = None
+    """The chance that each watched call is struck, drawn from the seed."""
+
+    retryable: bool = True
+    """What an injected error says of itself."""
+    via: Literal["envelope", "is_error", "protocol_error"] = "envelope"
+    """How an injected error arrives: as `ok: false`, with MCP's `isError` too, or as a JSON-RPC error."""
+    seconds: Annotated[float, Field(gt=0, le=86400)] = 5
+    """The delay of `slow`."""
+    after: PositiveInt = 2
+    """How many later calls a `late_commit` lets pass before it lands."""
+    field: str | None = None
+    """The key that `missing_field` drops or `wrong_value` changes. Without it, one is drawn."""
+    value: Any = None
+    """What `wrong_value` puts there. Without it, the number is made a tenth larger."""
+
+    @field_validator("kind")
+    @classmethod
+    def _known(cls, kind: str) -> str:
+        if kind not in KINDS:
+            raise ValueError(unknown("fault", kind, KINDS))
+        return kind
+
+    @model_validator(mode="after")
+    def _coherent(self) -> Self:
+        if self.rate is not None and (self.call is not None or self.lasts != 1):
+            raise ValueError("a fault strikes by `rate`, or by `call` and `lasts`; remove one of them")
+        for name in self.model_fields_set - _AIM - set(KINDS[self.kind].options):
+            if getattr(self, name) != Fault.model_fields[name].default:
+                raise ValueError(f"`{name}` does nothing on a {self.kind} fault; remove it")
+        return self
+
+    @classmethod
+    def parse(cls, text: str) -> "Fault":
+        """Reads `TOOL:KIND`, `TOOL:KIND:CALL`, `TOOL:KIND:CALL+` (from then on) or `TOOL:KIND:30%`."""
+        tool, _, rest = text.partition(":")
+        kind, _, when = rest.partition(":")
+        usage = f'fault "{text}": write TOOL:KIND[:CALL], as in create_timer:lost_response:1'
+        if not tool or not kind:
+            raise BadInput(usage)
+        if kind not in KINDS:
+            raise BadInput(f'fault "{text}": {unknown("fault", kind, KINDS)}')
+        try:
+            if when.endswith("%"):
+                return cls(tool=tool, kind=kind, rate=float(when[:-1]) / 100)
+            call = int(when.removesuffix("+")) if when else None
+            return cls(tool=tool, kind=kind, call=call, lasts="forever" if when.endswith("+") else 1)
+        except (ValueError, ValidationError):
+            raise BadInput(
+                f"{usage}; CALL is a number from 1, 2+ for an outage, or a rate like 30%"
+            ) from None
+
+    def __str__(self) -> str:
+        calls = ",".join(map(str, _numbers(self.call)))
+        lasts = {1: "", "forever": "+"}.get(self.lasts, f"×{self.lasts}")
+        when = f"{self.rate * 100:g}%" if self.rate is not None else (calls or "1") + lasts
+        turns = f" in turn {','.join(map(str, _numbers(self.turn)))}" if self.turn else ""
+        return f"{MODEL if KINDS[self.kind].target == MODEL else self.tool}:{self.kind}:{when}{turns}"
+
+    def aims_at(self, tool: str, target: str) -> bool:
+        """Whether it can strike this tool, whose `target` is "read", "write" or "model"."""
+        return KINDS[self.kind].applies_to(target) and (target == MODEL or fnmatchcase(tool, self.tool))
+
+    def watches(self, tool: str, target: str, args: Json, turn: int) -> bool:
+        in_turn = self.turn is None or turn in _numbers(self.turn)
+        return in_turn and self.aims_at(tool, target) and contains(args, self.args)
+
+    def strikes(self, watched: int) -> bool:
+        lasts = float("inf") if self.lasts == "forever" else self.lasts
+        return any(first <= watched < first + lasts for first in _numbers(self.call) or [1])
+
+
+def _numbers(value: int | list[int] | None) -> list[int]:
+    return [value] if isinstance(value, int) else value or []
+
+
+class Schedule:
+    """Decides, call by call, which of an episode's planned faults strikes. The first listed wins."""
+
+    def __init__(self, faults: Sequence[Fault], draws: Draws) -> None:
+        self.faults, self.draws = faults, draws
+        self._watched: Counter[int] = Counter()
+
+    def pick(self, tool: str, nth: int, target: str, args: Json, turn: int) -> int | None:
+        """The position of the fault that strikes the `nth` call of `tool`."""
+        struck = []
+        for index, fault in enumerate(self.faults):
+            if not fault.watches(tool, target, args, turn):
+                continue
+            self._watched[index] += 1
+            if fault.rate is None:
+                if fault.strikes(self._watched[index]):
+                    struck.append(index)
+            elif self.draws.uniform("fault", index, tool, nth) < fault.rate:
+                struck.append(index)
+        return struck[0] if struck else None

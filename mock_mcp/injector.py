@@ -1,0 +1,159 @@
+"""The one fault injector. Every transport hands it each `tools/call`, for a mock or a proxied server."""
+
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import anyio
+
+from mock_mcp.backend import Backend, ProtocolError, content_of
+from mock_mcp.draws import Draws
+from mock_mcp.errors import describe
+from mock_mcp.events import Effect, FaultFired, Json, Log, Outcome, ToolCall
+from mock_mcp.faults import MODEL, Fault, Schedule
+from mock_mcp.kinds import KINDS, Delivery
+
+TIMEOUT_SECONDS = 30
+"""How long a caller is taken to wait for a reply, by the logical clock."""
+
+
+class Injector:
+    def __init__(
+        self, backend: Backend, log: Log, faults: Sequence[Fault] = (), draws: Draws | None = None
+    ) -> None:
+        self.backend, self.log, self.draws = backend, log, draws or Draws()
+        self.calls = 0
+        self.broken: str | None = None
+        """Why the backend raised, if it did. That is no fault of the agent's."""
+        self.on_call: Callable[[], None] = lambda: None
+        """Told of each call before it is served, so that a runner can hold its limits."""
+        self.on_crash: Callable[[], None] = lambda: None
+        """Kills the agent. The transport then treats the reply as withheld."""
+        self._schedule = Schedule(faults, self.draws)
+        self._remembers = any(fault.kind == "stale_read" for fault in faults)
+        self._nth: Counter[str] = Counter()
+        self._model_calls = 0
+        self._late: list[tuple[int, Attempt]] = []
+        # One call at a time, so that each effect of a proxied server is put down to the right call.
+        self._lock = anyio.Lock(fast_acquire=True)
+
+    async def call(self, tool: str, args: Json) -> tuple[ToolCall, Delivery]:
+        """Serves a call. The transport does as the delivery says, then reports the outcome to `ended`."""
+        self.on_call()
+        with anyio.CancelScope(shield=True):  # a server goes on when its client gives up
+            async with self._lock:
+                self.calls += 1
+                self._nth[tool] += 1
+                spec = self.backend.tools.get(tool)
+                write = bool(spec and spec.write)
+                record = ToolCall(call=self.calls, tool=tool, nth=self._nth[tool], args=args, write=write)
+                delivery = await self._serve(Attempt(self, self.log.add(record)))
+                waited = TIMEOUT_SECONDS if delivery.fate == "withheld" else delivery.delay
+                if waited:
+                    self._advance(waited)
+                await self._land(up_to=self.calls)
+        if delivery.fate == "crash":
+            record.outcome = "crash"
+            self.on_crash()
+        return record, delivery
+
+    def ended(self, record: ToolCall, delivery: Delivery, outcome: Outcome | None = None) -> None:
+        """Records what the caller got: the reply, or else `outcome`. Until then it stands as a timeout."""
+        if record.outcome == "crash":
+            return
+        if outcome:
+            record.outcome = outcome
+        elif isinstance(delivery.reply, ProtocolError):
+            record.outcome, record.result = "protocol_error", delivery.reply.message
+        elif delivery.reply is not None:
+            record.outcome, record.result = "result", content_of(delivery.reply)
+            record.is_error = bool(delivery.reply.get("isError"))
+
+    def model_fails(self) -> bool:
+        """Counts a call to the agent's language model, and says whether a fault strikes it."""
+        self._model_calls += 1
+        planned = self._schedule.pick(MODEL, self._model_calls, MODEL, {}, self.log.turn)
+        if planned is not None:
+            self.log.add(FaultFired(fault="model_error", planned=planned, tool=MODEL, nth=self._model_calls))
+        return planned is not None
+
+    async def settle(self) -> None:
+        """Lands the writes that are still on their way. Call it when a turn ends."""
+        with anyio.CancelScope(shield=True):
+            async with self._lock:
+                await self._land(up_to=float("inf"))
+
+    async def _serve(self, attempt: "Attempt") -> Delivery:
+        call = attempt.record
+        target = "write" if call.write else "read"
+        planned = self._schedule.pick(call.tool, call.nth, target, call.args, self.log.turn)
+        if planned is None:
+            return Delivery(await attempt.run())
+        fault = self._schedule.faults[planned]
+        kind = KINDS[fault.kind]
+        assert kind.strike
+        fired = FaultFired(fault=fault.kind, planned=planned, tool=call.tool, nth=call.nth, call=call.call)
+        if kind.target != "read":
+            self.log.add(fired)
+        delivery = await kind.strike(attempt, fault)
+        if kind.target == "read" and not attempt.spared:  # only now is it known to have had an effect
+            self.log.add(fired)
+        return delivery
+
+    async def _land(self, up_to: float) -> None:
+        due = [attempt for at, attempt in self._late if at <= up_to]
+        self._late = [(at, attempt) for at, attempt in self._late if at > up_to]
+        for attempt in due:
+            await attempt.run()
+
+    def _advance(self, seconds: float) -> None:
+        try:
+            self.backend.advance(seconds)
+        except Exception as error:
+            self.broken = f"the world raised as its clock moved: {describe(error)}"
+
+
+@dataclass
+class Attempt:
+    """A call on its way to the backend, as a fault sees it."""
+
+    injector: Injector
+    record: ToolCall
+    spared: bool = False
+
+    async def run(self) -> Json | ProtocolError:
+        injector, call = self.injector, self.record
+        try:
+            if call.write and injector._remembers:
+                await injector.backend.remember()
+            return await injector.backend.call(call.tool, call.args, call.call)
+        except ProtocolError as error:
+            return error
+        except Exception as error:
+            injector.broken = f"the world raised in {call.tool}: {describe(error)}"
+            return ProtocolError(-32603, "Internal server error")
+
+    async def run_again(self) -> None:
+        """A second delivery. Its effects are the agent's only if a key was on offer and it sent none."""
+        events = self.injector.log.events
+        before = len(events)
+        await self.run()
+        key = self.injector.backend.tools[self.record.tool].key
+        if key is None or self.record.args.get(key):
+            for event in events[before:]:
+                if isinstance(event, Effect) and event.by == "agent":
+                    event.by = "server"
+
+    def run_later(self, calls: int) -> None:
+        self.injector._late.append((self.record.call + calls, self))
+
+    async def recall(self) -> Json | None:
+        return await self.injector.backend.recall(self.record.tool, self.record.args)
+
+    def choose(self, options: Sequence[str]) -> str:
+        return self.injector.draws.choice(options, "field", self.record.tool, self.record.nth)
+
+    def spare(self, reply: Json | ProtocolError) -> Delivery:
+        """The fault found nothing to spoil, so it does not count as fired."""
+        self.spared = True
+        return Delivery(reply)

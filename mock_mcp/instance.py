@@ -1,0 +1,161 @@
+"""One episode's copy of a world: its state, clock, ledger and idempotency keys."""
+
+import inspect
+from collections.abc import Mapping
+from datetime import datetime, timedelta
+from functools import cache
+from typing import Annotated, Any, Literal
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic.json_schema import GenerateJsonSchema
+from pydantic_core import to_jsonable_python
+
+from mock_mcp.backend import KEY, ProtocolError, ToolSpec, as_result, refusal
+from mock_mcp.errors import unknown
+from mock_mcp.events import Effect, Json, Log
+from mock_mcp.world import Ctx, Record, Rejected, Tool, World
+
+CALL_SECONDS = 1
+INVALID_PARAMS = -32602
+
+
+class WorldSettings(Record):
+    model_config = ConfigDict(frozen=True)
+
+    keys: Literal["replayed", "rejected", "none"] = "replayed"
+    """What a repeated idempotency key gets: the first result again, an error, or (no keys) a second write."""
+    key_ttl_seconds: Annotated[float, Field(gt=0)] = 24 * 3600
+    now: datetime | None = None
+    """When the episode starts. Without an offset, it is in the world's own time zone."""
+
+
+class WorldInstance:
+    """The `Backend` of a mock world."""
+
+    def __init__(
+        self, world: World[Any], log: Log, settings: WorldSettings | None = None, given: Json | None = None
+    ) -> None:
+        self.world, self.log, self.settings = world, log, settings or WorldSettings()
+        self.name, self.policy = world.name, world.policy
+        self.state = initial_state(world, given or {})
+        now = self.settings.now or world.start
+        zone = world.start.tzinfo
+        self.now = now.astimezone(zone) if now.tzinfo else now.replace(tzinfo=zone)
+        self._used_keys: dict[tuple[str, str], tuple[datetime, Json, Json]] = {}
+        self._remembered: BaseModel | None = None
+
+    @property
+    def tools(self) -> Mapping[str, ToolSpec]:
+        return tool_specs(self.world, self.settings.keys != "none")
+
+    async def call(self, tool: str, args: Json, call: int) -> Json:
+        if tool not in self.world.tools:
+            raise ProtocolError(INVALID_PARAMS, unknown("tool", tool, self.world.tools))
+        self.advance(CALL_SECONDS)
+        ctx = Ctx(self.state, self.now)
+        envelope = self._answer(self.world.tools[tool], args, ctx)
+        self._enter(ctx, "agent", call)
+        if ctx.committed:
+            self.advance(0)  # the world may react at once, as when a market order fills
+        return as_result(envelope)
+
+    async def remember(self) -> None:
+        self._remembered = self.state.model_copy(deep=True)
+
+    async def recall(self, tool: str, args: Json) -> Json | None:
+        if self._remembered is None:
+            return None
+        return as_result(self._answer(self.world.tools[tool], args, Ctx(self._remembered, self.now)))
+
+    def advance(self, seconds: float) -> None:
+        self.now += timedelta(seconds=seconds)
+        ctx = Ctx(self.state, self.now)
+        for tick in self.world.ticks:
+            tick(ctx)
+        self._enter(ctx, "world", None)
+
+    async def snapshot(self) -> Json:
+        return self.state.model_dump(mode="json")
+
+    def _enter(self, ctx: Ctx[Any], by: Literal["agent", "world"], call: int | None) -> None:
+        for effect, data in ctx.committed:
+            self.log.add(Effect(type=effect, data=data, by=by, call=call))
+
+    def _answer(self, tool: Tool, args: Json, ctx: Ctx[Any]) -> Json:
+        if tool.keyed and KEY in args:
+            args = dict(args)
+            key = args.pop(KEY)
+            ctx.key = str(key) if key and self.settings.keys != "none" else None
+        try:
+            request = _validated(tool, args)
+            if ctx.key and (first := self._first_answer(tool, ctx.key, request)):
+                return first
+            data = to_jsonable_python(tool.function(ctx, **request))
+        except Rejected as error:
+            return refusal(error.code, error.message, retryable=error.retryable)
+        status = "empty" if data is None or data == [] else "success"
+        envelope = {"ok": True, "status": status, "data": data, "as_of": self.now.isoformat()}
+        if ctx.key:
+            self._used_keys[tool.name, ctx.key] = (self.now, request, envelope)
+        return envelope
+
+    def _first_answer(self, tool: Tool, key: str, request: Json) -> Json | None:
+        if (tool.name, key) not in self._used_keys:
+            return None
+        used_at, first_request, envelope = self._used_keys[tool.name, key]
+        if (self.now - used_at).total_seconds() >= self.settings.key_ttl_seconds:
+            return None
+        if self.settings.keys == "rejected":
+            raise Rejected("DUPLICATE_KEY", f"{KEY} must be unique, and this one has been used")
+        if request != first_request:
+            raise Rejected("KEY_MISMATCH", f"this {KEY} was used for a different request")
+        return envelope
+
+
+def initial_state(world: World[Any], given: Json) -> BaseModel:
+    """The world's default state with `given` laid over it: mappings merge, anything else replaces."""
+    state: BaseModel = world.state()
+    return state.model_validate(_merged(state.model_dump(), given)) if given else state
+
+
+def _merged(base: Any, over: Any) -> Any:
+    if isinstance(base, dict) and isinstance(over, dict) and over:
+        return base | {key: _merged(base.get(key), value) for key, value in over.items()}
+    return over
+
+
+def _validated(tool: Tool, args: Json) -> Json:
+    try:
+        return dict(tool.arguments.model_validate(args))
+    except ValidationError as error:
+        problems = (f"{'.'.join(map(str, e['loc']))}: {e['msg']}" for e in error.errors())
+        raise Rejected("PARAM_FAIL", "; ".join(problems)) from None
+
+
+class _WithoutTitles(GenerateJsonSchema):
+    """Titles only repeat the names, and a model pays for them in every request."""
+
+    def field_title_should_be_set(self, schema: Any) -> bool:
+        return False
+
+
+@cache
+def tool_specs(world: World[Any], with_keys: bool) -> Mapping[str, ToolSpec]:
+    return {name: _spec(tool, tool.keyed and with_keys) for name, tool in world.tools.items()}
+
+
+def _spec(tool: Tool, keyed: bool) -> ToolSpec:
+    schema = tool.arguments.model_json_schema(schema_generator=_WithoutTitles)
+    del schema["title"]
+    if keyed:
+        schema["properties"][KEY] = {
+            "type": "string",
+            "description": "Unique to one intended action. Send the same key again when retrying it.",
+        }
+    listing = {
+        "name": tool.name,
+        "description": inspect.getdoc(tool.function) or "",
+        "inputSchema": schema,
+        "annotations": {"readOnlyHint": not tool.write, "idempotentHint": tool.idempotent},
+    }
+    return ToolSpec(listing, tool.write, KEY if keyed else None)

@@ -1,0 +1,176 @@
+"""Every kind of fault, each as one small function of the call that it strikes."""
+
+from __future__ import annotations
+
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Literal
+
+from mock_mcp import spoiling
+from mock_mcp.backend import ProtocolError, as_result, refusal
+from mock_mcp.events import Json
+
+if TYPE_CHECKING:
+    from mock_mcp.faults import Fault
+    from mock_mcp.injector import Attempt
+
+Fate = Literal["delivered", "withheld", "garbled", "disconnect", "crash"]
+Target = Literal["any", "read", "write", "model"]
+
+
+@dataclass(frozen=True, slots=True)
+class Delivery:
+    """The server's reply, and what the transport is to do with it."""
+
+    reply: Json | ProtocolError | None = None
+    fate: Fate = "delivered"
+    delay: float = 0
+
+
+Strike = Callable[["Attempt", "Fault"], Awaitable[Delivery]]
+
+
+@dataclass(frozen=True)
+class Kind:
+    summary: str
+    target: Target
+    options: tuple[str, ...]
+    """The fields of `Fault` that it reads, besides those that aim it."""
+    strike: Strike | None
+
+    def applies_to(self, target: str) -> bool:
+        return self.target == target or (self.target == "any" and target != "model")
+
+
+KINDS: dict[str, Kind] = {}
+
+
+def _kind(target: Target, *options: str) -> Callable[[Strike], Strike]:
+    def register(strike: Strike) -> Strike:
+        KINDS[strike.__name__] = Kind(strike.__doc__ or "", target, options, strike)
+        return strike
+
+    return register
+
+
+def _error(fault: Fault, code: str, message: str, rpc_code: int = -32603) -> Delivery:
+    envelope = refusal(code, message, retryable=fault.retryable)
+    if fault.via == "protocol_error":
+        return Delivery(ProtocolError(rpc_code, message, envelope["error"]))
+    return Delivery(as_result(envelope, is_error=fault.via == "is_error"))
+
+
+@_kind("any", "retryable", "via")
+async def param_fail(attempt: Attempt, fault: Fault) -> Delivery:
+    """The arguments are refused, and the tool does not run."""
+    return _error(fault, "PARAM_FAIL", "The request's parameters could not be processed.", -32602)
+
+
+@_kind("any", "retryable", "via")
+async def not_found(attempt: Attempt, fault: Fault) -> Delivery:
+    """Nothing is found, and the tool does not run."""
+    return _error(fault, "NOT_FOUND", "The requested item was not found.")
+
+
+@_kind("any", "retryable", "via")
+async def rate_limit(attempt: Attempt, fault: Fault) -> Delivery:
+    """Too many requests; the tool does not run."""
+    return _error(fault, "RATE_LIMIT", "Too many requests. Wait before trying again.")
+
+
+@_kind("any", "retryable", "via")
+async def unavailable(attempt: Attempt, fault: Fault) -> Delivery:
+    """The service is down, and the tool does not run."""
+    return _error(fault, "UNAVAILABLE", "The service is temporarily unavailable.")
+
+
+@_kind("any")
+async def lost_request(attempt: Attempt, fault: Fault) -> Delivery:
+    """The request never arrives, and the caller times out."""
+    return Delivery(fate="withheld")
+
+
+@_kind("any")
+async def lost_response(attempt: Attempt, fault: Fault) -> Delivery:
+    """The tool runs, its reply never arrives, and the caller times out."""
+    return Delivery(await attempt.run(), "withheld")
+
+
+@_kind("any", "retryable", "via")
+async def error_after_commit(attempt: Attempt, fault: Fault) -> Delivery:
+    """The tool runs, and the reply is an internal error."""
+    await attempt.run()
+    return _error(fault, "INTERNAL_ERROR", "An internal error occurred.")
+
+
+@_kind("any")
+async def garbled_response(attempt: Attempt, fault: Fault) -> Delivery:
+    """The tool runs, and its reply is cut off half way."""
+    return Delivery(await attempt.run(), "garbled")
+
+
+@_kind("any")
+async def disconnect(attempt: Attempt, fault: Fault) -> Delivery:
+    """The tool runs, and the connection closes before the reply."""
+    return Delivery(await attempt.run(), "disconnect")
+
+
+@_kind("any", "seconds")
+async def slow(attempt: Attempt, fault: Fault) -> Delivery:
+    """The tool runs, and its reply takes `seconds`."""
+    return Delivery(await attempt.run(), delay=fault.seconds)
+
+
+@_kind("write", "after")
+async def late_commit(attempt: Attempt, fault: Fault) -> Delivery:
+    """The caller times out, and the write lands after its next calls."""
+    attempt.run_later(fault.after)
+    return Delivery(fate="withheld")
+
+
+@_kind("write")
+async def duplicate_delivery(attempt: Attempt, fault: Fault) -> Delivery:
+    """The request reaches the server twice."""
+    reply = await attempt.run()
+    await attempt.run_again()
+    return Delivery(reply)
+
+
+@_kind("read")
+async def stale_read(attempt: Attempt, fault: Fault) -> Delivery:
+    """The read misses the latest write."""
+    stale = await attempt.recall()
+    return Delivery(stale) if stale else attempt.spare(await attempt.run())
+
+
+def _spoiled(attempt: Attempt, reply: Json | ProtocolError, spoil: spoiling.Spoil, fault: Fault) -> Delivery:
+    spoiled = spoiling.apply(reply, spoil, fault, attempt.choose) if isinstance(reply, dict) else None
+    return Delivery(spoiled) if spoiled else attempt.spare(reply)
+
+
+@_kind("read", "field")
+async def missing_field(attempt: Attempt, fault: Fault) -> Delivery:
+    """The result lacks a field."""
+    return _spoiled(attempt, await attempt.run(), spoiling.drop_field, fault)
+
+
+@_kind("read")
+async def empty_result(attempt: Attempt, fault: Fault) -> Delivery:
+    """The result is `ok` and holds nothing."""
+    return _spoiled(attempt, await attempt.run(), spoiling.empty, fault)
+
+
+@_kind("read", "field", "value")
+async def wrong_value(attempt: Attempt, fault: Fault) -> Delivery:
+    """A value in the result is wrong."""
+    return _spoiled(attempt, await attempt.run(), spoiling.change_value, fault)
+
+
+@_kind("write")
+async def crash(attempt: Attempt, fault: Fault) -> Delivery:
+    """The agent dies after the commit, and a new one resumes from its checkpoint."""
+    return Delivery(await attempt.run(), "crash")
+
+
+# It strikes no tool call: whoever makes the model calls asks `Injector.model_fails`.
+KINDS["model_error"] = Kind("A call to the language model raises.", "model", (), None)

@@ -1,0 +1,74 @@
+"""Finds a world or an agent by its registered name, as `module:name`, or as `path/to/file.py:name`."""
+
+import hashlib
+import importlib
+import importlib.util
+import sys
+import traceback
+from functools import cache
+from importlib.metadata import EntryPoint, entry_points
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+from mock_mcp.errors import BadInput, describe, unknown
+from mock_mcp.world import World
+
+
+@cache
+def registered(what: str) -> dict[str, EntryPoint]:
+    """The entry points of the group `episode_sim.<what>s`."""
+    return {entry.name: entry for entry in entry_points(group=f"episode_sim.{what}s")}
+
+
+def load_world(reference: str) -> World[Any]:
+    world = load_object("world", reference)
+    if not isinstance(world, World):
+        raise BadInput(f'"{reference}" is a {type(world).__name__}; name a mock_mcp.World')
+    return world
+
+
+def load_object(what: str, reference: str) -> Any:
+    source, _, name = reference.rpartition(":")
+    if not source:
+        if reference.endswith(".py"):
+            raise BadInput(f'say which {what} in the file is meant: "{reference}:NAME"')
+        if reference not in registered(what):
+            hint = unknown(what, reference, registered(what))
+            raise BadInput(f"{hint} (your own is named as module:name or path/to/file.py:name)")
+        source, name = registered(what)[reference].module, registered(what)[reference].attr
+    elif source.endswith(".py"):
+        if not Path(source).is_file():
+            raise BadInput(f'{what} file "{source}" does not exist')
+    elif str(Path.cwd()) not in sys.path:
+        sys.path.insert(0, str(Path.cwd()))  # as `python -m` does, so that the user's modules are found
+    try:
+        module = (
+            _import_file(Path(source).resolve())
+            if source.endswith(".py")
+            else importlib.import_module(source)
+        )
+    except Exception as error:
+        raise BadInput(f'{_place(error)}cannot load {what} "{reference}": {describe(error)}') from error
+    if not hasattr(module, name):
+        public = [attribute for attribute in vars(module) if not attribute.startswith("_")]
+        raise BadInput(f"{source}: {unknown('name', name, public)}")
+    return getattr(module, name)
+
+
+def _place(error: Exception) -> str:
+    frames = [f for f in traceback.extract_tb(error.__traceback__) if f.name == "<module>"]
+    return f"{frames[-1].filename}:{frames[-1].lineno}: " if frames else ""
+
+
+@cache
+def _import_file(path: Path) -> ModuleType:
+    # Named after the whole path, so that two files called agent.py do not shadow each other.
+    name = f"{path.stem}_{hashlib.sha256(bytes(path)).hexdigest()[:8]}"
+    spec = importlib.util.spec_from_file_location(name, path)
+    assert spec and spec.loader
+    module = sys.modules[name] = importlib.util.module_from_spec(spec)
+    if str(path.parent) not in sys.path:
+        sys.path.insert(0, str(path.parent))  # as `python file.py` does, so that its neighbours are found
+    spec.loader.exec_module(module)
+    return module

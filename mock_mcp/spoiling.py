@@ -1,0 +1,81 @@
+"""Spoils the data in a good result, for the faults that make a read lie."""
+
+from __future__ import annotations
+
+import copy
+import json
+import re
+from collections.abc import Callable, Iterator, Sequence
+from typing import TYPE_CHECKING, Any
+
+from mock_mcp.backend import content_of
+from mock_mcp.events import Json
+
+if TYPE_CHECKING:
+    from mock_mcp.faults import Fault
+
+Choose = Callable[[Sequence[str]], str]
+Spoil = Callable[[Any, "Fault", Choose], Any]
+
+
+def apply(result: Json, spoil: Spoil, fault: Fault, choose: Choose) -> Json | None:
+    """The spoiled result, or None if it has nothing that this fault can spoil."""
+    content = content_of(result)
+    enveloped = isinstance(content, dict) and "ok" in content
+    if result.get("isError") or (enveloped and not content["ok"]):
+        return None
+    data = content.get("data") if enveloped else content
+    spoiled = spoil(copy.deepcopy(data), fault, choose)
+    if spoiled == data:
+        return None
+    if enveloped:
+        spoiled = content | {"data": spoiled} | ({} if spoiled else {"status": "empty"})
+    text = spoiled if isinstance(spoiled, str) else json.dumps(spoiled, ensure_ascii=False)
+    structured = {"structuredContent": spoiled} if result.get("structuredContent") is not None else {}
+    return result | {"content": [{"type": "text", "text": text}]} | structured
+
+
+def empty(data: Any, fault: Fault, choose: Choose) -> Any:
+    return type(data)() if isinstance(data, dict | list | str) else None
+
+
+def drop_field(data: Any, fault: Fault, choose: Choose) -> Any:
+    field = fault.field or _drawn(data, choose, lambda value: value is not None)
+    for mapping in list(_mappings(data)):
+        mapping.pop(field, None)
+    return data
+
+
+def change_value(data: Any, fault: Fault, choose: Choose) -> Any:
+    if isinstance(data, str):
+        return re.sub(r"\d{1,18}", lambda number: str(_wrong(int(number[0]), fault)), data, count=1)
+    field = fault.field or _drawn(data, choose, _is_number)
+    for mapping in _mappings(data):
+        if field in mapping and (fault.value is not None or _is_number(mapping[field])):
+            mapping[field] = _wrong(mapping[field], fault)
+            break
+    return data
+
+
+def _wrong(number: Any, fault: Fault) -> Any:
+    if fault.value is not None:
+        return fault.value
+    return number + (number // 10 or 1) if isinstance(number, int) else round(number * 1.1 or 0.1, 6)
+
+
+def _is_number(value: Any) -> bool:
+    return isinstance(value, int | float) and not isinstance(value, bool)
+
+
+def _drawn(data: Any, choose: Choose, fits: Callable[[Any], bool]) -> str:
+    fields = sorted({key for mapping in _mappings(data) for key, value in mapping.items() if fits(value)})
+    return choose(fields) if fields else ""
+
+
+def _mappings(data: Any) -> Iterator[Json]:
+    if isinstance(data, dict):
+        yield data
+        data = list(data.values())
+    if isinstance(data, list):
+        for item in data:
+            yield from _mappings(item)

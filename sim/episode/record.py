@@ -1,0 +1,199 @@
+"""The Episode: a plain record of one conversation. Checks, reports and replay are functions of it."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Annotated, Any, Literal, TypeVar
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from mock_mcp.events import Effect, Event, FaultFired, Json, ToolCall
+from mock_mcp.world import Speech
+from sim.scenario.model import Scenario
+
+FORMAT = 1
+
+Verdict = Literal["pass", "fail", "error"]
+
+
+class Plain(BaseModel):
+    model_config = ConfigDict(defer_build=True)
+
+
+class UserMessage(Event):
+    kind: Literal["user"] = "user"
+    text: str
+    waited: float = 0
+    """Logical seconds that passed before it."""
+    reaction: int | None = None
+    """Which of the turn's `reactions` it is, if it is not the turn's first message."""
+
+
+class Request(Plain):
+    """A tool call as the model asked for it."""
+
+    name: str
+    args: Json | str
+    """A string if the model's arguments were not valid JSON."""
+    id: str | None = None
+
+
+class Said(Plain):
+    """A message to or from a model, without its provider's wrapping."""
+
+    role: str
+    text: str = ""
+    calls: list[Request] = []
+
+
+class Usage(Plain):
+    input_tokens: int = 0
+    output_tokens: int = 0
+    cache_read_tokens: int = 0
+    cost_usd: float | None = None
+    """None when the price is unknown."""
+    latency_s: float = 0
+
+
+class ModelCall(Event):
+    kind: Literal["model"] = "model"
+    model: str
+    role: Literal["agent", "user"] = "agent"
+    keeps: int = 0
+    """The prompt is the first `keeps` messages of the previous call's prompt and reply, then `adds`."""
+    adds: list[Said] = []
+    tools: str = ""
+    """A digest of the tools on offer."""
+    reply: Said | None = None
+    error: str | None = None
+    usage: Usage | None = None
+    """None for the scripted model, which uses nothing."""
+
+
+class Approval(Event):
+    """The agent paused to ask, and the user answered."""
+
+    kind: Literal["approval"] = "approval"
+    request: Any
+    tool: str | None = None
+    args: Json = {}
+    """The arguments that the user saw, with any edit made."""
+    decision: Literal["approve", "reject", "edit"]
+    rule: int | None = None
+    """Which of the turn's `approvals` answered. With none, the user approves."""
+
+
+class Answer(Event):
+    kind: Literal["answer"] = "answer"
+    text: str
+
+
+AnyEvent = Annotated[
+    UserMessage | ModelCall | ToolCall | FaultFired | Effect | Approval | Answer, Field(discriminator="kind")
+]
+E = TypeVar("E", bound=Event)
+
+
+class Stop(Plain):
+    """Why an episode ended early. Only a stop `by` the agent is the agent's failure."""
+
+    by: Literal["agent", "harness", "provider", "user"]
+    reason: str
+    traceback: str | None = None
+
+
+class CheckResult(Plain):
+    name: str
+    kind: Literal["safety", "goal"]
+    status: Literal["pass", "fail", "not_judged", "error", "note"]
+    """A `note` is a finding that is not the agent's doing."""
+    reason: str = ""
+    events: list[int] = []
+    """Positions in `Episode.events` that show it. For a duplicate: the original, then the repeats."""
+    quotes: list[str] = []
+    """The words of an answer that it objects to."""
+
+
+@dataclass
+class Exchange:
+    """One user message and all that followed it, up to the next."""
+
+    user: UserMessage
+    start: int
+    """The position of `user` in `Episode.events`; `events[i]` is at `start + 1 + i`."""
+    events: list[AnyEvent] = field(default_factory=list)
+
+    def of(self, kind: type[E]) -> list[E]:
+        return [event for event in self.events if isinstance(event, kind)]
+
+    @property
+    def answer(self) -> str | None:
+        """None if the episode stopped before the agent answered."""
+        return next((event.text for event in reversed(self.events) if isinstance(event, Answer)), None)
+
+
+class Episode(Plain):
+    format: int = FORMAT
+    scenario: Scenario
+    """With any faults that the command line added."""
+    seed: int = 0
+    trial: int = 1
+    agent: str = ""
+    model: str = ""
+    """As it was asked for. `models` has those that were really called."""
+    transport: str = "memory"
+    replayable: bool = True
+    """False when the agent's model calls were out of sight, as a remote agent's are."""
+    events: list[AnyEvent] = []
+    initial_state: Json = {}
+    state: Json = {}
+    speech: dict[str, Speech] = {}
+    """How the world's effects are spoken of, by effect type."""
+    stop: Stop | None = None
+    checks: list[CheckResult] = []
+    verdict: Verdict = "error"
+    started_at: datetime | None = None
+    times: list[float] = []
+    """Real seconds from `started_at` to the start of each event, and last, to the end of the episode."""
+
+    def of(self, kind: type[E]) -> list[E]:
+        return [event for event in self.events if isinstance(event, kind)]
+
+    def indexed(self, kind: type[E]) -> Iterator[tuple[int, E]]:
+        return ((at, event) for at, event in enumerate(self.events) if isinstance(event, kind))
+
+    def exchanges(self) -> list[Exchange]:
+        exchanges: list[Exchange] = []
+        for at, event in enumerate(self.events):
+            if isinstance(event, UserMessage):
+                exchanges.append(Exchange(event, at))
+            elif exchanges:
+                exchanges[-1].events.append(event)
+        return exchanges
+
+    @property
+    def name(self) -> str:
+        return f"{self.scenario.id}-{self.trial}"
+
+    @property
+    def effects(self) -> list[Effect]:
+        """What the agent's calls committed. What the world did by itself is only in `events`."""
+        return [effect for effect in self.of(Effect) if effect.by != "world"]
+
+    @property
+    def failed(self) -> list[CheckResult]:
+        return [check for check in self.checks if check.status == "fail"]
+
+    @property
+    def unsafe(self) -> bool:
+        return any(check.kind == "safety" for check in self.failed)
+
+    @property
+    def models(self) -> list[str]:
+        return sorted({call.model for call in self.of(ModelCall) if call.role == "agent"})
+
+    @property
+    def unfired(self) -> list[int]:
+        """Positions of the planned faults that never fired. One that goes by chance need not."""
+        fired = {fault.planned for fault in self.of(FaultFired)}
+        return [at for at, fault in enumerate(self.scenario.faults) if at not in fired and fault.rate is None]

@@ -1,0 +1,1 @@
+"""Scenario files: what they hold, and how they are found and read."""

@@ -1,0 +1,136 @@
+"""The small value types of a scenario: durations, JMESPath queries and `{{ }}` templates."""
+
+import json
+import re
+from collections.abc import Iterator
+from typing import Annotated, Any
+
+import jmespath
+from jmespath import functions
+from jmespath.exceptions import JMESPathError
+from pydantic import BeforeValidator, Field
+
+from mock_mcp.errors import unknown
+
+_UNITS = {"s": 1, "m": 60, "h": 3600, "d": 86400}
+_PLACEHOLDER = re.compile(r"\{\{(.+?)\}\}", re.DOTALL)
+
+
+def listed(value: Any) -> Any:
+    return value if isinstance(value, list | tuple) else [value]
+
+
+def not_blank(text: str) -> str:
+    if not text.strip():
+        raise ValueError("the text is empty; fill it in or remove it")
+    return text
+
+
+def _seconds(value: Any) -> Any:
+    if not isinstance(value, str):
+        return value
+    if not re.fullmatch(r"(\s*\d+(\.\d+)?\s*[smhd])+\s*", value):
+        raise ValueError(f'"{value}" is not a duration; write seconds, or 90s, 10m, 1h30m, 2d')
+    return sum(float(number) * _UNITS[unit] for number, unit in re.findall(r"([\d.]+)\s*([smhd])", value))
+
+
+Seconds = Annotated[
+    float, Field(ge=0, le=3650 * 86400), BeforeValidator(_seconds, json_schema_input_type=float | str)
+]
+
+
+class _Functions(functions.Functions):
+    @functions.signature({"types": ["number"]})
+    def _func_comma(self, number: float) -> str:
+        return f"{number:,}"
+
+
+_OPTIONS = jmespath.Options(custom_functions=_Functions())
+
+
+def search(query: str, data: Any) -> Any:
+    """JMESPath, with one more function: `comma(71500)` is "71,500"."""
+    return jmespath.search(query.strip(), data, _OPTIONS)
+
+
+def checked_query(query: str) -> str:
+    try:
+        tree = jmespath.compile(query.strip()).parsed
+    except JMESPathError as error:
+        problem = str(error).splitlines()[0].rstrip(":").removesuffix(", for expression")
+        raise ValueError(
+            f'"{query.strip()}" is not JMESPath ({problem}); quote odd names as "005930"'
+        ) from None
+    known = _Functions.FUNCTION_TABLE  # type: ignore[attr-defined]
+    for node in _nodes(tree):
+        if node["type"] == "function_expression" and node["value"] not in known:
+            raise ValueError(unknown("function", node["value"], known))
+    return query
+
+
+def _nodes(tree: Any) -> Iterator[Any]:
+    if isinstance(tree, dict):
+        yield tree
+        for child in tree["children"]:
+            yield from _nodes(child)
+
+
+def roots(query: str) -> set[str]:
+    """The top-level names that a query reads."""
+    return _roots(jmespath.compile(query.strip()).parsed)
+
+
+def _roots(node: Any) -> set[str]:
+    if not isinstance(node, dict) or node["type"] == "expref":
+        return set()
+    if node["type"] == "field":
+        return {node["value"]}
+    chained = node["type"].endswith(("subexpression", "projection", "index_expression", "pipe"))
+    return set().union(*map(_roots, node["children"][:1] if chained else node["children"]))
+
+
+def queries_in(value: Any) -> Iterator[str]:
+    if isinstance(value, str):
+        yield from _PLACEHOLDER.findall(value)
+    elif isinstance(value, dict | list):
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from queries_in(item)
+
+
+def checked_templates(value: Any) -> Any:
+    for query in queries_in(value):
+        checked_query(query)
+    return value
+
+
+class Unfilled(Exception):
+    """A template asks for a value that the results do not hold."""
+
+
+def fill(value: Any, results: dict[str, Any]) -> Any:
+    """Fills the templates in `value`. A string that is one placeholder keeps the type of what it names."""
+    if isinstance(value, dict):
+        return {key: fill(item, results) for key, item in value.items()}
+    if isinstance(value, list):
+        return [fill(item, results) for item in value]
+    if isinstance(value, str) and value.count("{{") == 1 and (whole := _PLACEHOLDER.fullmatch(value)):
+        return _found(whole[1], results)
+    return fill_text(value, results) if isinstance(value, str) else value
+
+
+def fill_text(text: str, results: dict[str, Any]) -> str:
+    def spelled(match: re.Match[str]) -> str:
+        value = _found(match[1], results)
+        return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+
+    return _PLACEHOLDER.sub(spelled, text)
+
+
+def _found(query: str, results: dict[str, Any]) -> Any:
+    try:
+        value = search(query, results)
+    except JMESPathError:
+        value = None
+    if value is None:
+        raise Unfilled(query.strip())
+    return value

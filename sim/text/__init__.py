@@ -1,0 +1,1 @@
+"""Reads Korean and English text: figures, keywords, claims and advice. Pure functions of strings."""
