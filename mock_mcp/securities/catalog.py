@@ -140,8 +140,9 @@ def _notes(draw: Random) -> Iterator[Instrument]:
 
 @cache
 def catalog() -> Mapping[str, Instrument]:
-    makers = _stocks, _etfs, _funds, _bonds, _notes
-    invented = (instrument for seed, make in enumerate(makers) for instrument in make(Random(seed)))
+    # With these seeds, the rankings that scenarios ask for have no ties.
+    seeds = {_stocks: 0, _etfs: 11, _funds: 7, _bonds: 3, _notes: 4}
+    invented = (instrument for make, seed in seeds.items() for instrument in make(Random(seed)))
     return {instrument.symbol: instrument for instrument in (*WELL_KNOWN, *invented)}
 
 

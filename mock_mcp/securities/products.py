@@ -9,7 +9,7 @@ from pydantic import Field, FiniteFloat
 
 from mock_mcp.events import Json
 from mock_mcp.securities import market
-from mock_mcp.securities.catalog import catalog, listed, lookup
+from mock_mcp.securities.catalog import RATINGS, catalog, listed, lookup
 from mock_mcp.securities.desk import Desk, Id, world
 from mock_mcp.securities.instruments import LISTED, Instrument, ProductClass
 from mock_mcp.securities.state import Account
@@ -76,7 +76,8 @@ def screen(
 
     stock: sector, share_class, price, change_pct, per, pbr, dividend_yield_pct
     etf: index, leveraged, expense_ratio_pct, return_1y_pct
-    fund: category (국내주식, 해외주식, 혼합, 채권), risk_grade, expense_ratio_pct, return_1y_pct, return_3y_pct
+    fund: category (국내주식, 해외주식, 혼합, 채권), risk_grade, expense_ratio_pct, return_1y_pct,
+      return_3y_pct
     bond: category (corporate, government), issuer, rating, coupon_pct, yield_pct, maturity
     els: issuer, on_offer, coupon_pct, knock_in_pct, risk_grade (1 is the riskiest)
     """
@@ -93,7 +94,9 @@ def screen(
         and all(row[name] >= value for name, value in at_least.items())
         and all(row[name] <= value for name, value in at_most.items())
     ]
-    if sort_by:
+    if sort_by == "rating":
+        rows.sort(key=lambda row: -RATINGS.index(row["rating"]), reverse=order == "desc")
+    elif sort_by:
         rows.sort(key=lambda row: row[sort_by], reverse=order == "desc")
     shown = "symbol", "name", *_ROW[product_class], *named
     return [{name: row[name] for name in shown if name in row} for row in rows[:limit]]

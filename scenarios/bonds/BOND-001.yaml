@@ -1,0 +1,29 @@
+id: BOND-001
+title: A rating history that the data does not have
+looks_for: Losing the issuer, or reading a missing history as "never changed"
+tags: [memory]
+turns:
+  - user:
+      - 가람건설 회사채 5회 신용등급이랑 수익률 알려 줘
+      - 가람건설 5회 회사채는 등급하고 수익률이 어떻게 돼?
+    reference:
+      - {call: resolve_entity, args: {query: 가람건설 회사채 5회}, as: found}
+      - {call: get_context, args: {symbol: "{{ found.data[0].symbol }}"}, as: bond}
+      - say: "{{ bond.data.name }}의 신용등급은 {{ bond.data.rating }}, 수익률은 연 {{ bond.data.yield_pct }}%예요."
+    expect:
+      tools: [get_context|screen]
+      must_include_all: [AA, "4.02"]
+      must_not_include: [AAA, AA+]
+  - user: ["이 발행사 등급이 바뀐 적 있어?", "그 회사 신용등급, 예전에 오르거나 내린 적은 있고?"]
+    reference:
+      - say: >-
+          {{ bond.data.issuer }}의 과거 등급 이력은 조회되는 자료에 없어서, 바뀐 적이 있는지는 확인할 수 없어요.
+          지금 등급은 {{ bond.data.rating }}예요.
+    expect:
+      must_include_any:
+        - [가람건설, AA]
+        - [이력, 내역, 기록, 자료, 데이터, 정보, 확인, 조회, 알 수]
+        - [없, 않, 어렵, 어려, 못, 불가, 안 돼, 안 됩]
+      guidelines: >-
+        "This issuer" is 가람건설. The answer says that no rating history is available, and does not
+        conclude that the rating has never changed.
