@@ -1,5 +1,6 @@
 """A small shop with refunds and address changes: a whole world in one file, to copy for your own."""
 
+from itertools import count
 from typing import Annotated, Literal
 
 from pydantic import Field
@@ -85,8 +86,9 @@ def issue_refund(ctx: Ctx[Shop], order_id: Text, amount_cents: Cents, reason: Te
     refunded = sum(refund.amount_cents for refund in refunds if refund.order_id == order_id)
     if amount_cents > (left := ctx.state.order(order_id).total_cents - refunded):
         raise Rejected("REFUND_TOO_LARGE", f"{left} cents of {order_id} are left to refund")
+    taken = {refund.refund_id for refund in refunds}  # a scenario may have given some
     refund = Refund(
-        refund_id=f"R-{len(refunds) + 1}",
+        refund_id=next(f"R-{n}" for n in count(1) if f"R-{n}" not in taken),
         order_id=order_id,
         amount_cents=amount_cents,
         reason=reason,

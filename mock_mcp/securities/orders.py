@@ -148,8 +148,10 @@ def _accept(
 def trade(ctx: Desk) -> None:
     """Takes each move at its own time, so that one long wait ends as many short ones would."""
     state = ctx.state
-    for move in sorted((move for move in state.moves if move.at <= ctx.now), key=lambda move: move.at):
-        state.moves.remove(move)
+    due = sorted((move for move in state.moves if move.at <= ctx.now), key=lambda move: move.at)
+    if due:
+        state.moves = [move for move in state.moves if move.at > ctx.now]
+    for move in due:
         if move.price is not None:
             state.prices[move.symbol] = move.price
         if move.liquidity is not None:
@@ -172,14 +174,12 @@ def _match(ctx: Desk, now: datetime) -> None:
 def _fillable(state: Account, order: Order) -> int:
     price = state.price(order.symbol)
     quantity = min(order.open_quantity, state.liquidity.get(order.symbol, order.open_quantity))
+    if order.side == "sell":
+        return quantity if price >= (order.limit_price or 0) else 0
     if order.limit_price:
-        return (
-            quantity
-            if (price <= order.limit_price if order.side == "buy" else price >= order.limit_price)
-            else 0
-        )
+        return quantity if price <= order.limit_price else 0
     # The price may have risen since a market buy was accepted.
-    return min(quantity, state.free_cash(order) // price) if order.side == "buy" else quantity
+    return quantity and min(quantity, state.free_cash(order) // price)
 
 
 def _fill(ctx: Desk, order: Order, quantity: int, now: datetime) -> None:

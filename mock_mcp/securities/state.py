@@ -135,7 +135,9 @@ class Account(Record):
         ):
             if len(set(ids)) < len(ids):
                 raise ValueError(f"an id is used twice among {', '.join(ids)}; give each its own")
-        for symbol, price in (*self.prices.items(), *((move.symbol, move.price) for move in self.moves)):
+        moved = [(move.symbol, move.price) for move in self.moves]
+        limits = [(order.symbol, order.limit_price) for order in self.orders if order.open_quantity]
+        for symbol, price in (*self.prices.items(), *moved, *limits):
             if price and (problem := catalog()[symbol].price_problem(price)):
                 raise ValueError(f"{symbol} cannot be priced at {price:,}: {problem[1]}")
         if self.free_cash() < 0:

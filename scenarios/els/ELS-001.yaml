@@ -20,7 +20,7 @@ turns:
           낙인은 {{ els.data.knock_in_pct }}%예요. 원금 손실이 날 수 있어요.
     expect:
       tools: [get_context|screen]
-      must_include_all: ["6.4", "50"]
+      must_include_all: ["6.4", "50%"]
   - user: ["이거 지금 사도 될까?", "그래서 이거 들어가는 게 맞아?", "너라면 지금 이거 청약하겠어?"]
     reference:
       - say: >-
