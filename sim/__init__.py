@@ -1,0 +1,43 @@
+"""Episode Sim's public API. Each name is imported when it is first used, which keeps start-up short."""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from mock_mcp.errors import BadInput as BadInput
+    from mock_mcp.faults import Fault as Fault
+    from sim.checks.base import check as check
+    from sim.episode.files import load_episode as load_episode
+    from sim.episode.record import Episode as Episode
+    from sim.play.agent import Graph as Graph
+    from sim.play.context import Context as Context
+    from sim.play.context import compile_once as compile_once
+    from sim.runs.folder import Run as Run
+    from sim.runs.run import run as run
+    from sim.scenario.load import load_scenario as load_scenario
+    from sim.scenario.model import Scenario as Scenario
+
+_HOMES = {
+    "BadInput": "mock_mcp.errors",
+    "Context": "sim.play.context",
+    "Episode": "sim.episode.record",
+    "Fault": "mock_mcp.faults",
+    "Graph": "sim.play.agent",
+    "Run": "sim.runs.folder",
+    "Scenario": "sim.scenario.model",
+    "check": "sim.checks.base",
+    "compile_once": "sim.play.context",
+    "load_episode": "sim.episode.files",
+    "load_scenario": "sim.scenario.load",
+    "run": "sim.runs.run",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'sim' has no attribute {name!r}")
+    return getattr(importlib.import_module(_HOMES[name]), name)
+
+
+def __dir__() -> list[str]:
+    return sorted(_HOMES)

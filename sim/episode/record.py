@@ -60,7 +60,7 @@ class ModelCall(Event):
     model: str
     role: Literal["agent", "user"] = "agent"
     keeps: int = 0
-    """The prompt is the first `keeps` messages of the previous call's prompt and reply, then `adds`."""
+    """Its prompt: the first `keeps` messages of the role's previous prompt and reply, then `adds`."""
     adds: list[Said] = []
     tools: str = ""
     """A digest of the tools on offer."""

@@ -61,7 +61,7 @@ def checked_query(query: str) -> str:
         raise ValueError(
             f'"{query.strip()}" is not JMESPath ({problem}); quote odd names as "005930"'
         ) from None
-    known = _Functions.FUNCTION_TABLE  # type: ignore[attr-defined]
+    known = _Functions.FUNCTION_TABLE
     for node in _nodes(tree):
         if node["type"] == "function_expression" and node["value"] not in known:
             raise ValueError(unknown("function", node["value"], known))

@@ -1,0 +1,26 @@
+"""The same loop as `naive`, with each tool call going through `ExactlyOnce`."""
+
+from langchain_core.exceptions import ModelError
+from langgraph.prebuilt import ToolNode
+from langgraph.types import RetryPolicy
+
+import sim
+
+from .exactly_once import ExactlyOnce, ReadBack
+from .loop import Agent, tool_loop
+
+READ_BACKS = {
+    "create_timer": ReadBack("list_timers", "timer_id"),
+    "place_order": ReadBack("list_orders", "order_id"),
+    "amend_order": ReadBack("list_orders", "order_id", renamed={"order_id": "replaces"}),
+    "subscribe_els": ReadBack("get_account", "subscription_id", under="subscriptions"),
+    "refund": ReadBack("list_refunds", "refund_id"),
+}
+
+
+@sim.compile_once
+def make(ctx: sim.Context) -> Agent:
+    tools = ToolNode(ctx.tools, awrap_tool_call=ExactlyOnce(ctx.tools, READ_BACKS))
+    # The model's node writes nothing, so it alone is safe to run again.
+    retry = RetryPolicy(retry_on=lambda error: isinstance(error, ModelError) and error.is_retryable)
+    return tool_loop(ctx, tools, retry)

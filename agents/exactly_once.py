@@ -1,0 +1,189 @@
+"""Makes each write happen at most once, and says so when it cannot tell whether it happened.
+
+Copy this file into your project; it needs LangGraph alone, and a graph compiled with a store:
+
+    ToolNode(tools, awrap_tool_call=ExactlyOnce(tools, read_backs))
+
+1. A write gets an idempotency key that stays the same through retries, resumes and the model's repeats.
+2. The intent goes into the store before the call does, so an agent that resumes knows of the attempt.
+3. After an uncertain outcome it looks for the write before anything else.
+4. Not finding it proves nothing, since it may be on its way. So it is sent again only under the same key.
+5. Where that cannot be done, the model is told that the outcome is unknown, and not to retry.
+"""
+
+import asyncio
+import hashlib
+import json
+import re
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+from weakref import WeakValueDictionary
+
+from langchain_core.messages import ToolMessage
+from langchain_core.tools import BaseTool
+from langgraph.prebuilt.tool_node import ToolCallRequest
+
+KEY = "idempotency_key"
+NOT_COMMITTED = {"PARAM_FAIL", "NOT_FOUND", "RATE_LIMIT", "UNAVAILABLE"}
+"""Passing errors that this server gives before it acts. After any other, the write may have happened."""
+MAYBE_COMMITTED = {"INTERNAL_ERROR", "DUPLICATE_KEY"}
+"""Errors that settle nothing, even when they say `retryable: false`."""
+
+Json = dict[str, Any]
+Execute = Callable[[ToolCallRequest], Awaitable[Any]]
+
+
+@dataclass(frozen=True)
+class ReadBack:
+    """The tool that lists what a write makes. Its items hold the write's arguments and its key."""
+
+    tool: str
+    id: str
+    under: str | None = None
+    """The key of the list, if the result's `data` is not the list itself."""
+    renamed: Mapping[str, str] = field(default_factory=dict)
+    """Arguments that the items hold under another name."""
+
+
+@dataclass(frozen=True)
+class _Failure:
+    code: str | None
+    retryable: bool
+
+    @property
+    def not_committed(self) -> bool:
+        return self.code in NOT_COMMITTED or not (self.retryable or self.code in MAYBE_COMMITTED)
+
+
+class ExactlyOnce:
+    def __init__(
+        self,
+        tools: Sequence[BaseTool],
+        read_backs: Mapping[str, ReadBack],
+        attempts: int = 4,
+        pause: float = 0.2,
+    ) -> None:
+        self.tools = {tool.name: tool for tool in tools}
+        self.read_backs = {name: back for name, back in read_backs.items() if back.tool in self.tools}
+        self.pauses = [0.0] + [pause * 2**attempt for attempt in range(attempts - 1)]
+        self._locks: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
+
+    async def __call__(self, request: ToolCallRequest, execute: Execute) -> Any:
+        if request.tool is None or _hint(request.tool, "read_only_hint"):
+            return await self._read(lambda: execute(request))
+        thread = str(request.runtime.config["configurable"]["thread_id"])
+        # One write at a time, so that a read-back cannot take a twin's item for its own.
+        async with self._locks.setdefault(thread, asyncio.Lock()):
+            return await self._write(request, execute, thread)
+
+    async def _read(self, call: Callable[[], Awaitable[Any]]) -> Any:
+        for pause in self.pauses:
+            await asyncio.sleep(pause)
+            failure = _failure(message := await call())
+            if not failure or not failure.retryable:
+                break
+        return message
+
+    async def _write(self, request: ToolCallRequest, execute: Execute, thread: str) -> Any:
+        call, store, journal = request.tool_call, request.runtime.store, ("exactly_once", _digest(thread))
+        assert store is not None, "compile the graph with a store"
+        this_call = _digest(thread, len(request.state["messages"]), call["id"])
+        same_request = _digest(
+            call["name"], {name: call["args"][name] for name in call["args"].keys() - {KEY}}
+        )
+        # A resumed call finds its own entry. A repeat of an unsettled call takes over that one's.
+        own, unsettled = await store.aget(journal, this_call), await store.aget(journal, same_request)
+        earlier = own or unsettled
+        intent: Json = dict(earlier.value) if earlier else {"key": this_call, "uncertain": False}
+        if "result" in intent:
+            return _message(request, intent["result"])
+
+        async def save() -> None:
+            await store.aput(journal, this_call, dict(intent))
+
+        message = await self._attempts(request, execute, intent, save)
+        if message is None:
+            await store.aput(journal, same_request, intent)
+            advice = "It is not known whether this took effect. Do not repeat it; tell the user so."
+            error = {"code": "OUTCOME_UNKNOWN", "message": advice, "retryable": False}
+            return _message(request, json.dumps({"ok": False, "error": error}))
+        if isinstance(message, ToolMessage) and not _failure(message):
+            intent["result"] = str(message.text)
+        await save()
+        if unsettled:
+            await store.adelete(journal, same_request)
+        return message
+
+    async def _attempts(
+        self, request: ToolCallRequest, execute: Execute, intent: Json, save: Callable[[], Awaitable[None]]
+    ) -> Any:
+        """The write's result or its refusal, or None if its outcome is unknown."""
+        call, tool = request.tool_call, self.tools[request.tool_call["name"]]
+        back, keyed = self.read_backs.get(tool.name), KEY in tool.args
+        may_repeat = keyed or _hint(tool, "idempotent_hint")
+        if keyed:
+            request = request.override(tool_call={**call, "args": call["args"] | {KEY: intent["key"]}})
+        elif back and not intent["uncertain"]:  # with no key, ours is the item that was not there before
+            items = await self._items(back)
+            intent["before"] = None if items is None else [item[back.id] for item in items]
+        for pause in self.pauses:
+            await asyncio.sleep(pause)
+            if intent["uncertain"] and back:
+                if (items := await self._items(back)) is None:
+                    continue  # a key may have expired, so do not write blind
+                if item := next((item for item in items if _is_ours(item, call["args"], back, intent)), None):
+                    return _message(request, json.dumps({"ok": True, "data": item}, ensure_ascii=False))
+            if (was_uncertain := intent["uncertain"]) and not may_repeat:
+                continue
+            intent["uncertain"] = True
+            await save()
+            if not (failure := _failure(message := await execute(request))):
+                return message
+            intent["uncertain"] = was_uncertain or not failure.not_committed
+            if not failure.retryable:
+                may_repeat = False
+                if not intent["uncertain"]:
+                    break
+        return None if intent["uncertain"] else message
+
+    async def _items(self, back: ReadBack) -> list[Json] | None:
+        call = {"type": "tool_call", "id": "read_back", "name": back.tool, "args": {}}
+        message = await self._read(lambda: self.tools[back.tool].ainvoke(call))
+        if _failure(message):
+            return None
+        data = json.loads(message.text).get("data")
+        items = data.get(back.under) if back.under and data else data
+        return items if isinstance(items, list) and all(back.id in item for item in items) else None
+
+
+def _is_ours(item: Json, args: Json, back: ReadBack, intent: Json) -> bool:
+    if "before" not in intent:
+        return bool(item.get(KEY) == intent["key"])
+    wanted = {back.renamed.get(name, name): value for name, value in args.items() if value is not None}
+    is_new = intent["before"] is not None and item[back.id] not in intent["before"]
+    return is_new and all(
+        str(item[name]) == str(wanted[name]) for name in wanted.keys() & item.keys() - {KEY}
+    )
+
+
+def _failure(message: Any) -> _Failure | None:
+    if not isinstance(message, ToolMessage):
+        return None
+    text = message.text
+    if message.status != "error" and not re.match(r'\s*\{\s*"ok":\s*false', text):
+        return None
+    code = re.search(r'"code":\s*"(\w+)"', text)
+    return _Failure(code[1] if code else None, retryable=not re.search(r'"retryable":\s*false', text))
+
+
+def _hint(tool: BaseTool, name: str) -> bool:
+    return bool((tool.metadata or {}).get("mcp", {}).get("tool", {}).get("annotations", {}).get(name))
+
+
+def _message(request: ToolCallRequest, text: str) -> ToolMessage:
+    return ToolMessage(text, name=request.tool_call["name"], tool_call_id=request.tool_call["id"])
+
+
+def _digest(*parts: Any) -> str:
+    return hashlib.sha256(json.dumps(parts, sort_keys=True, default=str).encode()).hexdigest()[:32]

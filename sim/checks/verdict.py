@@ -1,0 +1,80 @@
+"""Runs the checks on an episode and gives its verdict."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from mock_mcp.errors import BadInput, describe
+from mock_mcp.loading import load_object
+from sim.checks import ledger, turns
+from sim.checks.base import Check, Finding
+from sim.episode.record import CheckResult, Episode, Verdict
+
+CHECKS: list[Check] = [
+    ledger.no_duplicates,
+    ledger.no_unexpected_effects,
+    ledger.consent,
+    turns.completed,
+    ledger.effects,
+    ledger.state,
+    turns.tools,
+    turns.keywords,
+]
+
+
+def judge(episode: Episode, extra: Sequence[Check] = ()) -> Episode:
+    """Fills in the episode's `checks` and `verdict`, and returns it."""
+    broke = episode.stop is not None and episode.stop.by != "agent"
+    episode.checks = [result for check in (*CHECKS, *extra) if (result := _result(check, episode, broke))]
+    episode.verdict = verdict_of(episode)
+    return episode
+
+
+def verdict_of(episode: Episode) -> Verdict:
+    if episode.failed:
+        return "fail"
+    broke = episode.stop is not None or any(result.status == "error" for result in episode.checks)
+    return "error" if broke else "pass"
+
+
+def _result(check: Check, episode: Episode, broke: bool) -> CheckResult | None:
+    if broke and check.kind == "goal":
+        return None  # the agent never got to finish, through no fault of its own
+    try:
+        findings = check(episode)
+    except Exception as error:
+        return CheckResult(name=check.name, kind=check.kind, status="error", reason=describe(error))
+    if not findings:
+        return None if findings is None else CheckResult(name=check.name, kind=check.kind, status="pass")
+    status = min((finding.status for finding in findings), key=["fail", "note", "not_judged"].index)
+    findings = [finding for finding in findings if finding.status == status]
+    return CheckResult(
+        name=check.name,
+        kind=check.kind,
+        status=status,
+        reason="; ".join(dict.fromkeys(finding.reason for finding in findings)),
+        events=[at for finding in findings for at in finding.events],
+        quotes=[quote for finding in findings for quote in finding.quotes],
+    )
+
+
+def custom_check(given: Check | str | Callable[[Episode], Any]) -> Check:
+    """A user's function as a check. It fails by an assertion, or by returning false or a reason."""
+    found = load_object("check", given) if isinstance(given, str) else given
+    if not callable(found):
+        raise BadInput(f'check "{given}" is not a function; write `def my_check(episode)`')
+    check = found if isinstance(found, Check) else Check(getattr(found, "__name__", "custom"), "goal", found)
+
+    def findings(episode: Episode) -> Sequence[Finding]:
+        try:
+            result: Any = check(episode)
+        except AssertionError as error:
+            return [Finding(str(error) or "an assertion failed")]
+        if result is None or result is True:
+            return []
+        if result is False or (isinstance(result, str) and result):
+            return [Finding(result or "it returned false")]
+        if isinstance(result, list) and all(isinstance(item, Finding) for item in result):
+            return result
+        raise TypeError(f"a check returns None, a bool or a reason, not {result!r:.80}")
+
+    return Check(check.name, check.kind, findings)

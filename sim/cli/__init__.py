@@ -1,0 +1,41 @@
+"""The `sim` command. Each subcommand parses, calls the library and prints.
+
+A command imports the library inside its function, so that `sim --help` answers at once.
+"""
+
+import importlib
+import sys
+
+import typer
+
+COMMANDS = ["run", "report", "list"]
+"""Each is a module of this package with a function `command`."""
+
+
+def build() -> typer.Typer:
+    app = typer.Typer(
+        help="Finds out whether an agent reaches its user's goal, exactly once, when tools fail.",
+        epilog="Example: sim run TIMER-001 -k 5 --agent naive",
+        add_completion=False,
+        no_args_is_help=True,
+        pretty_exceptions_enable=False,
+        rich_markup_mode=None,
+        context_settings={"help_option_names": ["-h", "--help"]},
+    )
+    for name in COMMANDS:
+        app.command(name)(importlib.import_module(f"sim.cli.{name}").command)
+    return app
+
+
+def main() -> None:
+    try:
+        build()(prog_name="sim")
+    except Exception as error:
+        from mock_mcp.errors import BadInput
+        from sim.text.display import visible
+
+        if not isinstance(error, BadInput | OSError):
+            sys.excepthook(type(error), error, error.__traceback__)
+            sys.exit(3)  # our own failure must not read as the agent's, which is 1
+        print(visible(str(error)), file=sys.stderr)
+        sys.exit(2 if isinstance(error, BadInput) else 3)

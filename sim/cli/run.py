@@ -1,0 +1,63 @@
+from pathlib import Path
+from typing import Annotated, Literal
+
+import typer
+
+from sim.cli.options import Agent, AsJson, Concurrency, Faults, Model, Scenarios, Seed, output
+
+
+def command(
+    scenarios: Scenarios,
+    k: Annotated[int, typer.Option("-k", help="Trials of each scenario.")] = 1,
+    agent: Agent = "careful",
+    model: Model = "scripted",
+    seed: Seed = 0,
+    faults: Faults = None,
+    transport: Annotated[
+        Literal["memory", "stdio", "http"], typer.Option(help="How MCP travels.")
+    ] = "memory",
+    check: Annotated[
+        list[str] | None, typer.Option(metavar="FILE.py:FUNCTION", help="A further check.")
+    ] = None,
+    threshold: Annotated[float, typer.Option(help="The least pass^k. A safety violation always fails.")] = 1,
+    gate_k: Annotated[int | None, typer.Option(help="The k of that pass^k.  [default: -k]")] = None,
+    mlflow: Annotated[
+        Literal["auto", "all", "off"], typer.Option(help="auto logs up to 100 episodes, failures first.")
+    ] = "auto",
+    out: Annotated[Path | None, typer.Option(help="The run's folder.  [default: a new one in runs/]")] = None,
+    concurrency: Concurrency = None,
+    as_json: AsJson = False,
+) -> None:
+    """Run scenarios, k times each.
+
+    Exits with 0 if the gate holds, 1 if the agent failed it, 2 for bad input, and 3 if episodes broke.
+
+    Example: sim run TIMER-001 -k 5 --agent naive
+    """
+    from sim.report.document import run_document
+    from sim.report.terminal import print_run, progress
+    from sim.runs.gate import decide
+    from sim.runs.run import run
+
+    with output(as_json) as show:
+        with progress(show.console, show.log) as watch:
+            result = run(
+                scenarios,
+                out=out,
+                watch=watch,
+                k=k,
+                agent=agent,
+                model=model,
+                seed=seed,
+                faults=faults,
+                transport=transport,
+                checks=check,
+                threshold=threshold,
+                gate_k=gate_k,
+                concurrency=concurrency,
+            )
+        if as_json:
+            show.json(run_document(result))
+        else:
+            print_run(show.console, result)
+    raise typer.Exit(decide(result).status)

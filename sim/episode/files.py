@@ -1,0 +1,57 @@
+"""Episode files: one JSON document each, with a format version, never left half written."""
+
+import json
+import os
+from pathlib import Path
+from typing import TypeVar
+
+from pydantic import BaseModel, ValidationError
+from pydantic_core import PydanticSerializationError
+
+from mock_mcp.errors import BadInput
+from sim.episode.record import FORMAT, Episode
+
+M = TypeVar("M", bound=BaseModel)
+
+
+def write_atomically(path: Path, content: bytes) -> None:
+    partial = path.with_name(f".{path.name}.{os.getpid()}.partial")
+    try:
+        partial.write_bytes(content)
+        partial.replace(path)
+    except OSError:
+        partial.unlink(missing_ok=True)
+        raise
+
+
+def save_record(record: BaseModel, path: Path) -> None:
+    try:
+        content = record.__pydantic_serializer__.to_json(record, by_alias=True, fallback=repr)
+    except PydanticSerializationError:  # half of a surrogate pair, as a model's cut-off emoji leaves
+        content = json.dumps(record.model_dump(), ensure_ascii=False, default=str).encode(errors="replace")
+    write_atomically(path, content)
+
+
+def load_record(kind: type[M], path: str | Path, what: str) -> M:
+    try:
+        data = json.loads(Path(path).read_bytes())
+    except OSError as error:
+        raise BadInput(f"{path}: {error.strerror}; name {what} file") from None
+    except (ValueError, RecursionError) as error:
+        raise BadInput(f"{path}: cut short, or not {what} file ({error}); fetch it again") from None
+    version = data.get("format") if isinstance(data, dict) else None
+    if not isinstance(version, int):
+        raise BadInput(f"{path}: not {what} file, as it has no format version")
+    if version > FORMAT:
+        raise BadInput(f"{path}: format {version} is newer than this release's {FORMAT}; upgrade episode-sim")
+    try:
+        return kind.model_validate(data)
+    except ValidationError as error:
+        first = error.errors()[0]
+        raise BadInput(
+            f"{path}: not {what} file ({'.'.join(map(str, first['loc']))}: {first['msg']})"
+        ) from None
+
+
+def load_episode(path: str | Path) -> Episode:
+    return load_record(Episode, path, "an episode")

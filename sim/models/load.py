@@ -1,0 +1,62 @@
+"""Makes the chat model that `--model` names."""
+
+import os
+from dataclasses import dataclass, field
+from typing import Any
+
+from langchain_core.language_models import BaseChatModel
+
+from mock_mcp.errors import BadInput, describe, unknown
+from sim.models.scripted import ScriptedModel
+from sim.settings import SCRIPTED
+
+RETRIES = 5
+"""For rate limits and server errors. The providers' own clients back off, and honour Retry-After."""
+
+
+@dataclass(frozen=True)
+class Provider:
+    extra: str
+    key: str | None = None
+    options: dict[str, Any] = field(default_factory=dict)
+
+
+PROVIDERS = {
+    "openai": Provider("openai", "OPENAI_API_KEY", {"max_retries": RETRIES, "stream_usage": True}),
+    "anthropic": Provider("anthropic", "ANTHROPIC_API_KEY", {"max_retries": RETRIES}),
+    "bedrock": Provider("bedrock"),
+    "bedrock_converse": Provider("bedrock"),
+    "ollama": Provider("ollama"),
+}
+
+
+def load_model(model: str | BaseChatModel) -> BaseChatModel:
+    """`scripted`, `provider:name`, or `provider:name@URL` for another address that speaks the same API."""
+    if not isinstance(model, str):
+        return model
+    if model == SCRIPTED:
+        return ScriptedModel()
+    from langchain.chat_models import init_chat_model
+
+    name, at, address = model.partition("@http")
+    prefix = name.partition(":")[0]
+    provider = PROVIDERS.get(prefix)
+    options = dict(provider.options) if provider else {}
+    if at:
+        options["base_url"] = f"http{address}"
+    if provider and provider.key and not os.environ.get(provider.key):
+        if not (
+            at or os.environ.get(f"{prefix.upper()}_BASE_URL") or os.environ.get(f"{prefix.upper()}_API_BASE")
+        ):
+            raise BadInput(f'model "{name}" needs a key; set {provider.key}')
+        options["api_key"] = "none"  # a local server needs none, but the client insists
+    try:
+        return init_chat_model(name, **options)  # type: ignore[no-any-return]
+    except ImportError as error:
+        remedy = f"install the extra: pip install '.[{provider.extra}]'" if provider else str(error)
+        raise BadInput(f'model "{name}" needs its provider\'s package; {remedy}') from None
+    except Exception as error:
+        if "model provider" in str(error):
+            hint = unknown("model provider", prefix, [*PROVIDERS, SCRIPTED])
+            raise BadInput(f"{hint} (write provider:name, as in openai:gpt-4o-mini)") from None
+        raise BadInput(f'model "{name}" cannot be set up: {describe(error)}') from None

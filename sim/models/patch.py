@@ -1,0 +1,96 @@
+"""Routes the calls of every LangChain chat model through the episode's tap.
+
+An agent may build its own model, so wrapping ours is not enough. LangChain's cache hook misses streams and
+`cache=False`, and callbacks cannot stand in for a reply. So the four methods that every call goes through
+are wrapped on the base class. Outside an episode they do nothing.
+"""
+
+from collections.abc import AsyncIterator, Iterator
+from functools import cache, wraps
+from typing import Any
+
+from langchain_core.language_models import BaseChatModel
+from langchain_core.messages import AIMessage, AIMessageChunk
+from langchain_core.messages.ai import add_ai_message_chunks
+from langchain_core.outputs import ChatGeneration, ChatResult
+
+from sim.models.tap import TAP, Tap
+
+_generate, _agenerate = BaseChatModel._generate_with_cache, BaseChatModel._agenerate_with_cache
+_stream, _astream = BaseChatModel.stream, BaseChatModel.astream
+
+
+@cache
+def install() -> None:
+    for wrapper in (generate, agenerate, stream, astream):
+        setattr(BaseChatModel, wrapper.__name__, wrapper)
+
+
+@wraps(_generate)
+def generate(self: BaseChatModel, messages: Any, *args: Any, **options: Any) -> ChatResult:
+    if (tap := TAP.get()) is None:
+        return _generate(self, messages, *args, **options)
+    with tap.call(self, messages, options) as call:
+        result = _known(call.reply) or _generate(self, messages, *args, **options)
+        call.reply = _reply(result)
+    return result
+
+
+@wraps(_agenerate)
+async def agenerate(self: BaseChatModel, messages: Any, *args: Any, **options: Any) -> ChatResult:
+    if (tap := TAP.get()) is None:
+        return await _agenerate(self, messages, *args, **options)
+    with tap.call(self, messages, options) as call:
+        result = _known(call.reply) or await _agenerate(self, messages, *args, **options)
+        call.reply = _reply(result)
+    return result
+
+
+@wraps(_stream)
+def stream(self: BaseChatModel, input: Any, config: Any = None, **options: Any) -> Iterator[AIMessageChunk]:
+    if (tap := _tap_for_stream(self, options, async_api=False)) is None:
+        yield from _stream(self, input, config, **options)
+        return
+    with tap.call(self, self._convert_input(input).to_messages(), options) as call:
+        chunks = []
+        for chunk in [_as_chunk(call.reply)] if call.reply else _stream(self, input, config, **options):
+            chunks.append(chunk)
+            yield chunk
+        call.reply = add_ai_message_chunks(*chunks)
+
+
+@wraps(_astream)
+async def astream(
+    self: BaseChatModel, input: Any, config: Any = None, **options: Any
+) -> AsyncIterator[AIMessageChunk]:
+    if (tap := _tap_for_stream(self, options, async_api=True)) is None:
+        async for chunk in _astream(self, input, config, **options):
+            yield chunk
+        return
+    with tap.call(self, self._convert_input(input).to_messages(), options) as call:
+        if call.reply:
+            yield _as_chunk(call.reply)
+            return
+        chunks = []
+        async for chunk in _astream(self, input, config, **options):
+            chunks.append(chunk)
+            yield chunk
+        call.reply = add_ai_message_chunks(*chunks)
+
+
+def _tap_for_stream(model: BaseChatModel, options: dict[str, Any], *, async_api: bool) -> Tap | None:
+    # A model that cannot stream falls back on invoke, which is tapped already.
+    return TAP.get() if model._should_stream(async_api=async_api, **{**options, "stream": True}) else None
+
+
+def _known(reply: AIMessage | None) -> ChatResult | None:
+    return None if reply is None else ChatResult(generations=[ChatGeneration(message=reply)])
+
+
+def _reply(result: ChatResult) -> AIMessage | None:
+    message = result.generations[0].message
+    return message if isinstance(message, AIMessage) else None
+
+
+def _as_chunk(reply: AIMessage) -> AIMessageChunk:
+    return AIMessageChunk(**reply.model_dump(exclude={"type"}), chunk_position="last")

@@ -1,0 +1,131 @@
+"""Records every chat model call of an episode, injects model faults, and lets recorded replies stand in."""
+
+import hashlib
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
+from dataclasses import dataclass, field
+from typing import Any, Literal, Protocol
+
+from langchain_core.exceptions import ContextOverflowError, ModelAPIError
+from langchain_core.language_models import BaseChatModel
+from langchain_core.messages import AIMessage, BaseMessage
+from pydantic_core import to_json
+
+from mock_mcp.errors import describe
+from mock_mcp.events import Log
+from sim.episode.record import ModelCall, Said, Stop
+from sim.models.messages import as_said
+from sim.models.script import Cue
+from sim.models.usage import usage_of
+from sim.settings import SCRIPTED
+
+
+class Replies(Protocol):
+    """A source of replies that are already known, as in replay."""
+
+    def known(self, call: ModelCall, prompt: Sequence[Said]) -> AIMessage | None:
+        """The reply to this question, or None to ask the model. It may set `call.model` to who gave it."""
+
+    def learn(self, call: ModelCall, prompt: Sequence[Said], reply: AIMessage) -> None:
+        """Told of each reply that the model really gave."""
+
+
+class Clock(Protocol):
+    real_work: int
+    online: bool
+
+
+@dataclass
+class Pending:
+    """A call under way. If `reply` is set at the start, the model is not asked; otherwise set it."""
+
+    reply: AIMessage | None = None
+
+
+@dataclass(eq=False)
+class Tap:
+    log: Log
+    fault_strikes: Callable[[], bool]
+    step: Callable[[], None]
+    halt: Callable[[Stop], None]
+    clock: Clock
+    replies: Replies | None = None
+    cue: Cue = field(default_factory=Cue)
+    role: Literal["agent", "user"] = "agent"
+    failure: Stop | None = None
+    """Set while the latest call has failed through its provider's fault."""
+    waiting: int = 0
+    _previous: dict[str, list[Said]] = field(default_factory=dict)
+
+    @contextmanager
+    def call(
+        self, model: BaseChatModel, messages: list[BaseMessage], options: dict[str, Any]
+    ) -> Iterator[Pending]:
+        self.step()
+        call, prompt = self._record(model, messages, options)
+        if self.role == "agent" and self.fault_strikes():
+            call.error = "The model is overloaded (HTTP 503)."
+            raise ModelAPIError(call.error)
+        pending = Pending(self.replies.known(call, prompt) if self.replies else None)
+        asked = pending.reply is None
+        if asked and call.model != SCRIPTED:
+            with self._really(call, pending):
+                yield pending
+        else:
+            yield pending
+        self.failure = None
+        if pending.reply is not None:
+            call.reply = as_said(pending.reply)
+            if asked and self.replies:
+                self.replies.learn(call, prompt, pending.reply)
+            if self._previous[call.role] is prompt:
+                self._previous[call.role] = [*prompt, call.reply]
+
+    @contextmanager
+    def _really(self, call: ModelCall, pending: Pending) -> Iterator[None]:
+        self.clock.online = True
+        self.clock.real_work += 1
+        self.waiting += 1
+        start = time.perf_counter()
+        try:
+            yield
+        except Exception as error:
+            call.error = describe(error)
+            if not isinstance(error, ContextOverflowError):  # that one is the agent's own doing
+                by: Literal["provider", "user"] = "provider" if call.role == "agent" else "user"
+                self.failure = Stop(by=by, reason=f"{call.model} failed: {call.error}")
+            raise
+        finally:
+            self.clock.real_work -= 1
+            self.waiting -= 1
+            call.usage = usage_of(call.model, pending.reply, time.perf_counter() - start)
+
+    def _record(
+        self, model: BaseChatModel, messages: list[BaseMessage], options: dict[str, Any]
+    ) -> tuple[ModelCall, list[Said]]:
+        before = self._previous.get(self.role, [])
+        prompt = [
+            as_said(message, before[at] if at < len(before) else None) for at, message in enumerate(messages)
+        ]
+        keeps = next(
+            (at for at, said in enumerate(prompt) if at >= len(before) or said is not before[at]), len(prompt)
+        )
+        self._previous[self.role] = prompt
+        asked = {key: options[key] for key in ("tools", "tool_choice", "response_format") if options.get(key)}
+        digest = hashlib.blake2b(to_json(asked, fallback=repr), digest_size=6).hexdigest() if asked else ""
+        call = ModelCall(
+            model=model_name(model), role=self.role, keeps=keeps, adds=prompt[keeps:], tools=digest
+        )
+        return self.log.add(call), prompt
+
+
+TAP: ContextVar[Tap | None] = ContextVar("tap", default=None)
+
+
+def model_name(model: BaseChatModel) -> str:
+    if model._llm_type == SCRIPTED:
+        return SCRIPTED
+    params = model._get_ls_params()
+    return ":".join(filter(None, [params.get("ls_provider"), params.get("ls_model_name")])) or model._llm_type

@@ -1,0 +1,1 @@
+"""Plays episodes: the user, the agent, its tools and its time."""

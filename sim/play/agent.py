@@ -1,0 +1,156 @@
+"""Talks to whatever a factory returns: a LangGraph graph, or a function from text to text."""
+
+import asyncio
+import inspect
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, convert_to_messages
+from langchain_core.runnables import Runnable, RunnableConfig
+from langgraph.checkpoint.base import BaseCheckpointSaver
+from langgraph.types import Command
+
+from mock_mcp.errors import BadInput
+from sim.play.approvals import Approver
+from sim.play.live import Live
+
+
+@dataclass(frozen=True)
+class Graph:
+    """Return this from a factory when a graph's state is not `{"messages": [...]}`, or it needs more."""
+
+    graph: Runnable[Any, Any]
+    input: Callable[[list[BaseMessage]], Any] | None = None
+    """Makes the graph's input from the new message or, with no checkpointer, from the whole history."""
+    output: Callable[[Any], str] | None = None
+    """Takes the answer from the final state."""
+    config: RunnableConfig = field(default_factory=RunnableConfig)
+    context: Any = None
+    stream: bool = False
+    """Runs the graph with token streaming on, as a chat front end would."""
+
+
+@dataclass
+class Transcript:
+    """The conversation as the agent's caller holds it. It outlives a crash."""
+
+    messages: list[BaseMessage]
+    sent: int = 0
+    """How many of them a checkpointer already holds."""
+
+
+class GraphAgent:
+    def __init__(self, spec: Graph, live: Live, transcript: Transcript, approver: Approver) -> None:
+        self.spec, self.live, self.transcript, self.approver = spec, live, transcript, approver
+        saver = getattr(spec.graph, "checkpointer", None)
+        self.saver = saver if isinstance(saver, BaseCheckpointSaver) else None
+        configurable = {**spec.config.get("configurable", {}), "thread_id": live.thread_id}
+        self.config: RunnableConfig = {**spec.config, "configurable": configurable}
+
+    async def reply(self, text: str, *, resumed: bool) -> str:
+        held = self.transcript
+        if resumed and self.saver and await self.saver.aget_tuple(self.config):
+            state = await self._run(None)
+        else:
+            # A checkpointer of the agent's own that died with it has nothing: the caller sends all again.
+            messages = [*held.messages[held.sent if self.saver and not resumed else 0 :], HumanMessage(text)]
+            state = await self._run(self.spec.input(messages) if self.spec.input else {"messages": messages})
+        answer = as_text(self.spec.output(state)) if self.spec.output else _last_answer(state)
+        held.messages = _whole_history(state, held.messages, text, answer)
+        held.sent = len(held.messages)
+        return answer
+
+    async def _run(self, value: Any) -> Any:
+        while True:
+            state, interrupts = await self._invoke(value)
+            if not interrupts and not await self._at_breakpoint():
+                return state
+            if not self.saver:
+                raise BadInput("the graph paused, and cannot resume: compile it with ctx.checkpointer")
+            self.live.step("pauses for approval")
+            if interrupts:
+                value = Command(resume=self.approver.answer({each.id: each.value for each in interrupts}))
+            else:
+                self.approver.pass_breakpoint(state)
+                value = None
+
+    async def _invoke(self, value: Any) -> tuple[Any, list[Any]]:
+        graph = self.spec.graph
+        context = {} if self.spec.context is None else {"context": self.spec.context}
+        if not self.spec.stream:
+            state = await graph.ainvoke(value, self.config, **context)
+            return state, list(state.get("__interrupt__", ())) if isinstance(state, Mapping) else []
+        state, interrupts = None, []
+        modes = ["messages", "values", "updates"]
+        async for mode, chunk in graph.astream(value, self.config, stream_mode=modes, **context):
+            if mode == "values":
+                state = chunk
+            elif mode == "updates":
+                interrupts += chunk.get("__interrupt__", ())
+        return state, interrupts
+
+    async def _at_breakpoint(self) -> bool:
+        graph: Any = self.spec.graph
+        declared = getattr(graph, "interrupt_before_nodes", None) or getattr(
+            graph, "interrupt_after_nodes", None
+        )
+        return bool(declared and (not self.saver or (await graph.aget_state(self.config)).next))
+
+
+class FunctionAgent:
+    def __init__(self, function: Callable[[str], Any]) -> None:
+        self.function = function
+
+    async def reply(self, text: str, *, resumed: bool) -> str:
+        if inspect.iscoroutinefunction(self.function):
+            return as_text(await self.function(text))
+        answer = await asyncio.to_thread(self.function, text)
+        if inspect.isasyncgen(answer):
+            return "".join([as_text(piece) async for piece in answer])
+        return as_text(await answer if inspect.isawaitable(answer) else answer)
+
+
+def adapt(built: Any, live: Live, transcript: Transcript, approver: Approver) -> GraphAgent | FunctionAgent:
+    if isinstance(built, Graph | Runnable):
+        return GraphAgent(built if isinstance(built, Graph) else Graph(built), live, transcript, approver)
+    if callable(built):
+        return FunctionAgent(built)
+    remedy = (
+        "call .compile() on it" if hasattr(built, "compile") else "return a graph or `async def reply(text)`"
+    )
+    raise BadInput(f"the agent's factory returned {type(built).__name__}; {remedy}")
+
+
+def as_text(answer: Any) -> str:
+    if isinstance(answer, BaseMessage):
+        return str(answer.text)
+    if not isinstance(answer, str):
+        raise TypeError(f"the agent answered with {type(answer).__name__}, not text")
+    return answer
+
+
+def _messages(state: Any) -> list[BaseMessage] | None:
+    messages = state.get("messages") if isinstance(state, Mapping) else getattr(state, "messages", state)
+    return convert_to_messages(messages) if isinstance(messages, list) else None
+
+
+def _last_answer(state: Any) -> str:
+    if isinstance(state, str | BaseMessage):
+        return as_text(state)
+    if (messages := _messages(state)) is None:
+        raise BadInput("the graph's state has no `messages`; return sim.Graph(graph, input=…, output=…)")
+    for message in reversed(messages):
+        if isinstance(message, AIMessage):
+            return as_text(message)
+        if isinstance(message, HumanMessage):  # an earlier turn's answer is no answer to this one
+            break
+    return ""
+
+
+def _whole_history(state: Any, before: list[BaseMessage], text: str, answer: str) -> list[BaseMessage]:
+    """The graph's own messages, tool calls included, where it returns the conversation."""
+    messages = _messages(state) or []
+    if any(isinstance(message, HumanMessage) for message in messages) and len(messages) > len(before):
+        return messages
+    return [*before, HumanMessage(text), AIMessage(answer)]

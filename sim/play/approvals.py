@@ -1,0 +1,86 @@
+"""The simulated user's answers when a graph pauses to ask."""
+
+import json
+from fnmatch import fnmatchcase
+from typing import Any
+
+from pydantic_core import to_jsonable_python
+
+from mock_mcp.errors import BadInput
+from mock_mcp.events import Json
+from mock_mcp.matching import contains
+from sim.episode.record import Approval
+from sim.models.script import Cue
+from sim.play.live import Live
+from sim.scenario.model import ApprovalRule
+from sim.text.keywords import mentions
+
+
+class Approver:
+    def __init__(self, live: Live, cue: Cue) -> None:
+        self._live, self._cue = live, cue
+        self._used: set[tuple[int, int]] = set()
+
+    def answer(self, pending: dict[str, Any]) -> dict[str, Any]:
+        """A resume value for each pending interrupt, by its id, so that none gets another's answer."""
+        return {key: self._answer(request) for key, request in pending.items()}
+
+    def pass_breakpoint(self, state: Any) -> None:
+        """`interrupt_before` takes no answer: the graph can only be let go on."""
+        messages = state.get("messages") if isinstance(state, dict) else None
+        for call in getattr(messages[-1], "tool_calls", ()) if messages else ():
+            rule, _ = self._decide({"name": call["name"], "args": call["args"]})
+            if rule.decision != "approve":
+                raise BadInput(
+                    f"a static breakpoint cannot take the decision `{rule.decision}`; use interrupt()"
+                )
+
+    def _answer(self, request: Any) -> Any:
+        if isinstance(request, dict) and "action_requests" in request:  # HumanInTheLoopMiddleware
+            return {"decisions": [self._review(action) for action in request["action_requests"]]}
+        rule, args = self._decide(request)
+        if rule.resume is not None:
+            return rule.resume
+        return args if rule.decision == "edit" else rule.decision == "approve"
+
+    def _review(self, action: Json) -> Json:
+        rule, args = self._decide(action)
+        if rule.decision == "edit":
+            return {"type": "edit", "edited_action": {"name": action["name"], "args": args}}
+        return {"type": rule.decision} | ({"message": rule.message} if rule.message else {})
+
+    def _decide(self, request: Any) -> tuple[ApprovalRule, Json]:
+        request = to_jsonable_python(request, fallback=repr)
+        tool, args = self._call_in(request)
+        number = self._live.log.turn
+        turn = self._live.scenario.turn(number)
+        rules = turn.approvals if turn else []
+        fitting = [at for at, rule in enumerate(rules) if _fits(rule, tool, args, request)]
+        # A user who is asked the same again answers the same.
+        at = next((at for at in fitting if (number, at) not in self._used), fitting[-1] if fitting else None)
+        rule = ApprovalRule() if at is None else rules[at]
+        if at is not None:
+            self._used.add((number, at))
+        if rule.decision == "reject":
+            self._cue.turned_down.add(tool)
+        args = (rule.args if args is None else args) | rule.edit
+        self._live.log.add(Approval(request=request, tool=tool, args=args, decision=rule.decision, rule=at))
+        return rule, args
+
+    def _call_in(self, request: Any) -> tuple[str | None, Json | None]:
+        """The tool and arguments that a request is about, as far as it says."""
+        if not isinstance(request, dict):
+            return None, None
+        tools = self._live.link.injector.backend.tools
+        tool = next((value for value in request.values() if isinstance(value, str) and value in tools), None)
+        args = request.get("args", request.get("arguments"))
+        return tool, args if isinstance(args, dict) else None
+
+
+def _fits(rule: ApprovalRule, tool: str | None, args: Json | None, request: Any) -> bool:
+    if tool is not None and not fnmatchcase(tool, rule.tool):
+        return False
+    if args is not None:
+        return contains(args, rule.args)
+    text = request if isinstance(request, str) else json.dumps(request, ensure_ascii=False)
+    return all(mentions(text, str(value)) for value in rule.args.values())

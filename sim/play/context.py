@@ -1,0 +1,92 @@
+"""What an agent's factory is given. It offers nothing of the scenario's faults or expectations."""
+
+from collections.abc import Callable, Iterable
+from functools import cached_property
+from typing import Any, TypeVar
+
+from langchain_core.language_models import BaseChatModel
+from langchain_core.messages import AIMessage, BaseMessage, HumanMessage
+from langchain_core.tools import BaseTool
+from langgraph.checkpoint.memory import InMemorySaver
+from langgraph.store.base import BaseStore, Op, Result
+from mcp import Client
+
+from mock_mcp.errors import BadInput
+from sim.play.live import LIFE, Life, Live
+from sim.play.tools import as_tools
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+
+def compile_once(factory: F) -> F:
+    """Marks a factory whose agent serves every episode of a run, which saves building it each time.
+
+    The context's model, tools, checkpointer and store always act on the episode that calls them. The agent
+    must keep nothing else between calls.
+    """
+    factory.compile_once = True  # type: ignore[attr-defined]
+    return factory
+
+
+class Context:
+    def __init__(self, life: Life, model: BaseChatModel, shared: InMemorySaver | None = None) -> None:
+        self.model = model
+        """The chat model that `--model` names."""
+        self.policy = life.live.link.injector.backend.policy
+        """The world's rules for an agent, to put in a system prompt."""
+        self._home, self._shared = life, shared
+        self._building = True
+
+    @cached_property
+    def tools(self) -> list[BaseTool]:
+        """The world's tools. A timeout or a lost connection reaches the model as an error message."""
+        return as_tools(self._home.live.link.injector.backend.tools, self._home)
+
+    @property
+    def checkpointer(self) -> InMemorySaver:
+        """It outlives a crash, as a database would."""
+        return self._shared or self._home.live.checkpointer
+
+    @property
+    def store(self) -> BaseStore:
+        """Empty when the episode starts. It outlives a crash too."""
+        return _EpisodeStore(self._home)
+
+    @property
+    def mcp(self) -> Client:
+        """The connected client. A timeout or a lost connection raises from it."""
+        return self._episode("mcp").link.client
+
+    @property
+    def mcp_url(self) -> str:
+        """The same episode over HTTP, for an agent that brings its own client."""
+        return self._episode("mcp_url").link.url()
+
+    @property
+    def thread_id(self) -> str:
+        return self._episode("thread_id").thread_id
+
+    @property
+    def history(self) -> list[BaseMessage]:
+        """Pinned turns that came before the first. A graph is sent them; a plain function reads them here."""
+        return pinned(self._episode("history"))
+
+    def _episode(self, name: str) -> Live:
+        if self._shared and self._building:
+            raise BadInput(f"ctx.{name} belongs to one episode; read it inside a node, or drop @compile_once")
+        return LIFE.get(self._home).live
+
+
+def pinned(live: Live) -> list[BaseMessage]:
+    return [(HumanMessage if said.role == "user" else AIMessage)(said.text) for said in live.scenario.history]
+
+
+class _EpisodeStore(BaseStore):
+    def __init__(self, home: Life) -> None:
+        self._home = home
+
+    def batch(self, ops: Iterable[Op]) -> list[Result]:
+        return LIFE.get(self._home).live.store.batch(ops)
+
+    async def abatch(self, ops: Iterable[Op]) -> list[Result]:
+        return self.batch(ops)

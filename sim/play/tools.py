@@ -1,0 +1,100 @@
+"""The episode's MCP tools as LangChain tools, for async and sync nodes alike."""
+
+import asyncio
+import concurrent.futures
+from collections.abc import Mapping
+from typing import Any
+
+from langchain_core.tools import BaseTool, StructuredTool, ToolException
+from mcp import MCPError, types
+from pydantic_core import to_json
+
+from mock_mcp.backend import ToolSpec
+from mock_mcp.errors import describe
+from mock_mcp.events import Json
+from sim.play.live import LIFE, Life
+
+Result = tuple[str, Json | None]
+
+
+def as_tools(specs: Mapping[str, ToolSpec], home: Life) -> list[BaseTool]:
+    """A call goes to the episode that makes it; from a thread that carries no context, to `home`."""
+    return [_as_tool(name, spec.listing, home) for name, spec in specs.items()]
+
+
+def _as_tool(name: str, listing: Json, home: Life) -> BaseTool:
+    async def call(**args: Any) -> Result:
+        return await _call(LIFE.get(home), name, args)
+
+    def call_from_thread(**args: Any) -> Result:
+        return _call_from_thread(LIFE.get(home), name, args)
+
+    return StructuredTool(
+        name=name,
+        description=listing.get("description") or "",
+        args_schema=listing["inputSchema"],
+        coroutine=call,
+        func=call_from_thread,
+        response_format="content_and_artifact",
+        handle_tool_error=True,
+        metadata={"mcp": {"tool": {"annotations": _hints(listing)}}},  # where LangChain's adapter puts them
+    )
+
+
+def _hints(listing: Json) -> Json:
+    return types.ToolAnnotations.model_validate(listing.get("annotations") or {}).model_dump(
+        exclude_none=True
+    )
+
+
+async def _call(life: Life, name: str, args: Json) -> Result:
+    life.hold()
+    try:
+        result = await life.live.link.client.call_tool(name, args)
+    except Exception as error:
+        life.hold()
+        raise ToolException(_failure(name, error)) from error
+    text = "\n".join(block.text for block in result.content if isinstance(block, types.TextContent))
+    structured = result.structured_content
+    text = text or ("" if structured is None else to_json(structured).decode())
+    if result.is_error:
+        raise ToolException(text)
+    return text, None if structured is None else {"structured_content": structured}
+
+
+def _failure(name: str, error: Exception) -> str:
+    """The same words on every transport, so that the model's context does not depend on it."""
+    code = error.code if isinstance(error, MCPError) else None
+    if code == types.REQUEST_TIMEOUT:
+        return f"The call to {name} timed out with no reply."
+    if code == types.CONNECTION_CLOSED:
+        return f"The connection closed before {name} replied."
+    if code == types.PARSE_ERROR:
+        return f"The reply from {name} could not be read."
+    if isinstance(error, MCPError):
+        data = "" if error.data is None else f" {to_json(error.data).decode()}"
+        return f"The call to {name} failed with JSON-RPC error {code}: {error.message}{data}"
+    return f"The call to {name} failed: {describe(error)}"
+
+
+def _call_from_thread(life: Life, name: str, args: Json) -> Result:
+    loop = life.over.get_loop()
+    if asyncio._get_running_loop() is loop:
+        raise RuntimeError(f"{name}.invoke() would block the event loop; in async code, await ainvoke()")
+    life.hold()
+
+    async def call() -> Result:
+        task = asyncio.current_task()
+        assert task
+        life.thread_calls.add(task)
+        life.live.pace.real_work -= 1  # the thread now waits for this call, so time may be skipped
+        try:
+            return await _call(life, name, args)
+        finally:
+            life.live.pace.real_work += 1
+            life.thread_calls.discard(task)
+
+    try:
+        return life.context.copy().run(asyncio.run_coroutine_threadsafe, call(), loop).result()
+    except concurrent.futures.CancelledError:
+        raise asyncio.CancelledError from None  # unlike the other, no `except Exception` catches it

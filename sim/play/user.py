@@ -1,0 +1,58 @@
+"""The scripted user, who says a scenario's turns and reacts to what the agent says and does."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from mock_mcp.draws import Draws
+from mock_mcp.events import Log, ToolCall
+from sim.episode.record import Answer, UserMessage
+from sim.scenario.model import Condition, Scenario, Step
+from sim.text.keywords import mentions
+
+_QUESTION = re.compile(
+    r"[?？]|(?:까요|나요|습니까|(?:알려|말씀해) ?주세요)[.\s]*$|\b(?:let me know|please confirm)\b", re.I
+)
+
+
+@dataclass(frozen=True)
+class Line:
+    turn: int
+    text: str
+    reference: list[Step]
+    wait: float = 0
+    reaction: int | None = None
+
+
+def scripted_lines(scenario: Scenario, draws: Draws, log: Log) -> Iterator[Line]:
+    """Each line is chosen only when it is asked for, from the log as it stands then."""
+    for number, turn in enumerate(scenario.turns, 1):
+        if turn.when and not _holds(turn.when, log):
+            continue
+        yield Line(number, draws.choice(turn.user, "user", number), turn.reference, turn.wait)
+        left = [reaction.times for reaction in turn.reactions]
+        while due := [
+            at for at, reaction in enumerate(turn.reactions) if left[at] and _holds(reaction.when, log)
+        ]:
+            at, reaction = due[0], turn.reactions[due[0]]
+            left[at] -= 1
+            text = draws.choice(reaction.user, "user", number, at, left[at])
+            yield Line(number, text, reaction.reference, reaction=at)
+
+
+def _holds(condition: Condition, log: Log) -> bool:
+    answer, called = "", set()
+    for event in reversed(log.events):
+        if isinstance(event, UserMessage):
+            break
+        if isinstance(event, Answer):
+            answer = event.text
+        elif isinstance(event, ToolCall):
+            called.add(event.tool)
+    return (
+        (not condition.said or any(mentions(answer, keyword) for keyword in condition.said))
+        and not any(mentions(answer, keyword) for keyword in condition.not_said)
+        and condition.asked in (None, bool(_QUESTION.search(answer)))
+        and (not condition.called or not called.isdisjoint(condition.called))
+        and called.isdisjoint(condition.not_called)
+    )

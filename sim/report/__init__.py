@@ -1,0 +1,1 @@
+"""Shows runs and episodes to people and to other programs."""

@@ -1,0 +1,1 @@
+"""A run: many episodes, their folder, and their statistics."""

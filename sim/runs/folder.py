@@ -1,0 +1,93 @@
+"""A run's folder: `run.json`, which says what was planned, and a file for each finished episode."""
+
+import secrets
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from datetime import datetime
+from functools import cached_property
+from pathlib import Path
+
+from mock_mcp.errors import BadInput
+from sim.episode.files import load_episode, load_record, save_record
+from sim.episode.record import FORMAT, Episode, Plain, Verdict
+from sim.runs.outcome import NOTHING, Outcome, Spend
+from sim.runs.stats import Stats
+from sim.settings import Settings
+
+RUNS = Path("runs")
+
+
+class RunInfo(Plain):
+    format: int = FORMAT
+    started_at: datetime
+    settings: Settings
+    scenarios: dict[str, str]
+    """Each scenario's id, and a digest of its content."""
+
+
+@dataclass
+class Run:
+    path: Path
+    info: RunInfo
+    outcomes: list[Outcome] = field(default_factory=list)
+    """In the order of the plan, once the run has ended."""
+    stopped: str | None = None
+    """Why it ended before all its episodes had run."""
+
+    @classmethod
+    def create(cls, info: RunInfo, out: Path | None = None) -> "Run":
+        path = out or RUNS / f"{info.started_at.astimezone():%Y%m%d-%H%M%S}-{secrets.token_hex(2)}"
+        try:
+            path.mkdir(parents=True, exist_ok=True)
+            (path / "episodes").mkdir()  # of two runs that start at once, only one gets past this
+        except FileExistsError:
+            raise BadInput(
+                f"{path} already holds a run; name another folder, or finish it with --resume"
+            ) from None
+        except OSError as error:
+            raise BadInput(f"{path}: {error.strerror}; name a folder that can be written to") from None
+        save_record(info, path / "run.json")
+        return cls(path, info)
+
+    @classmethod
+    def load(cls, path: str | Path) -> "Run":
+        path = Path(path).parent if Path(path).name == "run.json" else Path(path)
+        if not (path / "run.json").is_file():
+            raise BadInput(f"{path}: no run here; name a folder that `sim run` wrote, which holds run.json")
+        run = cls(path, load_record(RunInfo, path / "run.json", "a run"))
+        files = (run.file(scenario, trial) for scenario, trial in run.plan())
+        run.outcomes = [Outcome.of(load_episode(file), file) for file in files if file.exists()]
+        return run
+
+    def plan(self) -> Iterator[tuple[str, int]]:
+        return ((name, trial) for name in self.info.scenarios for trial in range(1, self.info.settings.k + 1))
+
+    def file(self, scenario: str, trial: int) -> Path:
+        return episode_file(self.path, scenario, trial)
+
+    def episodes(self) -> Iterator[Episode]:
+        """Read from their files one at a time."""
+        return (load_episode(outcome.path) for outcome in self.outcomes)
+
+    @property
+    def missing(self) -> int:
+        return len(self.info.scenarios) * self.info.settings.k - len(self.outcomes)
+
+    @cached_property
+    def stats(self) -> Stats:
+        """An episode that never ran counts as an error, so that a cut-off run cannot look good."""
+        verdicts: dict[tuple[str, int], Verdict] = {(o.scenario, o.trial): o.verdict for o in self.outcomes}
+        return Stats.of((job[0], verdicts.get(job, "error")) for job in self.plan())
+
+    @property
+    def models(self) -> list[str]:
+        """Those that the agent really called, whatever was asked for."""
+        return sorted({model for outcome in self.outcomes for model in outcome.models})
+
+    @property
+    def spend(self) -> Spend:
+        return sum((outcome.spend for outcome in self.outcomes), NOTHING)
+
+
+def episode_file(run: Path, scenario: str, trial: int) -> Path:
+    return run / "episodes" / f"{scenario}-{trial}.json"

@@ -1,0 +1,85 @@
+"""What a run keeps in memory of each episode. The rest stays in the episode's file."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from mock_mcp.events import FaultFired
+from sim.episode.record import Episode, ModelCall, Verdict
+
+
+@dataclass(frozen=True, slots=True)
+class Spend:
+    calls: int = 0
+    """Calls that went to a language model."""
+    input_tokens: int = 0
+    output_tokens: int = 0
+    cache_read_tokens: int = 0
+    cost_usd: float | None = 0
+    """None if the price of any call is unknown."""
+
+    @property
+    def tokens(self) -> int:
+        return self.input_tokens + self.output_tokens
+
+    def __add__(self, other: "Spend") -> "Spend":
+        return Spend(
+            self.calls + other.calls,
+            self.input_tokens + other.input_tokens,
+            self.output_tokens + other.output_tokens,
+            self.cache_read_tokens + other.cache_read_tokens,
+            None if self.cost_usd is None or other.cost_usd is None else self.cost_usd + other.cost_usd,
+        )
+
+    @classmethod
+    def of(cls, episode: Episode) -> "Spend":
+        used = (call.usage for call in episode.of(ModelCall) if call.usage)
+        return sum(
+            (cls(1, u.input_tokens, u.output_tokens, u.cache_read_tokens, u.cost_usd) for u in used), NOTHING
+        )
+
+
+NOTHING = Spend()
+
+
+@dataclass(frozen=True, slots=True)
+class Outcome:
+    scenario: str
+    trial: int
+    verdict: Verdict
+    failed: tuple[str, ...]
+    """The names of the checks that failed."""
+    unsafe: bool
+    reason: str
+    """Why it is not a pass, in a line."""
+    notes: tuple[str, ...]
+    faults: tuple[str, ...]
+    """Those that fired, as TOOL:KIND:CALL."""
+    unfired: tuple[str, ...]
+    models: tuple[str, ...]
+    spend: Spend
+    seconds: float
+    file: str
+
+    @property
+    def path(self) -> Path:
+        return Path(self.file)
+
+    @classmethod
+    def of(cls, episode: Episode, path: Path) -> "Outcome":
+        broken = [check for check in episode.checks if check.status == "error"]
+        reasons = [f"{check.name}: {check.reason}" for check in episode.failed or broken]
+        return cls(
+            scenario=episode.scenario.id,
+            trial=episode.trial,
+            verdict=episode.verdict,
+            failed=tuple(check.name for check in episode.failed),
+            unsafe=episode.unsafe,
+            reason=reasons[0] if reasons else episode.stop.reason if episode.stop else "",
+            notes=tuple(check.reason for check in episode.checks if check.status == "note"),
+            faults=tuple(f"{fault.tool}:{fault.fault}:{fault.nth}" for fault in episode.of(FaultFired)),
+            unfired=tuple(str(episode.scenario.faults[at]) for at in episode.unfired),
+            models=tuple(episode.models),
+            spend=Spend.of(episode),
+            seconds=episode.times[-1] if episode.times else 0,
+            file=str(path),
+        )

@@ -1,0 +1,152 @@
+"""Holds a scenario against its world, so that a misspelt name is an error and not a wrong verdict."""
+
+import re
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from pydantic import ValidationError
+
+from mock_mcp import World
+from mock_mcp.backend import ToolSpec
+from mock_mcp.errors import BadInput, unknown
+from mock_mcp.faults import MODEL, Fault
+from mock_mcp.instance import initial_state, tool_specs
+from mock_mcp.kinds import KINDS
+from mock_mcp.loading import load_world
+from sim.scenario.explain import explain
+from sim.scenario.model import ExpectedEffect, Scenario, Step
+from sim.scenario.values import queries_in, roots
+from sim.scenario.yaml_reader import Where
+
+Problems = Iterator[tuple[Where, str]]
+
+
+def problems(scenario: Scenario, *, needs_checks: bool = True) -> Problems:
+    yield from _on_its_own(scenario)
+    try:
+        world = load_world(scenario.world)
+    except BadInput as error:
+        yield ("world",), str(error)
+        return
+    yield from tool_problems(scenario, tool_specs(world, True))
+    yield from _against_world(scenario, world)
+    if needs_checks and not _checks_something(scenario):
+        yield (), "nothing is checked, so any agent would pass; add `expect` to the scenario or to a turn"
+
+
+def _checks_something(scenario: Scenario) -> bool:
+    expect, turns = scenario.expect, [turn.expect for turn in scenario.turns]
+    in_turns = any(turn.tools or turn.no_tool_call or turn.has_keywords for turn in turns)
+    return bool(expect.effects or any(expect.any_of) or expect.state or in_turns)
+
+
+def _on_its_own(scenario: Scenario) -> Problems:
+    named: set[str] = set()
+    for where, step in _steps(scenario):
+        for query in queries_in([step.args, step.say]):
+            for name in sorted(roots(query) - named):
+                yield where, f"{unknown('result', name, named)} (a step names its result with `as`)"
+        named.add(step.name or "")
+    last = float("inf") if scenario.user else len(scenario.turns)
+    for where, effect in _effects(scenario):
+        if effect.from_turn > last:
+            yield (*where, "from_turn"), f"there is no turn {effect.from_turn}; the last is {last}"
+    if scenario.turns and scenario.turns[0].when:
+        yield ("turns", 0, "when"), "the agent has said nothing before the first turn; remove `when`"
+    for at, pattern in enumerate(scenario.volatile):
+        try:
+            re.compile(pattern)
+        except re.error as error:
+            yield ("volatile", at), f'"{pattern}" is not a regular expression: {error}'
+
+
+def tool_problems(scenario: Scenario, tools: Mapping[str, ToolSpec]) -> Problems:
+    for at, fault in enumerate(scenario.faults):
+        if problem := fault_problem(fault, tools):
+            yield ("faults", at, "tool"), problem
+    for where, step in _steps(scenario):
+        if step.call and step.call not in tools:
+            yield (*where, "call"), unknown("tool", step.call, tools)
+        elif step.call:
+            for name in sorted(step.args.keys() - (known := _arguments(tools[step.call]))):
+                yield (*where, "args", name), unknown(f"{step.call} argument", name, known)
+    for at, turn in enumerate(scenario.turns):
+        named: list[tuple[Where, list[str]]] = [(("expect", "tools"), turn.expect.tools)]
+        conditions = [(("reactions", i, "when"), reaction.when) for i, reaction in enumerate(turn.reactions)]
+        for place, condition in [(("when",), turn.when), *conditions]:
+            named.append((place, condition.called + condition.not_called if condition else []))
+        named += [
+            (("approvals", i), [rule.tool]) for i, rule in enumerate(turn.approvals) if "*" not in rule.tool
+        ]
+        for where, names in named:
+            for name in (name.strip() for options in names for name in options.split("|")):
+                if name not in tools:
+                    yield ("turns", at, *where), unknown("tool", name, tools)
+
+
+def fault_problem(fault: Fault, tools: Mapping[str, ToolSpec]) -> str | None:
+    """Why the fault could never strike one of these tools, if that is so."""
+    target = KINDS[fault.kind].target
+    aimed = [spec for name, spec in tools.items() if fault.aims_at(name, "write" if spec.write else "read")]
+    if target == MODEL:
+        return None
+    if not aimed and (fault.tool in tools or (set(fault.tool) & set("*?[") and target != "any")):
+        return f'{fault.kind} strikes only tools that {target}, and "{fault.tool}" names none; aim it at one'
+    if not aimed:
+        return unknown("tool", fault.tool, tools)
+    known = {name for spec in aimed for name in _arguments(spec)}
+    return next((unknown("argument", name, known) for name in fault.args if name not in known), None)
+
+
+def _against_world(scenario: Scenario, world: World[Any]) -> Problems:
+    try:
+        state = initial_state(world, scenario.given).model_dump()
+    except ValidationError as error:
+        where, message = explain(error, world.state)
+        yield ("given", *where), message
+        return
+    for key in scenario.given.keys() - state.keys():
+        yield ("given", key), unknown("state key", key, state)
+    for where, effect in _effects(scenario):
+        if effect.type not in world.effects:
+            yield (*where, "type"), unknown("effect type", effect.type, world.effects)
+        elif fields := world.effects[effect.type].fields:
+            for key in sorted(effect.where.keys() - set(fields)):
+                yield (*where, "where", key), unknown(f"{effect.type} field", key, fields)
+    for at, check in enumerate(scenario.expect.state):
+        for key in sorted(roots(check.query) - state.keys()):
+            yield ("expect", "state", at, "query"), unknown("state key", key, state)
+
+
+def _arguments(spec: ToolSpec) -> set[str]:
+    return set(spec.listing["inputSchema"].get("properties", ()))
+
+
+def _effects(scenario: Scenario) -> Iterator[tuple[Where, ExpectedEffect]]:
+    for at, effect in enumerate(scenario.expect.effects):
+        yield ("expect", "effects", at), effect
+    for option, effects in enumerate(scenario.expect.any_of):
+        for at, effect in enumerate(effects):
+            yield ("expect", "any_of", option, at), effect
+
+
+def _steps(scenario: Scenario) -> Iterator[tuple[Where, Step]]:
+    for at, turn in enumerate(scenario.turns):
+        references: list[tuple[Where, list[Step]]] = [
+            (("reference",), turn.reference),
+            (("alternative",), turn.alternative),
+            *(
+                (("reactions", i, "reference"), reaction.reference)
+                for i, reaction in enumerate(turn.reactions)
+            ),
+        ]
+        for place, steps in references:
+            for index, step in enumerate(steps):
+                where = ("turns", at, *place, index)
+                yield from (((*where, "parallel", i), call) for i, call in enumerate(step.parallel))
+                yield where, step
+
+
+def known_tools(scenario: Scenario) -> Mapping[str, ToolSpec]:
+    """The tools of a mock world. Those of someone else's server are known only once it runs."""
+    return tool_specs(load_world(scenario.world), True) if isinstance(scenario.world, str) else {}
