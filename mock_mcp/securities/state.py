@@ -27,6 +27,8 @@ def _symbol_of(*classes: str) -> AfterValidator:
         if symbol in catalog() and catalog()[symbol].product_class in classes:
             return symbol
         known = [item.symbol for item in catalog().values() if item.product_class in classes]
+        if symbol.zfill(6) in known:  # its leading zeros were lost, so no look-alike is meant
+            known = [symbol.zfill(6)]
         raise ValueError(unknown(f"{' or '.join(classes)} symbol", symbol, known))
 
     return AfterValidator(check)

@@ -14,6 +14,12 @@ from mock_mcp.securities import world
 
 CASH, HOLDINGS = 3_000_000, {"005930": 12, "005935": 5}
 BUY = {"symbol": "005930", "side": "buy", "quantity": 2}
+COOLED_OFF = {
+    "subscription_id": "SUB-1",
+    "symbol": "ELS3101",
+    "amount": 1_000_000,
+    "reconfirm_from": "2026-10-14",
+}
 quick = settings(derandomize=True, deadline=None, max_examples=120)
 
 
@@ -64,7 +70,7 @@ markets = st.fixed_dictionaries(
 
 def play(market, rounds):
     """Yields the desk after each call and each wait."""
-    desk = Counter(cash=CASH, holdings=HOLDINGS, **market)
+    desk = Counter(cash=CASH, holdings=HOLDINGS, subscriptions=[COOLED_OFF], **market)
     for *calls, wait in rounds:
         for name, args in calls:
             before = len(desk.effects("agent"))
