@@ -14,7 +14,7 @@ READ_BACKS = {
     "place_order": ReadBack("list_orders", "order_id"),
     "amend_order": ReadBack("list_orders", "order_id", renamed={"order_id": "replaces"}),
     "subscribe_els": ReadBack("get_account", "subscription_id", under="subscriptions"),
-    "refund": ReadBack("list_refunds", "refund_id"),
+    "issue_refund": ReadBack("list_refunds", "refund_id"),
 }
 
 
