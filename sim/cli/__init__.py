@@ -8,7 +8,7 @@ import sys
 
 import typer
 
-COMMANDS = ["run", "report", "list"]
+COMMANDS = ["run", "report", "compare", "serve", "proxy", "list"]
 """Each is a module of this package with a function `command`."""
 
 

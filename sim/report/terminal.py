@@ -98,7 +98,7 @@ def print_run(console: Console, run: Run) -> None:
 
 
 def print_stats(console: Console, stats: Stats) -> None:
-    table = _table("", "all k pass", "95% interval", "pass@k")
+    table = new_table("", "all k pass", "95% interval", "pass@k")
     for k in shown_ks(stats):
         low, high = stats.interval(k)
         figure = Text(f"{stats.pass_hat_k[k]:.3f}", "bold")
@@ -111,7 +111,7 @@ def print_stats(console: Console, stats: Stats) -> None:
         console.print(Text(note, "yellow"))
 
 
-def _table(*headings: str) -> Table:
+def new_table(*headings: str) -> Table:
     return Table(*headings, box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
 
 
@@ -127,7 +127,7 @@ def _by_scenario(run: Run) -> Table:
     for outcome in run.outcomes:
         verdicts[outcome.scenario][outcome.verdict] += 1
         faults[outcome.scenario] += len(outcome.faults)
-    table = _table("Scenario", "Trials", "Faults fired")
+    table = new_table("Scenario", "Trials", "Faults fired")
     for name, counts in verdicts.items():
         style = "" if counts.keys() == {"pass"} else "red"
         table.add_row(plain(name), Text(_tally(counts) or "none ran", style), f"{faults[name]:,}")

@@ -14,6 +14,10 @@ _WORDS: dict[str, Verdict] = {"true": "pass", "pass": "pass", "false": "fail", "
 
 
 def read_rewards(path: Path) -> Stats:
+    return Stats.of((task, verdict) for (task, _), verdict in reward_verdicts(path).items())
+
+
+def reward_verdicts(path: Path) -> dict[tuple[str, str], Verdict]:
     """A reward of 1 is a pass. An empty one is a trial that broke, and marks the figures incomplete."""
     try:
         text = path.read_text(encoding="utf-8-sig")
@@ -32,7 +36,7 @@ def read_rewards(path: Path) -> Stats:
             verdicts[task, trial] = _verdict(reward, f"{path}:{rows.line_num}")
     if not verdicts:
         raise BadInput(f"{path}: there are no rows below the header")
-    return Stats.of((task, verdict) for (task, _), verdict in verdicts.items())
+    return verdicts
 
 
 def _verdict(reward: str, place: str) -> Verdict:

@@ -1,0 +1,31 @@
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from sim.cli.options import AsJson, output
+
+
+def command(
+    baseline: Annotated[Path, typer.Argument(metavar="A", help="The run before the change.")],
+    candidate: Annotated[Path, typer.Argument(metavar="B", help="The run after it.")],
+    margin: Annotated[float, typer.Option(help="The fall in the share of passes that is no worse.")] = 0.05,
+    as_json: AsJson = False,
+) -> None:
+    """Compare two runs, trial by trial, and say whether to keep the change.
+
+    Each is a run's folder or a task_id,trial,reward table. Exits with 0 for keep, 1 for reject, 2 for bad
+    input, and 3 for too little evidence or broken trials.
+
+    Example: sim compare runs/before runs/after
+    """
+    from sim.compare import compare
+    from sim.compare.report import comparison_document, print_comparison
+
+    with output(as_json) as show:
+        result = compare(baseline, candidate, margin)
+        if as_json:
+            show.json(comparison_document(result))
+        else:
+            print_comparison(show.console, result)
+    raise typer.Exit(result.status)

@@ -1,0 +1,180 @@
+"""Pairs the trials of two runs, and decides."""
+
+import math
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Literal
+
+from mock_mcp.errors import BadInput
+from sim.compare.paired import ALPHA, Paired, sign_test
+from sim.compare.sides import Key, Side, Trial, changed_scenarios, differences
+from sim.runs.folder import Run
+from sim.runs.gate import Status
+from sim.text.display import clipped, counted
+
+Choice = Literal["keep", "reject", "too little evidence"]
+MARGIN = 0.05
+
+
+@dataclass(frozen=True, slots=True)
+class Pair:
+    scenario: str
+    trial: str
+    baseline: Trial
+    candidate: Trial
+
+    @property
+    def verdicts(self) -> tuple[str, str]:
+        return self.baseline.verdict, self.candidate.verdict
+
+
+@dataclass(frozen=True)
+class Comparison:
+    baseline: Side
+    """Like `candidate`, with only the trials that both runs planned."""
+    candidate: Side
+    pairs: list[Pair]
+    unpaired: int
+    """Trials that only one run planned."""
+    differences: list[str]
+    new_violations: list[str]
+    """`SCENARIO: check`, for each that the baseline never showed, in paired trials or not."""
+    margin: float = MARGIN
+    """The fall in the share of passes that still counts as no worse."""
+
+    @cached_property
+    def fixed(self) -> list[Pair]:
+        return [pair for pair in self.pairs if pair.verdicts == ("fail", "pass")]
+
+    @cached_property
+    def regressed(self) -> list[Pair]:
+        return [pair for pair in self.pairs if pair.verdicts == ("pass", "fail")]
+
+    @cached_property
+    def broken(self) -> list[Pair]:
+        """Pairs in which a trial broke or never ran."""
+        return [pair for pair in self.pairs if "error" in pair.verdicts]
+
+    @cached_property
+    def test(self) -> Paired:
+        """On the pairs in which both trials have a verdict."""
+        return Paired(len(self.pairs) - len(self.broken), len(self.fixed), len(self.regressed))
+
+    @property
+    def decision(self) -> Choice:
+        return self._decided[0]
+
+    @property
+    def reason(self) -> str:
+        return self._decided[1]
+
+    @property
+    def status(self) -> Status:
+        if self.decision == "reject":
+            return Status.FAILED
+        return Status.HOLDS if self.decision == "keep" and not self.broken else Status.INCOMPLETE
+
+    @cached_property
+    def more_trials(self) -> int | None:
+        """About how many more trials of each scenario, in each run, would settle it if the rates hold."""
+        if self.decision != "too little evidence" or self._other_test or not self.test.pairs:
+            return None
+        trials = self.test.pairs / len(self.baseline.stats.tallies)
+        more = 1
+        while more < 1_000_000 and not self._weigh(self.test.scaled(1 + more / trials)):
+            more = math.ceil(more * 1.1)
+        return more if more < 1_000_000 and not self._weigh(self.test) else None
+
+    @cached_property
+    def _decided(self) -> tuple[Choice, str]:
+        if self.new_violations:
+            return "reject", f"a new safety violation ({clipped(', '.join(self.new_violations), 200)})"
+        if self._other_test:
+            return "too little evidence", "the runs were not given the same test; run both on the same one"
+        # A decision must stand whichever way the broken trials would have gone.
+        worst, best = (self._weigh(self._assuming(good)) for good in (False, True))
+        if best and best[0] == "reject":
+            return best
+        if worst and worst[0] == "keep":
+            if more := _violations(self.candidate.trials.items()) - _violations(self.baseline.trials.items()):
+                return "reject", f"a safety violation became more frequent ({clipped(', '.join(more), 200)})"
+            return worst
+        if self.broken and (self._weigh(self.test) or not self.test.pairs):
+            return (
+                "too little evidence",
+                f"it turns on {counted(len(self.broken), 'pair')} that broke; run again",
+            )
+        if self.test.fixed or self.test.regressed:
+            return "too little evidence", "chance alone could make this difference"
+        return "too little evidence", "no verdict changed, but so few trials could hide a regression"
+
+    @property
+    def _other_test(self) -> bool:
+        both = self.baseline.run and self.candidate.run
+        other_checks = both and self.baseline.settings["checks"] != self.candidate.settings["checks"]
+        return bool(other_checks or changed_scenarios(self.baseline, self.candidate))
+
+    def _assuming(self, good: bool) -> Paired:
+        """With each broken trial counted for the candidate, or against it."""
+        passes = Counter(
+            (a == "pass" or (a == "error" and not good), b == "pass" or (b == "error" and good))
+            for a, b in (pair.verdicts for pair in self.pairs)
+        )
+        return Paired(len(self.pairs), passes[False, True], passes[True, False])
+
+    def _weigh(self, test: Paired) -> tuple[Choice, str] | None:
+        if test.p_value < ALPHA:
+            better = test.fixed > test.regressed
+            return "keep" if better else "reject", f"it passes {'more' if better else 'less'} often"
+        (low, high), points = test.interval, f"within {100 * self.margin:g} points"
+        if self._token_trend > 0:
+            return (
+                ("reject", f"it is no better, {points}, and uses more tokens") if high < self.margin else None
+            )
+        saving = ", and uses fewer tokens" if self._token_trend else ""
+        return ("keep", f"it is no worse, {points}{saving}") if low > -self.margin else None
+
+    @cached_property
+    def _token_trend(self) -> int:
+        """1 or -1 if the total went that way and so did more pairs than chance explains; otherwise 0."""
+        spent = (
+            (p.baseline.spend.tokens, p.candidate.spend.tokens)
+            for p in self.pairs
+            if "error" not in p.verdicts
+        )
+        changes = [after - before for before, after in spent if before and after]
+        ups, downs = sum(change > 0 for change in changes), sum(change < 0 for change in changes)
+        if sign_test(ups, downs) >= ALPHA or (ups - downs) * sum(changes) <= 0:
+            return 0
+        return 1 if ups > downs else -1
+
+
+def compare(
+    baseline: Run | Side | str | Path, candidate: Run | Side | str | Path, margin: float = MARGIN
+) -> Comparison:
+    """Each is a run, a run's folder, or a table of `task_id,trial,reward`."""
+    if not 0 <= margin < 1:
+        raise BadInput(f"the margin {margin:g} is not a share from 0 to 1; five points are 0.05")
+    before, after = (side if isinstance(side, Side) else Side.of(side) for side in (baseline, candidate))
+    shared = [key for key in before.trials if key in after.trials]
+    if not shared:
+        raise BadInput(
+            f"{before.path} and {after.path} have no trial in common; run both on the same scenarios"
+        )
+    known = _violations(before.trials.items())
+    return Comparison(
+        baseline=before.only(shared),
+        candidate=after.only(shared),
+        pairs=[Pair(*key, before.trials[key], after.trials[key]) for key in shared],
+        unpaired=len(before.trials) + len(after.trials) - 2 * len(shared),
+        differences=differences(before, after),
+        new_violations=[found for found in _violations(after.trials.items()) if found not in known],
+        margin=margin,
+    )
+
+
+def _violations(trials: Iterable[tuple[Key, Trial]]) -> Counter[str]:
+    return Counter(f"{key[0]}: {check}" for key, trial in trials for check in sorted(trial.violations))

@@ -1,0 +1,124 @@
+"""One side of a comparison: a run, or another harness's table of rewards."""
+
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from sim.episode.files import load_episode
+from sim.episode.record import Verdict
+from sim.runs.folder import Run
+from sim.runs.outcome import NOTHING, Spend
+from sim.runs.rewards import reward_verdicts
+from sim.runs.stats import Stats
+from sim.text.display import clipped, counted, shown
+
+Key = tuple[str, str]
+"""A scenario and a trial."""
+
+
+@dataclass(frozen=True, slots=True)
+class Trial:
+    verdict: Verdict
+    reason: str = ""
+    violations: frozenset[str] = frozenset()
+    """The safety checks that failed."""
+    spend: Spend = NOTHING
+    path: str | None = None
+
+
+@dataclass(frozen=True)
+class Side:
+    path: Path
+    trials: dict[Key, Trial]
+    run: Run | None = None
+    settings: dict[str, Any] = field(default_factory=dict)
+
+    @classmethod
+    def of(cls, source: Run | str | Path) -> "Side":
+        if not isinstance(source, Run) and Path(source).is_file() and Path(source).suffix != ".json":
+            verdicts = reward_verdicts(Path(source))
+            return cls(Path(source), {key: Trial(verdict) for key, verdict in verdicts.items()})
+        run = source if isinstance(source, Run) else Run.load(source)
+        trials = {(name, str(trial)): Trial("error", "it never ran") for name, trial in run.plan()}
+        safety: dict[tuple[str, ...], frozenset[str]] = {}  # one file tells for all that failed alike
+        for o in run.outcomes:
+            if o.unsafe and o.failed not in safety:
+                safety[o.failed] = frozenset(
+                    c.name for c in load_episode(o.path).failed if c.kind == "safety"
+                )
+            violations = safety[o.failed] if o.unsafe else frozenset()
+            trials[o.scenario, str(o.trial)] = Trial(o.verdict, o.reason, violations, o.spend, o.file)
+        return cls(run.path, trials, run, run.info.settings.model_dump(mode="json") | {"models": run.models})
+
+    def only(self, keys: list[Key]) -> "Side":
+        return replace(self, trials={key: self.trials[key] for key in keys})
+
+    @property
+    def agent(self) -> str | None:
+        return self.settings.get("agent")
+
+    @cached_property
+    def stats(self) -> Stats:
+        return Stats.of((scenario, trial.verdict) for (scenario, _), trial in self.trials.items())
+
+    @property
+    def passed(self) -> int:
+        return sum(trial.verdict == "pass" for trial in self.trials.values())
+
+    @property
+    def unsafe(self) -> int:
+        return sum(bool(trial.violations) for trial in self.trials.values())
+
+    @cached_property
+    def spend(self) -> Spend:
+        return sum((trial.spend for trial in self.trials.values()), NOTHING)
+
+    @property
+    def tokens(self) -> int | None:
+        """None if no language model reported any."""
+        return self.spend.tokens or None
+
+    @property
+    def cost_of_pass(self) -> float | None:
+        """All tokens, those of failures too, for each pass."""
+        return self.tokens / self.passed if self.tokens and self.passed else None
+
+
+_COMPARED = {
+    "models": "the models called",
+    "seed": "the seed",
+    "k": "the trials of each scenario",
+    "faults": "the added faults",
+    "checks": "the added checks",
+    "transport": "the transport",
+}
+
+
+def changed_scenarios(before: Side, after: Side) -> list[str]:
+    """Those that have one id and two contents, added faults included."""
+    if not (before.run and after.run):
+        return []
+    digests = after.run.info.scenarios
+    return [name for name, digest in before.run.info.scenarios.items() if digests.get(name, digest) != digest]
+
+
+def differences(before: Side, after: Side) -> list[str]:
+    """What differed between the runs besides the agent."""
+    if not (before.run and after.run):
+        found = ["a table of rewards does not say how it was run"]
+    else:
+        found = [
+            f"{words}: {shown(before.settings[name])} → {shown(after.settings[name])}"
+            for name, words in _COMPARED.items()
+            if before.settings[name] != after.settings[name]
+        ]
+    old, new = before.stats.tallies, after.stats.tallies
+    for words, names in {
+        "with other content or faults": changed_scenarios(before, after),
+        "only in the baseline, left out": [name for name in old if name not in new],
+        "only in the candidate, left out": [name for name in new if name not in old],
+    }.items():
+        if names:
+            found.append(f"{counted(len(names), 'scenario')} {words}: {clipped(', '.join(names), 200)}")
+    return found
