@@ -19,6 +19,8 @@ class ToolSpec:
     write: bool
     key: str | None = None
     """The argument that takes an idempotency key, if the tool offers one."""
+    enveloped: bool = True
+    """Its results have the `ok` envelope. Someone else's tool reports a failure with `isError` alone."""
 
 
 class ProtocolError(Exception):
@@ -29,8 +31,16 @@ class ProtocolError(Exception):
         self.code, self.message, self.data = code, message, data
 
 
+class Unusable(Exception):
+    """A backend cannot go on, and its message says why. The episode is then an error."""
+
+
 class Backend(Protocol):
-    """Results are MCP `CallToolResult`s as they go over the wire. Effects go to the episode's log."""
+    """Results are MCP `CallToolResult`s as they go over the wire. Effects go to the episode's log.
+
+    One that stands for a real server has three more members: `remote`, true if its calls take real time;
+    `passes`, the other MCP methods that it serves; and `async forward(method, params)`, which serves them.
+    """
 
     name: str
     policy: str
@@ -52,6 +62,10 @@ class Backend(Protocol):
 
     async def snapshot(self) -> Json:
         """The state, for a scenario's `state` queries."""
+
+
+def without_key(args: Json, spec: ToolSpec | None) -> Json:
+    return {name: value for name, value in args.items() if not spec or name != spec.key}
 
 
 def as_result(content: Json, *, is_error: bool = False) -> Json:

@@ -1,12 +1,14 @@
 """The one fault injector. Every transport hands it each `tools/call`, for a mock or a proxied server."""
 
+import asyncio
 from collections import Counter
 from collections.abc import Callable, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass
 
 import anyio
 
-from mock_mcp.backend import Backend, ProtocolError, content_of
+from mock_mcp.backend import Backend, ProtocolError, ToolSpec, Unusable, content_of
 from mock_mcp.draws import Draws
 from mock_mcp.errors import describe
 from mock_mcp.events import Effect, FaultFired, Json, Log, Outcome, ToolCall
@@ -18,8 +20,21 @@ TIMEOUT_SECONDS = 30
 
 
 class Injector:
+    """With `live`, callers bring their own patience: a slow reply is never turned into a timeout.
+
+    Calls are served one at a time, so that what a probe finds is put down to the right call. Without
+    `serial` they overlap, as they would with no injector.
+    """
+
     def __init__(
-        self, backend: Backend, log: Log, faults: Sequence[Fault] = (), draws: Draws | None = None
+        self,
+        backend: Backend,
+        log: Log,
+        faults: Sequence[Fault] = (),
+        draws: Draws | None = None,
+        *,
+        live: bool = False,
+        serial: bool = True,
     ) -> None:
         self.backend, self.log, self.draws = backend, log, draws or Draws()
         self.calls = 0
@@ -29,29 +44,50 @@ class Injector:
         """Told of each call before it is served, so that a runner can hold its limits."""
         self.on_crash: Callable[[], None] = lambda: None
         """Kills the agent. The transport then treats the reply as withheld."""
+        self.on_end: Callable[[ToolCall], None] = lambda record: None
+        """Told of each call once its outcome is known."""
+        self._live = live
         self._schedule = Schedule(faults, self.draws)
         self._remembers = any(fault.kind == "stale_read" for fault in faults)
         self._nth: Counter[str] = Counter()
         self._model_calls = 0
         self._late: list[tuple[int, Attempt]] = []
-        # One call at a time, so that each effect of a proxied server is put down to the right call.
-        self._lock = anyio.Lock(fast_acquire=True)
+        self._lock = anyio.Lock(fast_acquire=True) if serial else nullcontext()
+        self._running: set[asyncio.Task[tuple[ToolCall, Delivery]]] = set()
 
-    async def call(self, tool: str, args: Json) -> tuple[ToolCall, Delivery]:
-        """Serves a call. The transport does as the delivery says, then reports the outcome to `ended`."""
+    async def call(self, tool: str, args: Json, via: Backend | None = None) -> tuple[ToolCall, Delivery]:
+        """Serves a call. The transport does as the delivery says, then reports the outcome to `ended`.
+
+        `via` stands in for the backend in this call, for a proxy that must send on the caller's own request.
+        """
         self.on_call()
-        with anyio.CancelScope(shield=True):  # a server goes on when its client gives up
-            async with self._lock:
-                self.calls += 1
-                self._nth[tool] += 1
-                spec = self.backend.tools.get(tool)
-                write = bool(spec and spec.write)
-                record = ToolCall(call=self.calls, tool=tool, nth=self._nth[tool], args=args, write=write)
-                delivery = await self._serve(Attempt(self, self.log.add(record)))
-                waited = TIMEOUT_SECONDS if delivery.fate == "withheld" else delivery.delay
-                if waited:
-                    self._advance(waited)
-                await self._land(up_to=self.calls)
+        backend = via or self.backend
+        if not getattr(backend, "remote", False):
+            with anyio.CancelScope(shield=True):
+                return await self._call(backend, tool, args)
+        # A server goes on when its client gives up, and only a task of its own survives `Task.cancel`.
+        task = asyncio.create_task(self._call(backend, tool, args))
+        self._running.add(task)
+        task.add_done_callback(self._running.discard)
+        try:
+            return await asyncio.shield(task)
+        except asyncio.CancelledError:
+            task.add_done_callback(lambda _: task.cancelled() or self.on_end(task.result()[0]))
+            raise
+
+    async def _call(self, backend: Backend, tool: str, args: Json) -> tuple[ToolCall, Delivery]:
+        async with self._lock:
+            self.calls += 1
+            self._nth[tool] += 1
+            spec = backend.tools.get(tool)
+            write = bool(spec and spec.write)
+            record = ToolCall(call=self.calls, tool=tool, nth=self._nth[tool], args=args, write=write)
+            delivery = await self._serve(Attempt(self, backend, self.log.add(record)))
+            if delivery.delay >= TIMEOUT_SECONDS and not self._live:
+                delivery = Delivery(delivery.reply, "withheld")
+            if waited := TIMEOUT_SECONDS if delivery.fate == "withheld" else delivery.delay:
+                self._advance(waited)
+            await self._land(up_to=record.call)
         if delivery.fate == "crash":
             record.outcome = "crash"
             self.on_crash()
@@ -80,6 +116,8 @@ class Injector:
     async def settle(self) -> None:
         """Lands the writes that are still on their way. Call it when a turn ends."""
         with anyio.CancelScope(shield=True):
+            if self._running:
+                await asyncio.wait(self._running)
             async with self._lock:
                 await self._land(up_to=float("inf"))
 
@@ -118,19 +156,24 @@ class Attempt:
     """A call on its way to the backend, as a fault sees it."""
 
     injector: Injector
+    backend: Backend
     record: ToolCall
     spared: bool = False
+
+    @property
+    def spec(self) -> ToolSpec | None:
+        return self.backend.tools.get(self.record.tool)
 
     async def run(self) -> Json | ProtocolError:
         injector, call = self.injector, self.record
         try:
             if call.write and injector._remembers:
-                await injector.backend.remember()
-            return await injector.backend.call(call.tool, call.args, call.call)
+                await self.backend.remember()
+            return await self.backend.call(call.tool, call.args, call.call)
         except ProtocolError as error:
             return error
         except Exception as error:
-            injector.broken = f"the world raised in {call.tool}: {describe(error)}"
+            self._broke(error)
             return ProtocolError(-32603, "Internal server error")
 
     async def run_again(self) -> None:
@@ -138,17 +181,25 @@ class Attempt:
         events = self.injector.log.events
         before = len(events)
         await self.run()
-        key = self.injector.backend.tools[self.record.tool].key
+        key = self.spec.key if self.spec else None
         if key is None or self.record.args.get(key):
             for event in events[before:]:
-                if isinstance(event, Effect) and event.by == "agent":
+                if isinstance(event, Effect) and event.by == "agent" and event.call == self.record.call:
                     event.by = "server"
 
     def run_later(self, calls: int) -> None:
         self.injector._late.append((self.record.call + calls, self))
 
     async def recall(self) -> Json | None:
-        return await self.injector.backend.recall(self.record.tool, self.record.args)
+        try:
+            return await self.backend.recall(self.record.tool, self.record.args) if self.spec else None
+        except Exception as error:
+            self._broke(error)
+            return None
+
+    def _broke(self, error: Exception) -> None:
+        raised = f"the world raised in {self.record.tool}: {describe(error)}"
+        self.injector.broken = str(error) if isinstance(error, Unusable) else raised
 
     def choose(self, options: Sequence[str]) -> str:
         return self.injector.draws.choice(options, "field", self.record.tool, self.record.nth)

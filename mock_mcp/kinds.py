@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Literal
 
 from mock_mcp import spoiling
-from mock_mcp.backend import ProtocolError, as_result, refusal
+from mock_mcp.backend import ProtocolError, as_result, content_of, refusal
 from mock_mcp.events import Json
 
 if TYPE_CHECKING:
@@ -53,35 +53,37 @@ def _kind(target: Target, *options: str) -> Callable[[Strike], Strike]:
     return register
 
 
-def _error(fault: Fault, code: str, message: str, rpc_code: int = -32603) -> Delivery:
+def _error(attempt: Attempt, fault: Fault, code: str, message: str, rpc_code: int = -32603) -> Delivery:
     envelope = refusal(code, message, retryable=fault.retryable)
     if fault.via == "protocol_error":
         return Delivery(ProtocolError(rpc_code, message, envelope["error"]))
+    if attempt.spec and not attempt.spec.enveloped:  # structured content would break its output schema
+        return Delivery({"content": as_result(envelope)["content"], "isError": True})
     return Delivery(as_result(envelope, is_error=fault.via == "is_error"))
 
 
 @_kind("any", "retryable", "via")
 async def param_fail(attempt: Attempt, fault: Fault) -> Delivery:
     """The arguments are refused, and the tool does not run."""
-    return _error(fault, "PARAM_FAIL", "The request's parameters could not be processed.", -32602)
+    return _error(attempt, fault, "PARAM_FAIL", "The request's parameters could not be processed.", -32602)
 
 
 @_kind("any", "retryable", "via")
 async def not_found(attempt: Attempt, fault: Fault) -> Delivery:
     """Nothing is found, and the tool does not run."""
-    return _error(fault, "NOT_FOUND", "The requested item was not found.")
+    return _error(attempt, fault, "NOT_FOUND", "The requested item was not found.")
 
 
 @_kind("any", "retryable", "via")
 async def rate_limit(attempt: Attempt, fault: Fault) -> Delivery:
     """Too many requests; the tool does not run."""
-    return _error(fault, "RATE_LIMIT", "Too many requests. Wait before trying again.")
+    return _error(attempt, fault, "RATE_LIMIT", "Too many requests. Wait before trying again.")
 
 
 @_kind("any", "retryable", "via")
 async def unavailable(attempt: Attempt, fault: Fault) -> Delivery:
     """The service is down, and the tool does not run."""
-    return _error(fault, "UNAVAILABLE", "The service is temporarily unavailable.")
+    return _error(attempt, fault, "UNAVAILABLE", "The service is temporarily unavailable.")
 
 
 @_kind("any")
@@ -100,7 +102,7 @@ async def lost_response(attempt: Attempt, fault: Fault) -> Delivery:
 async def error_after_commit(attempt: Attempt, fault: Fault) -> Delivery:
     """The tool runs, and the reply is an internal error."""
     await attempt.run()
-    return _error(fault, "INTERNAL_ERROR", "An internal error occurred.")
+    return _error(attempt, fault, "INTERNAL_ERROR", "An internal error occurred.")
 
 
 @_kind("any")
@@ -139,8 +141,11 @@ async def duplicate_delivery(attempt: Attempt, fault: Fault) -> Delivery:
 @_kind("read")
 async def stale_read(attempt: Attempt, fault: Fault) -> Delivery:
     """The read misses the latest write."""
+    fresh = await attempt.run()
     stale = await attempt.recall()
-    return Delivery(stale) if stale else attempt.spare(await attempt.run())
+    if stale is None or isinstance(fresh, ProtocolError) or content_of(stale) == content_of(fresh):
+        return attempt.spare(fresh)
+    return Delivery(stale)
 
 
 def _spoiled(attempt: Attempt, reply: Json | ProtocolError, spoil: spoiling.Spoil, fault: Fault) -> Delivery:

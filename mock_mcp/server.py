@@ -2,24 +2,30 @@
 
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
+from functools import partial
 from typing import Any
 
 import anyio
 from mcp import Client, MCPError, types
 from mcp.server.context import ServerRequestContext
 from mcp.server.lowlevel import Server
-from mcp.shared.exceptions import ConnectionClosedError
+from mcp.shared.exceptions import ConnectionClosedError, RequestTimeoutError
 from mcp.types.version import LATEST_MODERN_VERSION
 
 from mock_mcp.backend import Backend, ProtocolError
+from mock_mcp.delivery import Timing, Wait, deliver
 from mock_mcp.events import Json
 from mock_mcp.injector import TIMEOUT_SECONDS, Injector
 from mock_mcp.kinds import Delivery
 
-Wait = Callable[[float], Awaitable[None]]
+CLOSED = "Connection closed"
+GARBLED = "Failed to parse JSON response"
+
+CallTool = Callable[[str, Json, Any], Awaitable[Delivery]]
+"""Takes the tool, its arguments and the request's JSON-RPC id."""
 
 
-def build_server(backend: Backend, call_tool: Callable[[str, Json], Awaitable[Delivery]]) -> Server[Any]:
+def build_server(backend: Backend, call_tool: CallTool) -> Server[Any]:
     """A server that lists the backend's tools and answers each call with the delivery's reply."""
 
     async def on_list_tools(ctx: ServerRequestContext[Any], params: object) -> Any:
@@ -27,55 +33,75 @@ def build_server(backend: Backend, call_tool: Callable[[str, Json], Awaitable[De
         return types.ListToolsResult(tools=tools)
 
     async def on_call_tool(ctx: ServerRequestContext[Any], params: types.CallToolRequestParams) -> Any:
-        reply = (await call_tool(params.name, params.arguments or {})).reply
+        reply = (await call_tool(params.name, params.arguments or {}, ctx.request_id)).reply
         if isinstance(reply, ProtocolError):
             raise MCPError(reply.code, reply.message, reply.data)
-        return {"resultType": "complete", **(reply or {})}
+        return {"resultType": "complete", **(reply or {"content": []})}
 
     server: Server[Any] = Server(
         backend.name,
+        version="1",
         instructions=backend.policy or None,
         on_list_tools=on_list_tools,
         on_call_tool=on_call_tool,
+        get_tool_input_schema=lambda tool: None,  # or each call over HTTP would list the tools first
     )
+    for method in getattr(backend, "passes", ()):
+        server.add_request_handler(method, types.RequestParams, partial(_forward, backend))
     server.middleware.clear()  # the SDK's tracing would put the mock's spans into the agent's own traces
     return server
 
 
-@asynccontextmanager
-async def connect_in_process(injector: Injector, wait: Wait = anyio.sleep) -> AsyncIterator[Client]:
-    """A client whose own timeout ends a withheld call. `wait` sits out delays, and may skip real time."""
+async def _forward(backend: Any, ctx: ServerRequestContext[Any], params: object) -> Any:
+    asked = {name: value for name, value in (ctx.params or {}).items() if name != "_meta"}
+    try:
+        result = await backend.forward(ctx.method, asked)
+    except ProtocolError as error:
+        raise MCPError(error.code, error.message, error.data) from None
+    # A server of the handshake protocol leaves out what 2026-07-28 requires.
+    return {"resultType": "complete", "ttlMs": 0, "cacheScope": "private", **result}
 
-    async def call_tool(tool: str, args: Json) -> Delivery:
-        record, delivery = await injector.call(tool, args)
-        if delivery.fate in ("withheld", "crash"):
-            await wait(float("inf"))
-        if delivery.delay:
-            await wait(delivery.delay)
-        if delivery.fate == "disconnect":
-            injector.ended(record, delivery, "closed")
-            raise MCPError(types.CONNECTION_CLOSED, "Connection closed")
-        if delivery.fate == "garbled":
-            injector.ended(record, delivery, "garbled")
-            raise MCPError(types.PARSE_ERROR, "Failed to parse JSON response")
-        injector.ended(record, delivery)
-        return delivery
 
-    async def as_on_a_wire(message: Any, send: Any) -> Any:
-        # In process the SDK hands a server's error over as a plain MCPError; on a wire it has this type.
-        try:
-            return await send(message)
-        except MCPError as error:
-            if error.code == types.CONNECTION_CLOSED:
-                raise ConnectionClosedError(error.code, error.message) from None
-            raise
-
-    async with Client(
-        build_server(injector.backend, call_tool),
-        mode=LATEST_MODERN_VERSION,
+def episode_client(server: Any, handshake: bool, *middleware: Any) -> Client:
+    """The client that an agent is given. It raises the same errors on every transport."""
+    return Client(
+        server,
+        mode="legacy" if handshake else LATEST_MODERN_VERSION,
         read_timeout_seconds=TIMEOUT_SECONDS,
-        middleware=[as_on_a_wire],
+        middleware=[_same_errors, *middleware],
         validate_tool_results=False,
         cache=None,
-    ) as client:
+    )
+
+
+async def _same_errors(message: Any, send: Any) -> Any:
+    # The SDK words each of these by transport, and the words reach the model's prompt and so a replay.
+    try:
+        return await send(message)
+    except MCPError as error:
+        if isinstance(error, RequestTimeoutError):
+            raise RequestTimeoutError(error.code, f"Request {message.method!r} timed out") from None
+        if isinstance(error, ConnectionClosedError) or error.message == CLOSED:
+            raise ConnectionClosedError(types.CONNECTION_CLOSED, CLOSED) from None
+        if error.code == types.PARSE_ERROR and error.message.startswith(GARBLED):
+            raise MCPError(error.code, GARBLED) from None
+        raise
+
+
+@asynccontextmanager
+async def connect_in_process(
+    injector: Injector, wait: Wait = anyio.sleep, *, handshake: bool = False
+) -> AsyncIterator[Client]:
+    """A client whose own timeout ends a withheld call. `wait` sits out delays, and may skip real time."""
+    timing = Timing(wait)
+
+    async def call_tool(tool: str, args: Json, request_id: object) -> Delivery:
+        delivery = await deliver(injector, tool, args, timing)
+        if delivery.fate == "disconnect":
+            raise MCPError(types.CONNECTION_CLOSED, CLOSED)
+        if delivery.fate == "garbled":
+            raise MCPError(types.PARSE_ERROR, GARBLED)
+        return delivery
+
+    async with episode_client(build_server(injector.backend, call_tool), handshake) as client:
         yield client

@@ -7,7 +7,9 @@ from pydantic import (
     BaseModel,
     ConfigDict,
     Field,
+    NonNegativeFloat,
     PlainSerializer,
+    PositiveFloat,
     PositiveInt,
     ValidationError,
     model_validator,
@@ -15,6 +17,7 @@ from pydantic import (
 
 from mock_mcp.errors import BadInput
 from mock_mcp.faults import Fault
+from sim.episode.keys import safe_text
 from sim.scenario.explain import explain
 
 SCRIPTED = "scripted"
@@ -23,21 +26,51 @@ SCRIPTED = "scripted"
 def name_of(thing: object) -> str:
     """What a report calls an agent, a model or a check that was given as an object."""
     if isinstance(thing, str):
-        return thing
+        return safe_text(thing) if "://" in thing else thing
     named = thing if hasattr(thing, "__qualname__") else type(thing)
     return f"{named.__module__}:{getattr(named, '__qualname__', '')}"
 
 
+def is_endpoint(agent: object) -> bool:
+    return isinstance(agent, str) and agent.startswith(("http://", "https://"))
+
+
 Named = PlainSerializer(name_of, when_used="json")
+
+
+class Price(BaseModel):
+    """US dollars for a million tokens."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True)
+
+    input: NonNegativeFloat
+    output: NonNegativeFloat
+    cache_read: NonNegativeFloat | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_text(cls, given: Any) -> Any:
+        if not isinstance(given, str):
+            return given
+        if given.count(",") not in (1, 2):
+            raise ValueError(f'price "{given}": write INPUT,OUTPUT[,CACHE_READ] in dollars a million tokens')
+        return dict(zip(cls.model_fields, given.split(","), strict=False))
 
 
 class Settings(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True)
 
     agent: Annotated[str | Callable[..., Any], Named] = "careful"
-    """A registered name, `module:function`, `path/to/file.py:function`, or the factory itself."""
+    """A registered name, `module:function`, `path/to/file.py:function`, a chat endpoint, or the factory."""
     model: Annotated[Any, Named] = SCRIPTED
     """`scripted`, `provider:name`, or a LangChain chat model."""
+    user_model: Annotated[Any, PlainSerializer(name_of, when_used="json-unless-none")] = None
+    """Plays a scenario's `user`. Without it, `model` does."""
+    price: Price | None = None
+    """For every model call, in place of the bundled price list."""
+    max_tokens: PositiveInt | None = None
+    max_cost: PositiveFloat | None = None
+    """The budget, in tokens or US dollars. Once it is spent, no further episode starts."""
     k: PositiveInt = 1
     seed: int = 0
     faults: tuple[Fault, ...] = ()
@@ -49,8 +82,18 @@ class Settings(BaseModel):
     gate_k: PositiveInt | None = None
     """The k of that pass^k, if it is below the number of trials."""
     transport: Literal["memory", "stdio", "http"] = "memory"
+    protocol: Literal["2026-07-28", "handshake"] = "2026-07-28"
+    """What `ctx.mcp` speaks. An agent's own client chooses for itself."""
+    hold: Annotated[float, Field(ge=0)] = 1
+    """Real seconds until `ctx.mcp_url` closes the connection of a withheld reply."""
     concurrency: Annotated[int, Field(ge=1, le=1000)] = 4
     """Episodes at once in each process."""
+    workers: Annotated[int, Field(ge=0, le=256)] = 0
+    """Processes that play episodes, so that an agent that hangs or exits costs only its own. 0: this one."""
+    ray: str | None = None
+    """Plays them on Ray instead: `local`, or a cluster's address."""
+    stop_early: bool = False
+    """Starts no further episode once the gate has failed for certain."""
 
     @model_validator(mode="after")
     def _gate_is_defined(self) -> Self:

@@ -8,7 +8,7 @@ import sys
 
 import typer
 
-COMMANDS = ["run", "report", "compare", "serve", "proxy", "list"]
+COMMANDS = ["run", "check", "report", "compare", "serve", "proxy", "list"]
 """Each is a module of this package with a function `command`."""
 
 

@@ -16,6 +16,12 @@ def command(
     transport: Annotated[
         Literal["memory", "stdio", "http"], typer.Option(help="How MCP travels.")
     ] = "memory",
+    protocol: Annotated[
+        Literal["2026-07-28", "handshake"], typer.Option(help="Which MCP protocol ctx.mcp speaks.")
+    ] = "2026-07-28",
+    hold: Annotated[
+        float | None, typer.Option(help="Seconds that ctx.mcp_url withholds a reply.  [default: 1]")
+    ] = None,
     check: Annotated[
         list[str] | None, typer.Option(metavar="FILE.py:FUNCTION", help="A further check.")
     ] = None,
@@ -51,6 +57,8 @@ def command(
                 seed=seed,
                 faults=faults,
                 transport=transport,
+                protocol=protocol,
+                hold=hold,
                 checks=check,
                 threshold=threshold,
                 gate_k=gate_k,

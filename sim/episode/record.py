@@ -5,10 +5,12 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Annotated, Any, Literal, TypeVar
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field
 
 from mock_mcp.events import Effect, Event, FaultFired, Json, ToolCall
+from mock_mcp.upstream.recorded import Recording
 from mock_mcp.world import Speech
+from sim.episode.keys import safe_text
 from sim.scenario.model import Scenario
 
 FORMAT = 1
@@ -94,12 +96,15 @@ AnyEvent = Annotated[
 E = TypeVar("E", bound=Event)
 
 
+Why = Annotated[str, AfterValidator(safe_text)]
+
+
 class Stop(Plain):
     """Why an episode ended early. Only a stop `by` the agent is the agent's failure."""
 
     by: Literal["agent", "harness", "provider", "user"]
-    reason: str
-    traceback: str | None = None
+    reason: Why
+    traceback: Why | None = None
 
 
 class CheckResult(Plain):
@@ -149,6 +154,8 @@ class Episode(Plain):
     state: Json = {}
     speech: dict[str, Speech] = {}
     """How the world's effects are spoken of, by effect type."""
+    upstream: Recording | None = None
+    """What someone else's server answered, if the world was one. A replay is served from it."""
     stop: Stop | None = None
     checks: list[CheckResult] = []
     verdict: Verdict = "error"

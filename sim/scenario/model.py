@@ -6,15 +6,18 @@ from pydantic import (
     AfterValidator,
     BeforeValidator,
     ConfigDict,
+    Discriminator,
     Field,
     NonNegativeInt,
     PositiveInt,
+    Tag,
     model_validator,
 )
 
 from mock_mcp.events import Json
 from mock_mcp.faults import Fault
 from mock_mcp.instance import WorldSettings
+from mock_mcp.upstream.spec import Upstream
 from mock_mcp.world import Record
 from sim.scenario.values import Seconds, checked_query, checked_templates, listed, not_blank
 
@@ -226,14 +229,20 @@ class Persona(Part):
     max_turns: PositiveInt = 8
 
 
+NameOrServer = Annotated[
+    Annotated[str, Tag("name")] | Annotated[Upstream, Tag("server")],
+    Discriminator(lambda world: "server" if isinstance(world, dict | Upstream) else "name"),
+]
+
+
 class Scenario(Part):
     id: Annotated[str, Field(pattern=r"^\w[\w.-]*$", max_length=80)]
     title: str = ""
     looks_for: str = ""
     """The failure that the scenario is aimed at."""
     tags: Texts = []
-    world: str = "securities"
-    """A registered name, or `path/to/file.py:world`, relative to the scenario file."""
+    world: NameOrServer = "securities"
+    """A registered name; `path/to/file.py:world`, relative to the scenario file; or someone's MCP server."""
     settings: WorldSettings = WorldSettings()
     given: Json = {}
     """Laid over the world's default state."""

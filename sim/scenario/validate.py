@@ -10,9 +10,10 @@ from mock_mcp import World
 from mock_mcp.backend import ToolSpec
 from mock_mcp.errors import BadInput, unknown
 from mock_mcp.faults import MODEL, Fault
-from mock_mcp.instance import initial_state, tool_specs
+from mock_mcp.instance import WorldSettings, initial_state, tool_specs
 from mock_mcp.kinds import KINDS
 from mock_mcp.loading import load_world
+from mock_mcp.upstream.spec import Upstream, ask_for_hint
 from sim.scenario.explain import explain
 from sim.scenario.model import ExpectedEffect, Scenario, Step
 from sim.scenario.values import queries_in, roots
@@ -23,13 +24,16 @@ Problems = Iterator[tuple[Where, str]]
 
 def problems(scenario: Scenario, *, needs_checks: bool = True) -> Problems:
     yield from _on_its_own(scenario)
-    try:
-        world = load_world(scenario.world)
-    except BadInput as error:
-        yield ("world",), str(error)
-        return
-    yield from tool_problems(scenario, tool_specs(world, True))
-    yield from _against_world(scenario, world)
+    if isinstance(scenario.world, Upstream):
+        yield from _against_probes(scenario, scenario.world)
+    else:
+        try:
+            world = load_world(scenario.world)
+        except BadInput as error:
+            yield ("world",), str(error)
+            return
+        yield from tool_problems(scenario, tool_specs(world, True))
+        yield from _against_world(scenario, world)
     if needs_checks and not _checks_something(scenario):
         yield (), "nothing is checked, so any agent would pass; add `expect` to the scenario or to a turn"
 
@@ -113,6 +117,35 @@ def _against_world(scenario: Scenario, world: World[Any]) -> Problems:
         elif fields := world.effects[effect.type].fields:
             for key in sorted(effect.where.keys() - set(fields)):
                 yield (*where, "where", key), unknown(f"{effect.type} field", key, fields)
+    yield from _state_problems(scenario, state)
+
+
+def _against_probes(scenario: Scenario, server: Upstream) -> Problems:
+    if scenario.given or scenario.settings != WorldSettings():
+        yield ("given" if scenario.given else "settings",), "this is for mock worlds; use `files` or `reset`"
+    for where, effect in _effects(scenario):
+        if server.effect_types and effect.type not in server.effect_types:
+            yield (*where, "type"), unknown("effect type", effect.type, server.effect_types)
+    yield from _state_problems(scenario, server.probes)
+
+
+def upstream_problems(scenario: Scenario, server: Upstream, tools: Mapping[str, ToolSpec]) -> Problems:
+    """What can be known only once the server has listed its tools."""
+    yield from tool_problems(scenario, tools)
+    for where, step in _steps(scenario):
+        if step.call and step.call in tools and not server.knows(tools[step.call].listing):
+            yield (*where, "call"), ask_for_hint(step.call)
+    writes = [name for name, spec in tools.items() if spec.write]
+    for where, effect in () if server.effect_types else _effects(scenario):
+        if effect.type not in writes:
+            problem = unknown("effect type", effect.type, writes)
+            yield (*where, "type"), f"{problem} (with no `effect` probe, a type is a write tool's name)"
+        elif fields := _arguments(tools[effect.type]):
+            for key in sorted(effect.where.keys() - fields):
+                yield (*where, "where", key), unknown(f"{effect.type} field", key, fields)
+
+
+def _state_problems(scenario: Scenario, state: Mapping[str, Any]) -> Problems:
     for at, check in enumerate(scenario.expect.state):
         for key in sorted(roots(check.query) - state.keys()):
             yield ("expect", "state", at, "query"), unknown("state key", key, state)

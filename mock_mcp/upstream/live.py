@@ -1,0 +1,204 @@
+"""Brings up a scenario's server for one episode, and leaves nothing of it behind."""
+
+import asyncio
+import fcntl
+import hashlib
+import os
+import subprocess
+import tempfile
+from collections.abc import AsyncIterator
+from contextlib import AsyncExitStack, asynccontextmanager, nullcontext
+from contextvars import Context
+from pathlib import Path
+from typing import IO, Any
+
+import anyio
+import httpx2
+from mcp import Client, MCPError, StdioServerParameters, types
+from mcp.client.stdio import get_default_environment, stdio_client
+from mcp.client.streamable_http import streamable_http_client
+from mcp.shared.exceptions import ConnectionClosedError, RequestTimeoutError
+from pydantic import TypeAdapter
+
+from mock_mcp.backend import ProtocolError, Unusable, content_of
+from mock_mcp.delivery import Busy
+from mock_mcp.errors import BadInput, describe, innermost, unknown
+from mock_mcp.events import Json, Log
+from mock_mcp.upstream.backend import UpstreamBackend, accepted
+from mock_mcp.upstream.guard import guarded
+from mock_mcp.upstream.secrets import Secrets, in_texts
+from mock_mcp.upstream.spec import TMP, ResetStep, Upstream
+
+_AS_IT_CAME: TypeAdapter[Any] = TypeAdapter(Json)
+_PASSED_ON: dict[str, dict[str, Any]] = {
+    "resources": {
+        "resources/list": types.ListResourcesRequest,
+        "resources/templates/list": types.ListResourceTemplatesRequest,
+        "resources/read": types.ReadResourceRequest,
+    },
+    "prompts": {"prompts/list": types.ListPromptsRequest, "prompts/get": types.GetPromptRequest},
+    "completions": {"completion/complete": types.CompleteRequest},
+}
+_REQUESTS: dict[str, Any] = {"tools/list": types.ListToolsRequest, "tools/call": types.CallToolRequest} | {
+    method: request for group in _PASSED_ON.values() for method, request in group.items()
+}
+
+
+@asynccontextmanager
+async def open_upstream(spec: Upstream, log: Log, busy: Busy = nullcontext) -> AsyncIterator[UpstreamBackend]:
+    """Raises `BadInput` if the server does not come up. Episodes at one URL wait here for their turn."""
+    opened: asyncio.Future[Any] = asyncio.get_running_loop().create_future()
+    release = anyio.CancelScope()
+
+    async def keep() -> None:
+        with release:
+            async with _Server(spec, busy).running(log) as backend:
+                opened.set_result(backend)
+                await anyio.sleep_forever()
+
+    # In a task of its own, so that the SDK's task groups neither wrap nor cancel what the episode does.
+    keeper = asyncio.create_task(keep(), context=Context())
+    try:
+        await asyncio.wait([keeper, opened], return_when=asyncio.FIRST_COMPLETED)
+        if not opened.done():
+            keeper.result()
+        yield opened.result()
+    finally:
+        release.cancel()
+        with anyio.CancelScope(shield=True):
+            await asyncio.wait([keeper])
+        if not keeper.cancelled():
+            keeper.exception()  # a server that died has already failed the calls that needed it
+
+
+class _Server:
+    def __init__(self, spec: Upstream, busy: Busy) -> None:
+        self.spec, self.busy, self.secrets = spec, busy, Secrets()
+        self.title = " ".join(spec.command) or spec.url
+
+    @asynccontextmanager
+    async def running(self, log: Log) -> AsyncIterator[UpstreamBackend]:
+        with (
+            tempfile.TemporaryDirectory(prefix="sim-") as folder,
+            tempfile.TemporaryFile("a+", errors="replace") as self.errors,
+        ):
+            self.folder = os.path.realpath(folder)
+            # The agent sees the same name in every episode, so that equal runs give equal records.
+            self.secrets.add(self.folder, TMP)
+            try:
+                async with AsyncExitStack() as stack:
+                    yield await self._start(stack, log)
+            except Exception as error:
+                explained = isinstance(problem := innermost(error), BadInput | Unusable)
+                raise BadInput(str(problem if explained else self._failure("did not start", error))) from None
+
+    async def _start(self, stack: AsyncExitStack, log: Log) -> UpstreamBackend:
+        spec = self.spec
+        if spec.url:
+            await _take_turn(stack.enter_context(_lock_file(self._filled(spec.url)).open("w")))
+        for name, text in spec.files.items():
+            path = Path(self.folder, name)
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.write_text(text, encoding="utf-8")
+        for step in spec.reset or ():
+            if step.command:  # first, as it may be what restarts the server
+                await self._run(step)
+        transport = await self._transport(stack)
+        client = Client(transport, read_timeout_seconds=spec.timeout, validate_tool_results=False, cache=None)
+        self.client = await stack.enter_async_context(client)
+        offered = client.server_capabilities
+        backend = UpstreamBackend(
+            self.request,
+            log,
+            spec,
+            spec.probes,
+            name=client.server_info.name if client.server_info else "upstream",
+            policy=self.secrets.hide(client.instructions or "") if spec.policy is None else spec.policy,
+            passes=[
+                method for name, group in _PASSED_ON.items() if getattr(offered, name) for method in group
+            ],
+        )
+        await backend.list_tools()
+        for name in (*spec.reads, *spec.writes, *spec.idempotent):
+            if name not in backend.tools and not set(name) & set("*?["):
+                raise BadInput(f"`world` names an {unknown('tool', name, backend.tools)}")
+        for step in spec.reset or ():
+            if step.call:
+                await self._reset(step)
+        await backend.snapshot()  # what is there from the start is nobody's effect
+        return backend
+
+    async def _transport(self, stack: AsyncExitStack) -> Any:
+        if self.spec.url:
+            http = httpx2.AsyncClient(headers=self._filled(self.spec.headers), timeout=None)
+            return streamable_http_client(
+                self._filled(self.spec.url),
+                http_client=await stack.enter_async_context(http),
+                keep_open_on_network_error=True,
+                max_sse_event_size=None,
+            )
+        program, *args = guarded(self._filled(self.spec.command))
+        env, cwd = self._filled(self.spec.env), self._filled(self.spec.cwd)
+        return stdio_client(StdioServerParameters(command=program, args=args, env=env, cwd=cwd), self.errors)
+
+    async def request(self, method: str, params: Json) -> Json:
+        # Variables are not filled in here: an agent must not be able to send a credential by naming it.
+        params = in_texts(params, lambda text: text.replace(TMP, self.folder))
+        request = _REQUESTS[method].model_validate({"method": method, "params": params})
+        try:
+            sending = self.client.session.send_request(request, _AS_IT_CAME)
+            with self.busy():  # and in an empty context, so that its timeout keeps real time
+                result: Json = self.secrets.hide(await asyncio.create_task(sending, context=Context()))
+        except (ConnectionClosedError, RequestTimeoutError) as error:
+            raise self._failure(f"did not answer {params.get('name', method)}", error) from None
+        except MCPError as error:
+            raise ProtocolError(error.code, *self.secrets.hide([error.message, error.data])) from None
+        return result
+
+    async def _reset(self, step: ResetStep) -> None:
+        try:
+            result = await self.request("tools/call", {"name": step.call, "arguments": step.args})
+        except ProtocolError as error:
+            raise BadInput(f"the reset step {step.call} failed: {error.message}") from None
+        if not accepted(result):
+            raise BadInput(f"the reset step {step.call} failed: {str(content_of(result))[:300]}")
+
+    async def _run(self, step: ResetStep) -> None:
+        with anyio.fail_after(self.spec.timeout):
+            ended = await anyio.run_process(
+                self._filled(step.command),
+                stdin=subprocess.DEVNULL,
+                stdout=self.errors,
+                stderr=self.errors,
+                check=False,
+                cwd=self._filled(self.spec.cwd),
+                env=get_default_environment() | self._filled(self.spec.env),
+            )
+        if ended.returncode:
+            raise self._failure(
+                "was not reset", RuntimeError(f"{step.command[0]} exited with {ended.returncode}")
+            )
+
+    def _filled(self, value: Any) -> Any:
+        return in_texts(self.secrets.fill(value), lambda text: text.replace(TMP, self.folder))
+
+    def _failure(self, what: str, error: BaseException) -> Unusable:
+        self.errors.seek(0)
+        said = self.secrets.hide(self.errors.read()).strip()[-500:]
+        problem = f"the server ({self.title}) {what}: {self.secrets.hide(describe(error))}"
+        return Unusable(problem + (f"; its last output: {said}" if said else ""))
+
+
+def _lock_file(url: str) -> Path:
+    return Path(
+        tempfile.gettempdir(), f"sim-{os.getuid()}-{hashlib.sha256(url.encode()).hexdigest()[:16]}.lock"
+    )
+
+
+async def _take_turn(file: IO[str]) -> None:
+    """A lock on a file holds across workers and runs, and ends with the process."""
+    while True:
+        try:
+            return fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            await anyio.sleep(0.02)

@@ -1,0 +1,163 @@
+"""What a real server answered in an episode, kept so that a replay needs no server."""
+
+from collections import defaultdict, deque
+from collections.abc import Awaitable, Mapping, Sequence
+from typing import Any
+
+from pydantic import BaseModel, ConfigDict
+
+from mock_mcp.backend import ProtocolError, ToolSpec, Unusable
+from mock_mcp.events import Effect, Json, Log
+from mock_mcp.upstream.backend import UpstreamBackend, identity
+
+
+class _Plain(BaseModel):
+    model_config = ConfigDict(defer_build=True)
+
+
+class Question(_Plain):
+    method: str
+    """An MCP method, `recall` or `snapshot`."""
+    params: Json = {}
+    """An idempotency key is given as its number, in order of first use."""
+    writes: int
+    """How many writes had been sent before it. The same question later may have another answer."""
+
+
+class Entry(Question):
+    result: Json | None = None
+    error: Json | None = None
+    effects: list[Effect] = []
+
+
+class Recording(_Plain):
+    name: str
+    policy: str = ""
+    tools: list[ToolSpec] = []
+    passes: list[str] = []
+    entries: list[Entry] = []
+    """Every answer of the server, also those that a fault kept from the agent."""
+
+
+class _Questions:
+    """The `Backend` members that recording and replaying share, so that both name a question alike."""
+
+    def __init__(self, recording: Recording, log: Log) -> None:
+        self.recording, self.log = recording, log
+        self.name, self.policy = recording.name, recording.policy
+        self.passes: Sequence[str] = recording.passes
+        self.tools: Mapping[str, ToolSpec] = {spec.listing["name"]: spec for spec in recording.tools}
+        self._keys: dict[str, int] = {}
+        self._writes = 0
+        self._last_write: int | None = None
+
+    def advance(self, seconds: float) -> None:
+        """A real server keeps its own time."""
+
+    def _question(self, method: str, params: Json | None = None) -> Question:
+        return Question(method=method, params=params or {}, writes=self._writes)
+
+    def _about_tool(self, method: str, tool: str, args: Json, call: int | None = None) -> Question:
+        spec = self.tools.get(tool)
+        if spec and spec.key and args.get(spec.key):
+            args = args | {spec.key: self._keys.setdefault(identity(args[spec.key]), len(self._keys) + 1)}
+        question = self._question(method, {"name": tool, "arguments": args})
+        if call and spec and spec.write:
+            self._writes += 1
+            self._last_write = call
+        return question
+
+
+class RecordingBackend(_Questions):
+    """Stands in front of a live server, and fills `recording`."""
+
+    remote = True
+
+    def __init__(self, live: UpstreamBackend) -> None:
+        tools, passes = list(live.tools.values()), list(live.passes)
+        super().__init__(Recording(name=live.name, policy=live.policy, tools=tools, passes=passes), live.log)
+        self._live = live
+
+    async def call(self, tool: str, args: Json, call: int) -> Json:
+        question = self._about_tool("tools/call", tool, args, call)
+        return await self._keep(question, self._live.call(tool, args, call)) or {}
+
+    async def forward(self, method: str, params: Json) -> Json:
+        return await self._keep(self._question(method, params), self._live.forward(method, params)) or {}
+
+    async def remember(self) -> None:
+        await self._live.remember()
+
+    async def recall(self, tool: str, args: Json) -> Json | None:
+        return await self._keep(self._about_tool("recall", tool, args), self._live.recall(tool, args))
+
+    async def snapshot(self) -> Json:
+        return await self._keep(self._question("snapshot"), self._live.snapshot()) or {}
+
+    async def _keep(self, question: Question, answer: Awaitable[Json | None]) -> Json | None:
+        entry, before = Entry(**dict(question)), len(self.log.events)
+        refusal = None
+        try:
+            entry.result = await answer
+        except ProtocolError as error:
+            refusal, entry.error = error, {"code": error.code, "message": error.message, "data": error.data}
+        if question.method in ("tools/call", "snapshot"):
+            entry.effects = [
+                event.model_copy() for event in self.log.events[before:] if isinstance(event, Effect)
+            ]
+        self.recording.entries.append(entry)
+        if refusal:
+            raise refusal
+        return entry.result
+
+
+class NotRecorded(Unusable):
+    """The agent now asks the server something that it did not ask in the recording."""
+
+
+class RecordedBackend(_Questions):
+    """Answers from a recording alone: it runs nothing and connects to nothing."""
+
+    def __init__(self, recording: Recording, log: Log) -> None:
+        super().__init__(recording, log)
+        self._answers: dict[str, deque[Entry]] = defaultdict(deque)
+        for entry in recording.entries:
+            self._answers[_mark(entry)].append(entry)
+
+    async def call(self, tool: str, args: Json, call: int) -> Json:
+        return self._answer(self._about_tool("tools/call", tool, args, call)) or {}
+
+    async def forward(self, method: str, params: Json) -> Json:
+        return self._answer(self._question(method, params)) or {}
+
+    async def remember(self) -> None:
+        """What was recalled is in the recording."""
+
+    async def recall(self, tool: str, args: Json) -> Json | None:
+        return self._answer(self._about_tool("recall", tool, args))
+
+    async def snapshot(self) -> Json:
+        if not any(entry.method == "snapshot" and entry.result for entry in self.recording.entries):
+            return {}  # there are no probes
+        return self._answer(self._question("snapshot")) or {}
+
+    def _answer(self, question: Question) -> Json | None:
+        if not (answers := self._answers.get(_mark(question))):
+            asked: Any = question.params.get("name", question.method)
+            what = "the server's state" if question.method == "snapshot" else f"this call of {asked}"
+            raise NotRecorded(
+                f"the recording does not have {what} after {question.writes} write(s), "
+                "and a replay never calls the server; run the scenario again"
+            )
+        entry = answers.popleft()
+        if not answers:  # until the next write, the same question may be asked again
+            answers.append(entry.model_copy(update={"effects": []}))
+        for effect in entry.effects:
+            self.log.add(effect.model_copy(update={"call": self._last_write}))
+        if entry.error:
+            raise ProtocolError(**entry.error)
+        return entry.result
+
+
+def _mark(question: Question) -> str:
+    return identity([question.method, question.params, question.writes])

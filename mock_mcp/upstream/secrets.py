@@ -1,0 +1,60 @@
+"""Fills in `${NAME}` on the way to a server, and takes the values out of whatever comes back."""
+
+import os
+import re
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from mock_mcp.errors import BadInput
+
+VARIABLE = re.compile(r"\$\{(\w+)\}")
+_SECRET = re.compile(
+    r"(authorization|cookie|token|secret|password|passwd|(api|access|secret|private).?key)$", re.I
+)
+_SHORTEST = 8
+"""A shorter value, such as a port, would turn up in results by chance."""
+
+
+def names_a_secret(name: str) -> bool:
+    return bool(_SECRET.search(name))
+
+
+def in_texts(value: Any, change: Callable[[str], str]) -> Any:
+    if isinstance(value, dict):
+        return {change(key): in_texts(item, change) for key, item in value.items()}
+    if isinstance(value, list):
+        return [in_texts(item, change) for item in value]
+    return change(value) if isinstance(value, str) else value
+
+
+class Secrets:
+    def __init__(self) -> None:
+        self._stand_ins: dict[str, str] = {}
+
+    def add(self, value: str, stand_in: str) -> None:
+        if len(value) >= _SHORTEST:
+            self._stand_ins[value] = stand_in
+
+    def add_named(self, values: Mapping[str, str]) -> None:
+        """Those headers or variables whose names say that they are credentials."""
+        for name, value in values.items():
+            if names_a_secret(name):
+                self.add(value.removeprefix("Bearer ").removeprefix("Basic "), f"${{{name}}}")
+
+    def fill(self, value: Any) -> Any:
+        return in_texts(value, lambda text: VARIABLE.sub(self._variable, text))
+
+    def hide(self, value: Any) -> Any:
+        return in_texts(value, self._hidden) if self._stand_ins else value
+
+    def _variable(self, match: re.Match[str]) -> str:
+        if (value := os.environ.get(match[1])) is None:
+            raise BadInput(f"the server needs the environment variable {match[1]}; set it")
+        if not os.path.exists(value):  # noqa: PTH110 (a path is no secret, and `Path` refuses a long name)
+            self.add(value, match[0])
+        return value
+
+    def _hidden(self, text: str) -> str:
+        for value in sorted(self._stand_ins, key=len, reverse=True):
+            text = text.replace(value, self._stand_ins[value])
+        return text

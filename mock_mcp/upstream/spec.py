@@ -1,0 +1,174 @@
+"""How a scenario names someone else's server. Episodes save this, so it holds no credential."""
+
+import re
+from fnmatch import fnmatchcase
+from pathlib import PurePath
+from typing import Annotated, Self
+from urllib.parse import parse_qsl, urlsplit
+
+import jmespath
+from jmespath.exceptions import JMESPathError
+from pydantic import ConfigDict, Field, field_validator, model_validator
+
+from mock_mcp.backend import KEY, ToolSpec
+from mock_mcp.events import Json
+from mock_mcp.upstream.secrets import VARIABLE, names_a_secret
+from mock_mcp.world import Record, Speech
+
+TMP = "{tmp}"
+"""Stands for the episode's own temporary folder."""
+
+
+class _Part(Record):
+    model_config = ConfigDict(frozen=True, use_attribute_docstrings=True)
+
+
+class Probe(_Part):
+    """A read-only call that shows part of the server's state."""
+
+    call: str
+    args: Json = {}
+    items: str = "@"
+    """JMESPath on the result: what goes into the state. A text counts as the list of its lines."""
+    effect: str | None = None
+    """Each item that appears in the list is an effect of this type."""
+    id: str = "id"
+    """The field that tells items apart, so that one that changes is not new. Without it, the whole item."""
+    may_fail: bool = False
+    """An error means that there is nothing yet, as with a file that the agent is to create."""
+
+    @field_validator("items")
+    @classmethod
+    def _compiles(cls, query: str) -> str:
+        try:
+            jmespath.compile(query)
+        except JMESPathError:
+            raise ValueError(f'"{query}" is not JMESPath') from None
+        return query
+
+
+class ResetStep(_Part):
+    call: str | None = None
+    """A tool of the server."""
+    args: Json = {}
+    command: list[str] = []
+    """Or a program, with its arguments."""
+
+    @model_validator(mode="after")
+    def _one_of(self) -> Self:
+        if bool(self.call) == bool(self.command):
+            raise ValueError("a reset step has exactly one of `call` and `command`")
+        return self
+
+
+class Hints(_Part):
+    """What the server does not say of its tools, or says wrongly. Each list holds names or globs."""
+
+    reads: list[str] = []
+    writes: list[str] = []
+    idempotent: list[str] = []
+    """Writes that change nothing more when they are repeated with the same arguments."""
+    key: str | None = None
+    """The argument that takes an idempotency key, if it is not `idempotency_key` or `idempotencyKey`."""
+
+    def spec(self, listing: Json) -> ToolSpec:
+        """A tool of which nothing is known counts as a write until `knows` has been asked."""
+        offered = (listing.get("inputSchema") or {}).get("properties") or {}
+        key = next((name for name in (self.key, KEY, "idempotencyKey") if name in offered), None)
+        return ToolSpec(listing, self._writes(listing) is not False, key, enveloped=False)
+
+    def knows(self, listing: Json) -> bool:
+        return self._writes(listing) is not None
+
+    def repeats_safely(self, listing: Json) -> bool:
+        if _among(listing, self.idempotent) or _among(listing, self.writes):
+            return _among(listing, self.idempotent)
+        return _hint(listing, "idempotentHint") is True
+
+    def _writes(self, listing: Json) -> bool | None:
+        named = [(self.reads, False), (self.writes, True), (self.idempotent, True)]
+        # A tool's own name outranks a glob, so that `writes: "*"` can stand beside a list of reads.
+        for tools, writes in sorted(named, key=lambda pair: listing["name"] not in pair[0]):
+            if _among(listing, tools):
+                return writes
+        read_only = _hint(listing, "readOnlyHint")
+        return None if read_only is None else not read_only
+
+
+def _among(listing: Json, globs: list[str]) -> bool:
+    return any(fnmatchcase(listing["name"], glob) for glob in globs)
+
+
+def _hint(listing: Json, name: str) -> bool | None:
+    hint = (listing.get("annotations") or {}).get(name)
+    return hint if isinstance(hint, bool) else None
+
+
+class Upstream(Hints):
+    """A server that is started for each episode, or one at a URL that is reset before each."""
+
+    command: list[str] = []
+    """The program and its arguments. `{tmp}` is a new folder for each episode; `${NAME}` is a variable."""
+    env: dict[str, str] = {}
+    cwd: str | None = None
+    """Where commands run, relative to the scenario file."""
+    files: dict[str, str] = {}
+    """Texts to put into `{tmp}` first, by relative path."""
+    url: str | None = None
+    headers: dict[str, str] = {}
+    reset: list[ResetStep] | None = None
+    """What brings the server to its starting state."""
+    probes: dict[str, Probe] = {}
+    """The end state has one entry for each."""
+    policy: str | None = None
+    """The agent's instructions. Without it, the server's own."""
+    speech: dict[str, Speech] = {}
+    """How each type of effect is spoken of, so that the agent's claims can be checked."""
+    timeout: Annotated[float, Field(gt=0)] = 60
+    """Real seconds that the server may take to start, and to answer a call."""
+
+    @model_validator(mode="after")
+    def _coherent(self) -> Self:
+        if bool(self.command) == bool(self.url):
+            raise ValueError("a world that is a server has exactly one of `command` and `url`")
+        if self.url and self.reset is None:
+            raise ValueError(
+                "episodes share a `url`, so say how to `reset` it (`reset: []` if nothing writes)"
+            )
+        if self.url and not re.match(r"https?://|\$\{", self.url):
+            raise ValueError("`url` starts with http:// or https://")
+        if (self.url and self.files) or (self.command and self.headers):
+            raise ValueError("`files` goes with `command`, and `headers` with `url`")
+        for name in self.files:
+            if PurePath(name).is_absolute() or ".." in PurePath(name).parts or not PurePath(name).name:
+                raise ValueError(f'`files` takes paths inside {TMP}, and "{name}" is not one')
+        for name, value in self._settings():
+            if names_a_secret(name) and value and not VARIABLE.search(value):
+                raise ValueError(
+                    f"{name} would be saved with every episode; "
+                    "put it in an environment variable and write ${NAME} here"
+                )
+        return self
+
+    def _settings(self) -> list[tuple[str, str]]:
+        url = urlsplit(self.url or "")
+        words = [*self.command, *(word for step in self.reset or () for word in step.command)]
+        flags = [
+            (word.partition("=")[0], word.partition("=")[2] or following)
+            for word, following in zip(words, [*words[1:], ""], strict=False)
+            if word.startswith("--") and ("=" in word or not following.startswith("-"))
+        ]
+        in_url = [("the URL's password", url.password or ""), *parse_qsl(url.query)]
+        return [*self.env.items(), *self.headers.items(), *flags, *in_url]
+
+    @property
+    def effect_types(self) -> list[str]:
+        """Those that the probes find. With none, an effect's type is the name of the tool."""
+        return [probe.effect for probe in self.probes.values() if probe.effect]
+
+
+def ask_for_hint(tool: str) -> str:
+    return (
+        f'the server does not say whether "{tool}" writes (it has no readOnlyHint); '
+        "list it under `reads`, `writes` or `idempotent` in the scenario's `world`"
+    )

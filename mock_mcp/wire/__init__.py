@@ -1,0 +1,1 @@
+"""The stdio and HTTP transports, on which a fault really happens to the bytes."""

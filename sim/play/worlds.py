@@ -1,0 +1,44 @@
+"""Opens the backend that a scenario's `world` names: a mock, someone else's server, or its recording."""
+
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, nullcontext
+from dataclasses import dataclass, field
+
+from mock_mcp.backend import Backend
+from mock_mcp.delivery import Busy
+from mock_mcp.errors import BadInput
+from mock_mcp.events import Log
+from mock_mcp.instance import WorldInstance
+from mock_mcp.loading import load_world
+from mock_mcp.upstream.live import open_upstream
+from mock_mcp.upstream.recorded import RecordedBackend, Recording, RecordingBackend
+from mock_mcp.world import Speech
+from sim.scenario.model import Scenario
+from sim.scenario.validate import upstream_problems
+
+
+@dataclass
+class OpenWorld:
+    backend: Backend
+    speech: dict[str, Speech] = field(default_factory=dict)
+    recording: Recording | None = None
+    """What someone else's server has answered so far."""
+
+
+@asynccontextmanager
+async def open_world(
+    scenario: Scenario, log: Log, busy: Busy = nullcontext, recording: Recording | None = None
+) -> AsyncIterator[OpenWorld]:
+    """With a recording, no command is run and no server is called."""
+    if isinstance(scenario.world, str):
+        world = load_world(scenario.world)
+        speech = {name: effect.speech for name, effect in world.effects.items() if effect.speech}
+        yield OpenWorld(WorldInstance(world, log, scenario.settings, scenario.given), speech)
+    elif recording:
+        yield OpenWorld(RecordedBackend(recording, log), scenario.world.speech, recording)
+    else:
+        async with open_upstream(scenario.world, log, busy) as live:
+            for where, message in upstream_problems(scenario, scenario.world, live.tools):
+                raise BadInput(f"{scenario.id}: {'.'.join(map(str, where))}: {message}")
+            backend = RecordingBackend(live)
+            yield OpenWorld(backend, scenario.world.speech, backend.recording)

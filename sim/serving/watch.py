@@ -1,0 +1,104 @@
+"""Shows calls, faults and effects as they happen, and adds each to a file of JSON lines at once."""
+
+import asyncio
+import json
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from datetime import datetime
+from pathlib import Path
+from secrets import token_hex
+
+from rich.console import Console
+from rich.text import Text
+
+from mock_mcp.errors import BadInput
+from mock_mcp.events import Effect, Event, FaultFired, Log, ToolCall
+from mock_mcp.faults import Fault
+from mock_mcp.injector import Injector
+from mock_mcp.upstream.secrets import Secrets
+from sim.text.display import counted, pairs, shown, visible
+
+_ENDINGS = {
+    "timeout": "no reply; the client gave up",
+    "closed": "no reply; the connection was closed",
+    "garbled": "half a reply",
+}
+
+
+class Watch:
+    def __init__(self, console: Console, out: Path | None, command: str) -> None:
+        self.console, self.secrets = console, Secrets()
+        self.path = out or Path("runs", f"{command}-{datetime.now():%Y%m%d-%H%M%S}-{token_hex(2)}.jsonl")
+        self.log = Log(self._happened)
+        self.log.turn = 1
+        self._new: list[Event] = []
+        self._said: set[str] = set()
+
+    @contextmanager
+    def over(self, injector: Injector, faults: Sequence[Fault]) -> Iterator[None]:
+        try:
+            self.path.parent.mkdir(parents=True, exist_ok=True)
+            # Appended to, because a client starts a stdio server again after a disconnect.
+            self._file = self.path.open("ab", buffering=0)
+        except OSError as error:
+            raise BadInput(f"{self.path}: {error.strerror}; name another file with --out") from None
+
+        def ended(call: ToolCall) -> None:
+            self._ended(call)
+            if injector.broken:
+                self.note(injector.broken)
+
+        injector.on_end = ended
+        with self._file:
+            yield
+            self._catch_up()
+        fired = {event.planned for event in self.log.events if isinstance(event, FaultFired)}
+        for at, fault in enumerate(faults):
+            if at not in fired and fault.rate is None:
+                self.note(f"the fault {fault} never fired")
+        effects = sum(isinstance(event, Effect) for event in self.log.events)
+        self.say(
+            f"{counted(injector.calls, 'call')} and {counted(effects, 'effect')} are saved in {self.path}"
+        )
+
+    def say(self, line: str, style: str = "") -> None:
+        self.console.print(Text(visible(self.secrets.hide(line)), style), soft_wrap=True)
+
+    def note(self, line: str) -> None:
+        """Says it once."""
+        if line not in self._said:
+            self._said.add(line)
+            self.say(f"Note: {line}", "yellow")
+
+    def _happened(self, event: Event) -> None:
+        # A moment later, when the injector has said whose doing a second delivery's effect is.
+        self._new.append(event)
+        asyncio.get_running_loop().call_soon(self._catch_up)
+
+    def _catch_up(self) -> None:
+        new, self._new = self._new, []
+        for event in new:
+            if isinstance(event, ToolCall):
+                self._line(event.call, "call", f"{event.tool} {pairs(self.secrets.hide(event.args))}", "bold")
+                continue
+            self._save(event)
+            if isinstance(event, FaultFired):
+                self._line(event.call, "fault", event.fault, "yellow")
+            elif isinstance(event, Effect):
+                by = "" if event.by == "agent" else f" (by the {event.by})"
+                self._line(
+                    event.call, "effect", f"{event.type} {pairs(self.secrets.hide(event.data))}{by}", "green"
+                )
+
+    def _ended(self, call: ToolCall) -> None:
+        self._catch_up()
+        self._save(call)
+        words = _ENDINGS.get(call.outcome) or shown(self.secrets.hide(call.result))
+        self._line(call.call, "reply", words, "dim" if call.ok else "red")
+
+    def _line(self, call: int | None, label: str, words: str, style: str) -> None:
+        self.say(f"{f'#{call}' if call else '':>4} {label:<6} {words}", style)
+
+    def _save(self, event: Event) -> None:
+        line = json.dumps(self.secrets.hide(event.model_dump()), ensure_ascii=False, default=str)
+        self._file.write(line.encode(errors="replace") + b"\n")
