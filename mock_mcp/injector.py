@@ -2,7 +2,7 @@
 
 import asyncio
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass
 
@@ -42,6 +42,8 @@ class Injector:
         """Why the backend raised, if it did. That is no fault of the agent's."""
         self.on_call: Callable[[], None] = lambda: None
         """Told of each call before it is served, so that a runner can hold its limits."""
+        self.admit: Callable[[str, Json], Awaitable[None]] | None = None
+        """May hold a call back, as a replay does to keep parallel calls in their recorded order."""
         self.on_crash: Callable[[], None] = lambda: None
         """Kills the agent. The transport then treats the reply as withheld."""
         self.on_end: Callable[[ToolCall], None] = lambda record: None
@@ -61,6 +63,8 @@ class Injector:
         `via` stands in for the backend in this call, for a proxy that must send on the caller's own request.
         """
         self.on_call()
+        if self.admit:
+            await self.admit(tool, args)
         backend = via or self.backend
         if not getattr(backend, "remote", False):
             with anyio.CancelScope(shield=True):
@@ -86,7 +90,7 @@ class Injector:
             if delivery.delay >= TIMEOUT_SECONDS and not self._live:
                 delivery = Delivery(delivery.reply, "withheld")
             if waited := TIMEOUT_SECONDS if delivery.fate == "withheld" else delivery.delay:
-                self._advance(waited)
+                self.advance(waited)
             await self._land(up_to=record.call)
         if delivery.fate == "crash":
             record.outcome = "crash"
@@ -116,10 +120,10 @@ class Injector:
     async def settle(self) -> None:
         """Lands the writes that are still on their way. Call it when a turn ends."""
         with anyio.CancelScope(shield=True):
-            if self._running:
-                await asyncio.wait(self._running)
             async with self._lock:
                 await self._land(up_to=float("inf"))
+            if self._running:
+                await asyncio.wait(self._running)
 
     async def _serve(self, attempt: "Attempt") -> Delivery:
         call = attempt.record
@@ -135,6 +139,7 @@ class Injector:
             self.log.add(fired)
         delivery = await kind.strike(attempt, fault)
         if kind.target == "read" and not attempt.spared:  # only now is it known to have had an effect
+            fired.field = attempt.chosen
             self.log.add(fired)
         return delivery
 
@@ -144,7 +149,7 @@ class Injector:
         for attempt in due:
             await attempt.run()
 
-    def _advance(self, seconds: float) -> None:
+    def advance(self, seconds: float) -> None:
         try:
             self.backend.advance(seconds)
         except Exception as error:
@@ -159,6 +164,7 @@ class Attempt:
     backend: Backend
     record: ToolCall
     spared: bool = False
+    chosen: str | None = None
 
     @property
     def spec(self) -> ToolSpec | None:
@@ -202,7 +208,8 @@ class Attempt:
         self.injector.broken = str(error) if isinstance(error, Unusable) else raised
 
     def choose(self, options: Sequence[str]) -> str:
-        return self.injector.draws.choice(options, "field", self.record.tool, self.record.nth)
+        self.chosen = self.injector.draws.choice(options, "field", self.record.tool, self.record.nth)
+        return self.chosen
 
     def spare(self, reply: Json | ProtocolError) -> Delivery:
         """The fault found nothing to spoil, so it does not count as fired."""

@@ -3,10 +3,12 @@
 import hashlib
 import importlib
 import importlib.util
+import re
 import sys
 import traceback
 from functools import cache
 from importlib.metadata import EntryPoint, entry_points
+from importlib.util import resolve_name
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -54,6 +56,26 @@ def load_object(what: str, reference: str) -> Any:
         public = [attribute for attribute in vars(module) if not attribute.startswith("_")]
         raise BadInput(f"{source}: {unknown('name', name, public)}")
     return getattr(module, name)
+
+
+def code_digest(function: object) -> str:
+    """Of the function's module, and of the modules in or below its folder that it uses, directly or not."""
+    home = sys.modules.get(getattr(function, "__module__", ""))
+    if not (file := getattr(home, "__file__", None)):
+        return ""
+    folder, sources, queue = Path(file).parent, {}, [home]
+    for module in queue:
+        path = Path(getattr(module, "__file__", None) or "/")
+        if path.is_relative_to(folder) and path not in sources and path.is_file():
+            if "site-packages" in path.relative_to(folder).parts:
+                continue
+            sources[path] = path.read_bytes()
+            used = [value for value in vars(module).values() if isinstance(value, ModuleType)]
+            names = re.findall(rb"^\s*from\s+([\w.]+)\s+import", sources[path], re.MULTILINE)
+            package = getattr(module, "__package__", None)
+            whole = (resolve_name(n.decode(), package) for n in names if package or not n.startswith(b"."))
+            queue += [*used, *map(sys.modules.get, whole)]
+    return hashlib.sha256(b"".join(sorted(sources.values()))).hexdigest()[:16]
 
 
 def _place(error: Exception) -> str:

@@ -1,7 +1,7 @@
 """How a run is set up. It travels as this one object, to workers too."""
 
-from collections.abc import Callable
-from typing import Annotated, Any, Literal, Self
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Annotated, Any, Literal, Self, TypedDict
 
 from pydantic import (
     BaseModel,
@@ -19,6 +19,11 @@ from mock_mcp.errors import BadInput
 from mock_mcp.faults import Fault
 from sim.episode.keys import safe_text
 from sim.scenario.explain import explain
+
+if TYPE_CHECKING:
+    from langchain_core.language_models import BaseChatModel
+
+    from sim.episode.record import Episode
 
 SCRIPTED = "scripted"
 
@@ -100,6 +105,30 @@ class Settings(BaseModel):
         if self.gate_k and self.gate_k > self.k:
             raise ValueError(f"pass^{self.gate_k} is undefined with {self.k} trials; raise k")
         return self
+
+
+class Options(TypedDict, total=False):
+    """The fields of `Settings`, as the Python API takes them. None stands for the default."""
+
+    agent: str | Callable[..., Any] | None
+    model: "str | BaseChatModel | None"
+    user_model: "str | BaseChatModel | None"
+    price: str | Price | None
+    max_tokens: int | None
+    max_cost: float | None
+    k: int
+    seed: int
+    faults: Sequence[str | Fault] | None
+    checks: "Sequence[str | Callable[[Episode], object]] | None"
+    threshold: float
+    gate_k: int | None
+    transport: Literal["memory", "stdio", "http"]
+    protocol: Literal["2026-07-28", "handshake"]
+    hold: float | None
+    concurrency: int | None
+    workers: int | None
+    ray: str | None
+    stop_early: bool
 
 
 def make_settings(**options: Any) -> Settings:

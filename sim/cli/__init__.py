@@ -8,7 +8,7 @@ import sys
 
 import typer
 
-COMMANDS = ["run", "check", "report", "compare", "serve", "proxy", "list"]
+COMMANDS = ["run", "replay", "check", "report", "score", "ui", "compare", "serve", "proxy", "init", "list"]
 """Each is a module of this package with a function `command`."""
 
 

@@ -3,7 +3,19 @@ from typing import Annotated, Literal
 
 import typer
 
-from sim.cli.options import Agent, AsJson, Concurrency, Faults, Model, Scenarios, Seed, output
+from sim.cli.options import (
+    Agent,
+    AsJson,
+    Concurrency,
+    Faults,
+    Junit,
+    Markdown,
+    Model,
+    Scenarios,
+    Seed,
+    output,
+)
+from sim.cli.scoring import EnforceFloors, Floors, JudgeModel, Logging, Rules, Scoring
 
 
 def command(
@@ -27,11 +39,15 @@ def command(
     ] = None,
     threshold: Annotated[float, typer.Option(help="The least pass^k. A safety violation always fails.")] = 1,
     gate_k: Annotated[int | None, typer.Option(help="The k of that pass^k.  [default: -k]")] = None,
-    mlflow: Annotated[
-        Literal["auto", "all", "off"], typer.Option(help="auto logs up to 100 episodes, failures first.")
-    ] = "auto",
+    judge: JudgeModel = None,
+    rules: Rules = None,
+    floors: Floors = None,
+    enforce_floors: EnforceFloors = False,
+    mlflow: Logging = "auto",
     out: Annotated[Path | None, typer.Option(help="The run's folder.  [default: a new one in runs/]")] = None,
     concurrency: Concurrency = None,
+    junit: Junit = None,
+    markdown: Markdown = None,
     as_json: AsJson = False,
 ) -> None:
     """Run scenarios, k times each.
@@ -41,11 +57,14 @@ def command(
     Example: sim run TIMER-001 -k 5 --agent naive
     """
     from sim.report.document import run_document
+    from sim.report.files import write_reports
     from sim.report.terminal import print_run, progress
-    from sim.runs.gate import decide
     from sim.runs.run import run
 
+    scoring = Scoring(judge, rules, floors, enforce_floors)
     with output(as_json) as show:
+        if scoring.judge:
+            scoring.judge.calibrate()
         with progress(show.console, show.log) as watch:
             result = run(
                 scenarios,
@@ -64,8 +83,11 @@ def command(
                 gate_k=gate_k,
                 concurrency=concurrency,
             )
+        scoring.score(show, result)
         if as_json:
-            show.json(run_document(result))
+            show.json(run_document(result) | scoring.gate)
         else:
             print_run(show.console, result)
-    raise typer.Exit(decide(result).status)
+        write_reports(result, junit, markdown, scoring.objection)
+        status = scoring.conclude(show, result, mlflow)
+    raise typer.Exit(status)

@@ -9,6 +9,7 @@ from pydantic import BaseModel, ValidationError
 from pydantic_core import PydanticSerializationError
 
 from mock_mcp.errors import BadInput
+from sim.episode.keys import holds_a_key, without_keys
 from sim.episode.record import FORMAT, Episode
 
 M = TypeVar("M", bound=BaseModel)
@@ -24,12 +25,20 @@ def write_atomically(path: Path, content: bytes) -> None:
         raise
 
 
-def save_record(record: BaseModel, path: Path) -> None:
+def dump_record(record: BaseModel) -> bytes:
     try:
         content = record.__pydantic_serializer__.to_json(record, by_alias=True, fallback=repr)
     except PydanticSerializationError:  # half of a surrogate pair, as a model's cut-off emoji leaves
-        content = json.dumps(record.model_dump(), ensure_ascii=False, default=str).encode(errors="replace")
-    write_atomically(path, content)
+        content = _encoded(record.model_dump())
+    return _encoded(without_keys(json.loads(content))) if holds_a_key(content) else content
+
+
+def _encoded(data: object) -> bytes:
+    return json.dumps(data, ensure_ascii=False, default=str).encode(errors="replace")
+
+
+def save_record(record: BaseModel, path: Path) -> None:
+    write_atomically(path, dump_record(record))
 
 
 def load_record(kind: type[M], path: str | Path, what: str) -> M:

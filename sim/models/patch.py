@@ -12,8 +12,9 @@ from typing import Any
 from langchain_core.language_models import BaseChatModel
 from langchain_core.messages import AIMessage, AIMessageChunk
 from langchain_core.messages.ai import add_ai_message_chunks
-from langchain_core.outputs import ChatGeneration, ChatResult
+from langchain_core.outputs import ChatResult
 
+from sim.models.canned import Canned
 from sim.models.tap import TAP, Tap
 
 _generate, _agenerate = BaseChatModel._generate_with_cache, BaseChatModel._agenerate_with_cache
@@ -31,7 +32,7 @@ def generate(self: BaseChatModel, messages: Any, *args: Any, **options: Any) -> 
     if (tap := TAP.get()) is None:
         return _generate(self, messages, *args, **options)
     with tap.call(self, messages, options) as call:
-        result = _known(call.reply) or _generate(self, messages, *args, **options)
+        result = _generate(_source(self, call.reply), messages, *args, **options)
         call.reply = _reply(result)
     return result
 
@@ -41,7 +42,7 @@ async def agenerate(self: BaseChatModel, messages: Any, *args: Any, **options: A
     if (tap := TAP.get()) is None:
         return await _agenerate(self, messages, *args, **options)
     with tap.call(self, messages, options) as call:
-        result = _known(call.reply) or await _agenerate(self, messages, *args, **options)
+        result = await _agenerate(_source(self, call.reply), messages, *args, **options)
         call.reply = _reply(result)
     return result
 
@@ -53,7 +54,7 @@ def stream(self: BaseChatModel, input: Any, config: Any = None, **options: Any) 
         return
     with tap.call(self, self._convert_input(input).to_messages(), options) as call:
         chunks = []
-        for chunk in [_as_chunk(call.reply)] if call.reply else _stream(self, input, config, **options):
+        for chunk in _stream(_source(self, call.reply), input, config, **options):
             chunks.append(chunk)
             yield chunk
         call.reply = add_ai_message_chunks(*chunks)
@@ -68,11 +69,8 @@ async def astream(
             yield chunk
         return
     with tap.call(self, self._convert_input(input).to_messages(), options) as call:
-        if call.reply:
-            yield _as_chunk(call.reply)
-            return
         chunks = []
-        async for chunk in _astream(self, input, config, **options):
+        async for chunk in _astream(_source(self, call.reply), input, config, **options):
             chunks.append(chunk)
             yield chunk
         call.reply = add_ai_message_chunks(*chunks)
@@ -83,14 +81,14 @@ def _tap_for_stream(model: BaseChatModel, options: dict[str, Any], *, async_api:
     return TAP.get() if model._should_stream(async_api=async_api, **{**options, "stream": True}) else None
 
 
-def _known(reply: AIMessage | None) -> ChatResult | None:
-    return None if reply is None else ChatResult(generations=[ChatGeneration(message=reply)])
+def _source(model: BaseChatModel, known: AIMessage | None) -> BaseChatModel:
+    """A known reply takes LangChain's usual path, so that an agent that listens for tokens hears it."""
+    if known is None:
+        return model
+    streams = model._should_stream(async_api=True, stream=True)
+    return Canned(reply=known, cache=False, disable_streaming=not streams)
 
 
 def _reply(result: ChatResult) -> AIMessage | None:
     message = result.generations[0].message
     return message if isinstance(message, AIMessage) else None
-
-
-def _as_chunk(reply: AIMessage) -> AIMessageChunk:
-    return AIMessageChunk(**reply.model_dump(exclude={"type"}), chunk_position="last")

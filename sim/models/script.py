@@ -43,6 +43,14 @@ class Cue:
     def begin(self, text: str, reference: Sequence[Step]) -> None:
         self._exchange, self._text, self._reference = self._exchange + 1, text, reference
         self.turned_down.clear()
+        # Named at once, since in a replay a recording may have made the calls in the script's place.
+        for index, step in enumerate(reference):
+            for at, call in enumerate(step.calls):
+                if call.name:
+                    self._names |= dict.fromkeys(self._ids(index, at), call.name)
+
+    def _ids(self, index: int, at: int) -> list[str]:
+        return [f"call_{self._exchange}_{index}_{at}_{attempt}" for attempt in range(ATTEMPTS)]
 
     def next_move(self, messages: Sequence[BaseMessage], tools: Collection[str]) -> AIMessage:
         if not self._reference:
@@ -64,8 +72,7 @@ class Cue:
 
     def _next_id(self, call: Step, index: int, at: int, results: dict[str, ToolMessage]) -> str | None:
         """The id for the next attempt at this call, or None if it is done. Raises if it gets nowhere."""
-        for attempt in range(ATTEMPTS):
-            key = f"call_{self._exchange}_{index}_{at}_{attempt}"
+        for key in self._ids(index, at):
             if key not in results:
                 return key
             text = results[key].text
@@ -92,8 +99,6 @@ class Cue:
         self._issued[key] += 1
         if self._issued[key] > 10:
             raise OffScript(f"the result of {call.call} never came back as a tool message")
-        if call.name:
-            self._names[key] = call.name
         templated = "{{" in str(call.args)
         return tool_call(
             name=call.call, args=fill(call.args, self._named(results) if templated else {}), id=key

@@ -1,6 +1,5 @@
 """Records every chat model call of an episode, injects model faults, and lets recorded replies stand in."""
 
-import hashlib
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -11,15 +10,16 @@ from typing import Any, Literal, Protocol
 from langchain_core.exceptions import ContextOverflowError, ModelAPIError
 from langchain_core.language_models import BaseChatModel
 from langchain_core.messages import AIMessage, BaseMessage
-from pydantic_core import to_json
+from pydantic import SecretStr
 
 from mock_mcp.errors import describe
 from mock_mcp.events import Log
+from sim.episode.keys import learn, safe_text
 from sim.episode.record import ModelCall, Said, Stop
-from sim.models.messages import as_said
+from sim.models.messages import as_said, offer_digest
 from sim.models.script import Cue
 from sim.models.usage import usage_of
-from sim.settings import SCRIPTED
+from sim.settings import SCRIPTED, Price
 
 
 class Replies(Protocol):
@@ -52,6 +52,7 @@ class Tap:
     halt: Callable[[Stop], None]
     clock: Clock
     replies: Replies | None = None
+    price: Price | None = None
     cue: Cue = field(default_factory=Cue)
     role: Literal["agent", "user"] = "agent"
     failure: Stop | None = None
@@ -71,6 +72,9 @@ class Tap:
         pending = Pending(self.replies.known(call, prompt) if self.replies else None)
         asked = pending.reply is None
         if asked and call.model != SCRIPTED:
+            for value in vars(model).values():  # a key that was given in code, not in the environment
+                if isinstance(value, SecretStr):
+                    learn(value.get_secret_value())
             with self._really(call, pending):
                 yield pending
         else:
@@ -92,15 +96,14 @@ class Tap:
         try:
             yield
         except Exception as error:
-            call.error = describe(error)
+            call.error = safe_text(describe(error))
             if not isinstance(error, ContextOverflowError):  # that one is the agent's own doing
-                by: Literal["provider", "user"] = "provider" if call.role == "agent" else "user"
-                self.failure = Stop(by=by, reason=f"{call.model} failed: {call.error}")
+                self.failure = Stop(by="provider", reason=f"{call.model} failed: {call.error}")
             raise
         finally:
             self.clock.real_work -= 1
             self.waiting -= 1
-            call.usage = usage_of(call.model, pending.reply, time.perf_counter() - start)
+            call.usage = usage_of(call.model, pending.reply, time.perf_counter() - start, self.price)
 
     def _record(
         self, model: BaseChatModel, messages: list[BaseMessage], options: dict[str, Any]
@@ -113,10 +116,12 @@ class Tap:
             (at for at, said in enumerate(prompt) if at >= len(before) or said is not before[at]), len(prompt)
         )
         self._previous[self.role] = prompt
-        asked = {key: options[key] for key in ("tools", "tool_choice", "response_format") if options.get(key)}
-        digest = hashlib.blake2b(to_json(asked, fallback=repr), digest_size=6).hexdigest() if asked else ""
         call = ModelCall(
-            model=model_name(model), role=self.role, keeps=keeps, adds=prompt[keeps:], tools=digest
+            model=model_name(model),
+            role=self.role,
+            keeps=keeps,
+            adds=prompt[keeps:],
+            tools=offer_digest(options),
         )
         return self.log.add(call), prompt
 

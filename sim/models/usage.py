@@ -3,15 +3,48 @@
 from langchain_core.messages import AIMessage
 
 from sim.episode.record import Usage
+from sim.settings import Price
+
+_PRICE_LISTS = {"amazon_bedrock": "aws", "anthropic-bedrock": "aws", "google_genai": "google", "xai": "x-ai"}
+"""Where LangChain and genai-prices call a provider differently."""
 
 
-def usage_of(model: str, reply: AIMessage | None, seconds: float) -> Usage:
-    counted = reply.usage_metadata if reply else None
-    if not counted:
+def usage_of(model: str, reply: AIMessage | None, seconds: float, price: Price | None) -> Usage:
+    if reply is None:  # a call that failed is not charged for
+        return Usage(cost_usd=0, latency_s=round(seconds, 4))
+    if not (counted := reply.usage_metadata):
         return Usage(latency_s=round(seconds, 4))
-    return Usage(
+    details = counted.get("input_token_details", {})
+    usage = Usage(
         input_tokens=counted["input_tokens"],
         output_tokens=counted["output_tokens"],
-        cache_read_tokens=counted.get("input_token_details", {}).get("cache_read") or 0,
+        cache_read_tokens=details.get("cache_read") or 0,
         latency_s=round(seconds, 4),
     )
+    usage.cost_usd = _at(price, usage) if price else _listed(model, usage, details.get("cache_creation") or 0)
+    return usage
+
+
+def _at(price: Price, usage: Usage) -> float:
+    cached = usage.cache_read_tokens
+    rates = (price.input, price.input if price.cache_read is None else price.cache_read, price.output)
+    tokens = (usage.input_tokens - cached, cached, usage.output_tokens)
+    return sum(rate * count for rate, count in zip(rates, tokens, strict=True)) / 1e6
+
+
+def _listed(model: str, usage: Usage, cache_writes: int) -> float | None:
+    """By the price list that ships with genai-prices, which is read from disk and never fetched."""
+    import genai_prices
+
+    provider, _, name = model.partition(":")
+    counted = genai_prices.Usage(
+        input_tokens=usage.input_tokens,
+        output_tokens=usage.output_tokens,
+        cache_read_tokens=usage.cache_read_tokens,
+        cache_write_tokens=cache_writes,
+    )
+    try:
+        priced = genai_prices.calc_price(counted, name, provider_id=_PRICE_LISTS.get(provider, provider))
+    except (LookupError, ValueError):
+        return None
+    return float(priced.total_price)

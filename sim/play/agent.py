@@ -31,25 +31,16 @@ class Graph:
     """Runs the graph with token streaming on, as a chat front end would."""
 
 
-@dataclass
-class Transcript:
-    """The conversation as the agent's caller holds it. It outlives a crash."""
-
-    messages: list[BaseMessage]
-    sent: int = 0
-    """How many of them a checkpointer already holds."""
-
-
 class GraphAgent:
-    def __init__(self, spec: Graph, live: Live, transcript: Transcript, approver: Approver) -> None:
-        self.spec, self.live, self.transcript, self.approver = spec, live, transcript, approver
+    def __init__(self, spec: Graph, live: Live, approver: Approver) -> None:
+        self.spec, self.live, self.approver = spec, live, approver
         saver = getattr(spec.graph, "checkpointer", None)
         self.saver = saver if isinstance(saver, BaseCheckpointSaver) else None
         configurable = {**spec.config.get("configurable", {}), "thread_id": live.thread_id}
         self.config: RunnableConfig = {**spec.config, "configurable": configurable}
 
     async def reply(self, text: str, *, resumed: bool) -> str:
-        held = self.transcript
+        held = self.live.transcript
         if resumed and self.saver and await self.saver.aget_tuple(self.config):
             state = await self._run(None)
         else:
@@ -111,9 +102,9 @@ class FunctionAgent:
         return as_text(await answer if inspect.isawaitable(answer) else answer)
 
 
-def adapt(built: Any, live: Live, transcript: Transcript, approver: Approver) -> GraphAgent | FunctionAgent:
+def adapt(built: Any, live: Live, approver: Approver) -> GraphAgent | FunctionAgent:
     if isinstance(built, Graph | Runnable):
-        return GraphAgent(built if isinstance(built, Graph) else Graph(built), live, transcript, approver)
+        return GraphAgent(built if isinstance(built, Graph) else Graph(built), live, approver)
     if callable(built):
         return FunctionAgent(built)
     remedy = (

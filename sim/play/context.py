@@ -5,7 +5,7 @@ from functools import cached_property
 from typing import Any, TypeVar
 
 from langchain_core.language_models import BaseChatModel
-from langchain_core.messages import AIMessage, BaseMessage, HumanMessage
+from langchain_core.messages import BaseMessage
 from langchain_core.tools import BaseTool
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.store.base import BaseStore, Op, Result
@@ -69,16 +69,12 @@ class Context:
     @property
     def history(self) -> list[BaseMessage]:
         """Pinned turns that came before the first. A graph is sent them; a plain function reads them here."""
-        return pinned(self._episode("history"))
+        return self._episode("history").pinned()
 
     def _episode(self, name: str) -> Live:
         if self._shared and self._building:
             raise BadInput(f"ctx.{name} belongs to one episode; read it inside a node, or drop @compile_once")
         return LIFE.get(self._home).live
-
-
-def pinned(live: Live) -> list[BaseMessage]:
-    return [(HumanMessage if said.role == "user" else AIMessage)(said.text) for said in live.scenario.history]
 
 
 class _EpisodeStore(BaseStore):

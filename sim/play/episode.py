@@ -1,50 +1,31 @@
 """Plays one episode: user ⇄ agent ⇄ MCP ⇄ faults ⇄ world, and then the checks."""
 
-import asyncio
-import contextvars
 import traceback
-from contextlib import AsyncExitStack
-from datetime import UTC, datetime
-from functools import partial
 
 from mock_mcp.draws import Draws
 from mock_mcp.errors import BadInput, describe, innermost
 from mock_mcp.events import Log
 from sim.checks.verdict import judge
-from sim.episode.record import Answer, Episode, Stop, UserMessage
-from sim.models.tap import TAP, Replies, Tap
-from sim.play.agent import FunctionAgent, GraphAgent, Transcript, adapt
-from sim.play.approvals import Approver
-from sim.play.context import pinned
-from sim.play.live import LIFE, Life, Live
+from sim.episode.record import Episode, Stop
+from sim.models.tap import Replies
+from sim.play.conversation import Conversation
+from sim.play.live import Live
 from sim.play.pace import Pace
 from sim.play.stage import Stage
-from sim.play.user import Line, scripted_lines
 from sim.scenario.model import Scenario
-from sim.settings import name_of
-
-GRACE_SECONDS = 2
-"""How long a cancelled agent gets to clean up before it is left behind."""
 
 
 async def play(stage: Stage, scenario: Scenario, trial: int = 1, replies: Replies | None = None) -> Episode:
     """Runs under `run_paced`. `replies` may answer model calls in the model's place."""
     settings, log, pace = stage.settings, Log(), Pace()
     draws = Draws(settings.seed, scenario.id, trial)
-    episode = Episode(
-        scenario=scenario,
-        seed=settings.seed,
-        trial=trial,
-        agent=name_of(settings.agent),
-        model=name_of(settings.model),
-        transport=settings.transport,
-        started_at=datetime.now(UTC),
-    )
+    episode, left_a_question = settings.new_episode(scenario, trial), False
     try:
         async with stage.network.connect(scenario, log, draws, pace) as link:
             injector, live = link.injector, Live(scenario, draws, log, link, pace)
             episode.speech, episode.initial_state = link.speech, await injector.backend.snapshot()
-            await _Conversation(stage, live, replies).hold()
+            await (conversation := Conversation(stage, live, replies)).hold()
+            left_a_question = conversation.user is not None and conversation.user.left_a_question
             await injector.settle()
             episode.stop = Stop(by="harness", reason=injector.broken) if injector.broken else live.stop
             episode.state = await injector.backend.snapshot()
@@ -53,103 +34,10 @@ async def play(stage: Stage, scenario: Scenario, trial: int = 1, replies: Replie
             raise cause from None
         episode.stop = Stop(by="harness", reason=describe(error), traceback=traceback.format_exc())
     episode.events, episode.times = list(log.events), [*log.times, log.elapsed()]
-    return judge(episode, stage.checks)
-
-
-class _Conversation:
-    def __init__(self, stage: Stage, live: Live, replies: Replies | None) -> None:
-        self.stage, self.live = stage, live
-        self.tap = Tap(
-            live.log, live.link.injector.model_fails, self._model_step, live.halt, live.pace, replies
+    judge(episode, stage.checks)
+    if left_a_question and episode.failed and not episode.unsafe:
+        episode.stop = Stop(
+            by="user", reason="the simulated user left without answering the agent's question"
         )
-        self.lines = scripted_lines(live.scenario, live.draws, live.log)
-        self.transcript, self.approver = Transcript(pinned(live)), Approver(live, self.tap.cue)
-        self.unanswered: Line | None = None
-        self.agent: GraphAgent | FunctionAgent | None = None
-        self.finished = False
-        live.link.injector.on_call = partial(live.step, "tool calls")
-        live.link.injector.on_crash = live.crash
-
-    async def talk(self, agent: GraphAgent | FunctionAgent) -> None:
-        if self.unanswered:
-            await self._answer(agent, self.unanswered, resumed=True)
-        for line in self.lines:
-            self.live.log.turn = line.turn
-            self.live.log.add(UserMessage(text=line.text, waited=line.wait, reaction=line.reaction))
-            self.live.link.injector.backend.advance(line.wait)
-            self.live.steps.clear()
-            self.tap.cue.begin(line.text, line.reference)
-            await self._answer(agent, line, resumed=False)
-        self.finished = True
-
-    async def _answer(self, agent: GraphAgent | FunctionAgent, line: Line, *, resumed: bool) -> None:
-        self.unanswered = line
-        text = await agent.reply(line.text, resumed=resumed)
-        LIFE.get().hold()
-        self.unanswered = None
-        self.live.log.add(Answer(text=text))
-        await self.live.link.injector.settle()
-        if self.tap.failure:  # the agent only apologised for its provider
-            self.live.halt(self.tap.failure)
-            LIFE.get().hold()
-
-    async def hold(self) -> None:
-        """Builds the agent and lets it talk, again after each crash, until the end or the time limit."""
-        live, loop = self.live, asyncio.get_running_loop()
-        seconds = live.scenario.limits.seconds
-        deadline = loop.call_later(seconds, lambda: live.halt(self._out_of_time(seconds)))
-        try:
-            while not self.finished and not live.stop:
-                await self._one_life(Life(live, loop.create_future()))
-        finally:
-            deadline.cancel()
-        if isinstance(self.agent, GraphAgent) and self.agent.saver:
-            await self.agent.saver.adelete_thread(live.thread_id)
-
-    async def _one_life(self, life: Life) -> None:
-        # The agent has a task of its own, so that it can be killed, and left behind if it will not die.
-        self.live.life = life
-        with self.live.pace.applied():
-            life.context = contextvars.copy_context()
-            life.context.run(LIFE.set, life)
-            life.context.run(TAP.set, self.tap)
-            task = asyncio.create_task(self._build_and_talk(life), context=life.context.copy())
-            try:
-                await life.over
-            finally:
-                life.dead = True
-                for running in (task, *life.thread_calls):
-                    running.cancel()
-        if not task.done():
-            await asyncio.wait([task], timeout=GRACE_SECONDS)
-        if task.done() and not task.cancelled():
-            task.result()
-
-    async def _build_and_talk(self, life: Life) -> None:
-        try:
-            async with AsyncExitStack() as stack:
-                built = await self.stage.build(life, stack, anew=self.agent is not None)
-                self.agent = adapt(built, self.live, self.transcript, self.approver)
-                await self.talk(self.agent)
-        except (Exception, SystemExit, asyncio.CancelledError) as error:
-            if isinstance(cause := innermost(error), BadInput):
-                raise cause from None
-            if not life.dead:
-                reason = f"the agent raised {describe(error)}"
-                self.live.halt(
-                    self.tap.failure or Stop(by="agent", reason=reason, traceback=traceback.format_exc())
-                )
-        finally:
-            life.end()
-
-    def _model_step(self) -> None:
-        LIFE.get().hold()
-        self.live.step("model calls")
-        LIFE.get().hold()
-
-    def _out_of_time(self, seconds: float) -> Stop:
-        if self.tap.waiting:
-            return Stop(
-                by="provider", reason=f"the model had not replied at {seconds:g} s (`limits.seconds`)"
-            )
-        return Stop(by="agent", reason=f"no answer within {seconds:g} s (`limits.seconds`)")
+        judge(episode, stage.checks)
+    return episode

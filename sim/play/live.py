@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
+from langchain_core.messages import AIMessage, BaseMessage, HumanMessage
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.store.memory import InMemoryStore
 
@@ -46,6 +47,15 @@ class Life:
 LIFE: ContextVar[Life] = ContextVar("life")
 
 
+@dataclass
+class Transcript:
+    """The conversation as the agent's caller holds it. It outlives a crash."""
+
+    messages: list[BaseMessage]
+    sent: int = 0
+    """How many of them a checkpointer already holds."""
+
+
 @dataclass(eq=False)
 class Live:
     scenario: Scenario
@@ -55,6 +65,8 @@ class Live:
     pace: Pace
     life: Life | None = None
     stop: Stop | None = None
+    blocked: float = 0
+    """Real seconds for which its agent has kept the event loop from all others."""
     steps: dict[str, int] = field(default_factory=dict)
 
     def halt(self, stop: Stop) -> None:
@@ -75,6 +87,13 @@ class Live:
     def thread_id(self) -> str:
         """The same whenever this episode is played, and telling the agent nothing."""
         return self.draws.token("thread", *map(str, self.scenario.faults))
+
+    def pinned(self) -> list[BaseMessage]:
+        return [(HumanMessage if m.role == "user" else AIMessage)(m.text) for m in self.scenario.history]
+
+    @cached_property
+    def transcript(self) -> Transcript:
+        return Transcript(self.pinned())
 
     @cached_property
     def checkpointer(self) -> InMemorySaver:

@@ -11,7 +11,7 @@ import selectors
 import time
 from collections.abc import Awaitable, Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
@@ -56,8 +56,7 @@ class Pace:
 
     @contextmanager
     def applied(self) -> Iterator[None]:
-        loop = asyncio.get_running_loop()
-        assert isinstance(loop, _PacedLoop), "episodes run under `run_paced`"
+        loop = paced_loop()
         token = _PACE.set(self)
         loop.paces.append(self)
         try:
@@ -88,6 +87,7 @@ class _Selector(selectors.DefaultSelector):
     def __init__(self, skip: Callable[[bool], bool]) -> None:
         super().__init__()
         self._skip = skip
+        self.idle = False
         self._owners: dict[int, Pace] = {}
 
     def register(self, fileobj: Any, events: int, data: Any = None) -> selectors.SelectorKey:
@@ -109,19 +109,41 @@ class _Selector(selectors.DefaultSelector):
             return super().select(0)
         # The loop is about to idle. Its own wake-up pipe is always registered.
         ready = super().select(0)
-        return ready if ready or self._skip(len(self.get_map()) == 1) else super().select(timeout)
+        if ready or self._skip(len(self.get_map()) == 1):
+            return ready
+        self.idle = True
+        try:
+            return super().select(timeout)
+        finally:
+            self.idle = False
 
 
 class _PacedLoop(asyncio.SelectorEventLoop):
     def __init__(self) -> None:
         self.paces: list[Pace] = []
-        super().__init__(_Selector(self._skip))
+        self.rounds = 0
+        self.stalled = 0.0
+        """Time for which one agent blocked the loop. It does not count against anyone else's timeouts."""
+        self._watched = _Selector(self._skip)
+        super().__init__(self._watched)
         # Sync nodes wait for models in threads, and asyncio's default pool would allow only a few at once.
         self.set_default_executor(ThreadPoolExecutor(2000, "episode"))
 
+    @property
+    def idle(self) -> bool:
+        return self._watched.idle
+
+    def _run_once(self) -> None:
+        self.rounds += 1
+        with suppress(SystemExit):  # an agent's sys.exit() fails its task, and asyncio would end the loop too
+            super()._run_once()  # type: ignore[misc]
+
+    async def shutdown_default_executor(self, timeout: float | None = None) -> None:
+        """Does not wait: a thread that still runs belongs to an agent that was left behind."""
+
     def time(self) -> float:
         pace = _PACE.get()
-        return time.monotonic() + pace.offset if pace else time.monotonic()
+        return time.monotonic() - self.stalled + (pace.offset if pace else 0)
 
     def call_at(self, when: float, callback: Any, *args: Any, context: Any = None) -> asyncio.TimerHandle:  # type: ignore[override]
         pace = _PACE.get()
@@ -143,10 +165,16 @@ class _PacedLoop(asyncio.SelectorEventLoop):
         skipped = False
         for pace in self.paces:
             if timer := pace.next_to_skip_to(offline):
-                pace.offset = max(pace.offset, timer.when - time.monotonic() + 1e-6)
+                pace.offset = max(pace.offset, timer.when - self.time() + 1e-6)
                 self.call_soon(timer.fire, context=timer.context)
                 skipped = True
         return skipped
+
+
+def paced_loop() -> _PacedLoop:
+    loop = asyncio.get_running_loop()
+    assert isinstance(loop, _PacedLoop), "episodes run under `run_paced`"
+    return loop
 
 
 def run_paced(main: Callable[[], Awaitable[T]]) -> T:

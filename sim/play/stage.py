@@ -13,14 +13,16 @@ from typing import Any
 from langgraph.checkpoint.memory import InMemorySaver
 
 from mock_mcp.errors import BadInput
-from mock_mcp.loading import load_object
+from mock_mcp.loading import code_digest, load_object
 from sim.checks.verdict import custom_check
+from sim.episode.keys import learn_environment
 from sim.models.load import load_model
 from sim.models.patch import install
 from sim.play.connect import Network, open_network
 from sim.play.context import Context
+from sim.play.endpoint import endpoint_agent
 from sim.play.live import Life
-from sim.settings import Settings, name_of
+from sim.settings import Settings, is_endpoint, name_of
 
 
 class Stage:
@@ -28,10 +30,14 @@ class Stage:
         self.settings, self.network = settings, network
         self.factory = load_factory(settings.agent)
         self.model = load_model(settings.model)
+        self.user_model = self.model if settings.user_model is None else load_model(settings.user_model)
         self.checks = [custom_check(check) for check in settings.checks]
         self._saver = InMemorySaver() if getattr(self.factory, "compile_once", False) else None
+        self.left_behind = False
+        """An agent ran out of time, and may still hold a thread."""
         self._compiled: dict[int, tuple[object, Any]] = {}
         install()
+        learn_environment()
 
     async def build(self, life: Life, stack: AsyncExitStack, *, anew: bool) -> Any:
         """The agent for one life. What the factory opens is closed with `stack`."""
@@ -58,6 +64,8 @@ async def open_stage(settings: Settings) -> AsyncIterator[Stage]:
 
 
 def load_factory(agent: str | Callable[..., Any]) -> Callable[..., Any]:
+    if is_endpoint(agent):
+        return endpoint_agent(str(agent))
     factory = load_object("agent", agent) if isinstance(agent, str) else agent
     try:
         inspect.signature(factory).bind("ctx")
@@ -69,9 +77,11 @@ def load_factory(agent: str | Callable[..., Any]) -> Callable[..., Any]:
     return factory
 
 
-def preflight(settings: Settings) -> None:
-    """Raises for an agent, model or check that cannot be loaded, before a run makes its folder."""
-    load_factory(settings.agent)
+def preflight(settings: Settings) -> str:
+    """Raises for an agent, model or check that cannot be loaded. Returns a digest of the agent's code."""
+    factory = load_factory(settings.agent)
     load_model(settings.model)
+    load_model(settings.user_model or settings.model)
     for check in settings.checks:
         custom_check(check)
+    return "" if is_endpoint(settings.agent) else code_digest(factory)

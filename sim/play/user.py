@@ -11,8 +11,18 @@ from sim.scenario.model import Condition, Scenario, Step
 from sim.text.keywords import mentions
 
 _QUESTION = re.compile(
-    r"[?？]|(?:까요|나요|습니까|(?:알려|말씀해) ?주세요)[.\s]*$|\b(?:let me know|please confirm)\b", re.I
+    r"[?？]|(?:까요|나요|습니까|(?:알려|말씀해) ?주세요)\W*$|\bplease (?:confirm|tell|provide|specify)\b",
+    re.I,
 )
+_COURTESY = re.compile(
+    r"anything else|other questions|(?:더|또|다른|추가로) ?(?:필요|궁금|도와|도움|문의)", re.I
+)
+
+
+def asks(answer: str) -> bool:
+    """Whether an answer waits for the user. "Anything else?" does not."""
+    sentences = re.split(r"(?<=[.!?？])\s+|\n", answer)
+    return any(_QUESTION.search(sentence) and not _COURTESY.search(sentence) for sentence in sentences)
 
 
 @dataclass(frozen=True)
@@ -52,7 +62,7 @@ def _holds(condition: Condition, log: Log) -> bool:
     return (
         (not condition.said or any(mentions(answer, keyword) for keyword in condition.said))
         and not any(mentions(answer, keyword) for keyword in condition.not_said)
-        and condition.asked in (None, bool(_QUESTION.search(answer)))
+        and condition.asked in (None, asks(answer))
         and (not condition.called or not called.isdisjoint(condition.called))
         and called.isdisjoint(condition.not_called)
     )

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from mock_mcp.events import Json
 from sim.episode.record import Episode
+from sim.report.stages import stage_table
 from sim.report.summary import shown_ks
 from sim.runs.folder import Run
 from sim.runs.gate import decide
@@ -24,6 +25,7 @@ def run_document(run: Run) -> Json:
         "stopped": run.stopped,
         **stats_document(run.stats),
         "spend": asdict(run.spend),
+        "stages": stage_table(run).model_dump(mode="json"),
         "episodes": [
             episode_document(episode, outcome.path)
             for outcome, episode in zip(run.outcomes, run.episodes(), strict=True)

@@ -11,6 +11,7 @@ from rich.table import Table
 from rich.text import Text
 
 from sim.episode.files import load_episode
+from sim.report.stages import print_stages, stage_table
 from sim.report.story import badge, plain, print_story
 from sim.report.summary import agent_and_model, causes, shown_ks, spend_line
 from sim.runs.folder import Run
@@ -86,6 +87,8 @@ def print_run(console: Console, run: Run) -> None:
             reason = f" {group[0].scenario} ×{len(group)}  {clipped(group[0].reason, 200)}"
             console.print(Text.assemble(badge(group[0].verdict), plain(reason)))
             console.print(plain(f"  sim replay {group[0].path}", "dim"), soft_wrap=True)
+    console.print()
+    print_stages(console, stage_table(run))
     console.print()
     print_stats(console, run.stats)
     console.print()

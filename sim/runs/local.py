@@ -1,36 +1,49 @@
 """Plays episodes in this process, several at once."""
 
-from collections.abc import Callable, Iterator
-from pathlib import Path
+from collections.abc import Awaitable, Callable, Iterator, Mapping
 
 import anyio
 
 from mock_mcp.errors import innermost
-from sim.episode.files import save_record
 from sim.play.episode import play
 from sim.play.pace import run_paced
-from sim.play.stage import Stage, open_stage
-from sim.runs.folder import episode_file
-from sim.runs.outcome import Outcome
+from sim.play.stage import Stage, open_stage, preflight
+from sim.runs.executor import Done, Job, Played
 from sim.scenario.model import Scenario
 from sim.settings import Settings
 
-Job = tuple[Scenario, int]
+
+class InProcess:
+    def __init__(self, settings: Settings) -> None:
+        self.settings = settings
+
+    def ready(self) -> str:
+        return preflight(self.settings)
+
+    def play(self, scenarios: Mapping[str, Scenario], jobs: Iterator[Job], done: Done) -> None:
+        async def take(stage: Stage) -> Job | None:
+            return next(jobs, None)
+
+        run_paced(lambda: play_jobs(self.settings, scenarios, take, done))
+
+    def close(self) -> None:
+        pass
 
 
-def play_all(settings: Settings, jobs: Iterator[Job], folder: Path, done: Callable[[Outcome], None]) -> None:
+async def play_jobs(
+    settings: Settings,
+    scenarios: Mapping[str, Scenario],
+    take: Callable[[Stage], Awaitable[Job | None]],
+    done: Done,
+) -> None:
     async def work(stage: Stage) -> None:
-        for scenario, trial in jobs:
-            episode = await play(stage, scenario, trial)
-            save_record(episode, path := episode_file(folder, scenario.id, trial))
-            done(Outcome.of(episode, path))
+        while job := await take(stage):
+            name, trial = job
+            done(Played.of(await play(stage, scenarios[name], trial)))
 
-    async def main() -> None:
+    try:
         async with open_stage(settings) as stage, anyio.create_task_group() as group:
             for _ in range(settings.concurrency):
                 group.start_soon(work, stage)
-
-    try:
-        run_paced(main)
-    except BaseExceptionGroup as group:
-        raise innermost(group) from None
+    except BaseExceptionGroup as errors:
+        raise innermost(errors) from None

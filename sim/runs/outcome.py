@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from mock_mcp.events import FaultFired
+from sim.checks.stages import Entry, tally
 from sim.episode.record import Episode, ModelCall, Verdict
 
 
@@ -59,6 +60,8 @@ class Outcome:
     spend: Spend
     seconds: float
     file: str
+    tally: tuple[Entry, ...] = ()
+    """Its part in the stage table."""
 
     @property
     def path(self) -> Path:
@@ -82,4 +85,5 @@ class Outcome:
             spend=Spend.of(episode),
             seconds=episode.times[-1] if episode.times else 0,
             file=str(path),
+            tally=tally(episode),
         )

@@ -1,10 +1,11 @@
 """Runs k trials of each scenario, and saves each episode as it ends."""
 
+import asyncio
 import hashlib
 from collections.abc import Callable, Iterable, Sequence
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any
+from typing import Unpack
 
 from mock_mcp.errors import BadInput
 from mock_mcp.faults import Fault
@@ -13,7 +14,7 @@ from sim.runs.outcome import Outcome
 from sim.scenario.load import Selector, find_scenarios
 from sim.scenario.model import Scenario
 from sim.scenario.validate import fault_problem, known_tools
-from sim.settings import make_settings
+from sim.settings import Options, make_settings
 
 Watch = Callable[[Run, Outcome], None]
 
@@ -23,7 +24,7 @@ def run(
     *,
     out: str | Path | None = None,
     watch: Watch | None = None,
-    **options: Any,
+    **options: Unpack[Options],
 ) -> Run:
     """Runs scenarios, named as on the command line or given as objects. `options` are those of `Settings`.
 
@@ -54,6 +55,13 @@ def run(
     order = {name: at for at, name in enumerate(digests)}
     result.outcomes.sort(key=lambda outcome: (order[outcome.scenario], outcome.trial))
     return result
+
+
+async def arun(
+    scenarios: Selector | Iterable[Selector], *, out: str | Path | None = None, **options: Unpack[Options]
+) -> Run:
+    """`run` in a thread, so that the caller's event loop goes on. Cancelling it does not stop the run."""
+    return await asyncio.to_thread(lambda: run(scenarios, out=out, **options))
 
 
 def with_faults(scenarios: Sequence[Scenario], faults: Sequence[Fault]) -> list[Scenario]:

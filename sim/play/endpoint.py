@@ -1,0 +1,77 @@
+"""A deployed agent behind an OpenAI-style chat endpoint. Each request tells it the episode's MCP address."""
+
+import asyncio
+import os
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import asynccontextmanager
+from functools import cache
+from typing import Any
+
+import httpx2
+from langchain_core.messages import AIMessage, HumanMessage, convert_to_openai_messages
+
+from mock_mcp.errors import describe
+from sim.episode.record import Stop
+from sim.models.load import RETRIES
+from sim.play.context import Context
+from sim.play.live import LIFE
+from sim.text.display import clipped
+
+KEY_VARIABLE = "SIM_AGENT_API_KEY"
+"""Its own variable, so that a provider's key is never sent to an address that is not the provider's."""
+
+_tls = cache(httpx2.create_ssl_context)
+
+
+def endpoint_agent(address: str) -> Callable[[Context], Any]:
+    """A fragment, as in `https://host/v1#support-bot`, is sent as the request's `model`."""
+    url = httpx2.URL(address)
+    path = url.path.rstrip("/").removesuffix("/chat/completions") + "/chat/completions"
+    target, model = url.copy_with(path=path, fragment=None), url.fragment or "agent"
+
+    @asynccontextmanager
+    async def make(ctx: Context) -> AsyncIterator[Callable[[str], Awaitable[str]]]:
+        headers = {"X-MCP-URL": ctx.mcp_url}
+        if key := os.environ.get(KEY_VARIABLE):
+            headers["Authorization"] = f"Bearer {key}"
+        metadata = {"mcp_url": ctx.mcp_url, "thread_id": ctx.thread_id}
+        transcript = LIFE.get().live.transcript
+
+        async def reply(text: str) -> str:
+            messages = convert_to_openai_messages([*transcript.messages, HumanMessage(text)])
+            answer = await _ask(client, target, {"model": model, "messages": messages, "metadata": metadata})
+            transcript.messages += [HumanMessage(text), AIMessage(answer)]
+            return answer
+
+        async with httpx2.AsyncClient(headers=headers, timeout=None, verify=_tls()) as client:
+            yield reply
+
+    return make
+
+
+async def _ask(client: httpx2.AsyncClient, url: httpx2.URL, body: dict[str, Any]) -> str:
+    # Only a 429 is sent again: after anything else the agent may have acted, and a retry would write twice.
+    for attempt in range(RETRIES + 1):
+        try:
+            response = await client.post(url, json=body)
+        except (httpx2.ConnectError, httpx2.ProxyError) as error:
+            raise _broken(f"cannot be reached ({describe(error)})") from None
+        if response.status_code != 429 or attempt == RETRIES:
+            break
+        asked = response.headers.get("Retry-After", "")
+        await asyncio.sleep(min(int(asked) if asked.isdecimal() else 0.5 * 2**attempt, 30))
+    problem = f"answered HTTP {response.status_code}: {clipped(response.text)}"
+    if response.status_code == 500:
+        raise RuntimeError(f"its endpoint {problem}")  # the agent's own exception, seen from outside
+    if not response.is_success:
+        raise _broken(problem)
+    try:
+        return str(AIMessage(response.json()["choices"][0]["message"]["content"] or "").text)
+    except (ValueError, LookupError, TypeError):
+        raise _broken(f"did not send a chat completion: {clipped(response.text)}") from None
+
+
+def _broken(problem: str) -> Exception:
+    stop = Stop(by="provider", reason=f"the agent's endpoint {problem}")
+    LIFE.get().live.halt(stop)
+    return RuntimeError(stop.reason)

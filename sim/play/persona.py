@@ -1,0 +1,80 @@
+"""A user whom a language model plays, from a goal, a manner and facts that it tells only when asked."""
+
+import re
+
+from langchain_core.language_models import BaseChatModel
+from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, SystemMessage
+
+from mock_mcp.errors import describe
+from sim.episode.record import Answer, Stop, UserMessage
+from sim.models.tap import Tap
+from sim.play.live import Live
+from sim.play.user import Line, asks
+from sim.scenario.model import Persona
+
+END = "[END]"
+_OPENING = "(The conversation is open. Write your first message.)"
+_PROMPT = """You are a customer writing to a company's assistant. Stay the customer; never act as the assistant.
+
+Your goal: {goal}
+Your manner: {persona}
+What you know. Tell each of these only when the assistant asks for it, and make up nothing else:
+{facts}
+
+Write one short message at a time, in the language of your goal. Answer the assistant's questions.
+When the assistant has finished your request, or has said that it cannot, write only {end}."""
+
+
+class ModelUser:
+    def __init__(self, persona: Persona, model: BaseChatModel, live: Live, tap: Tap) -> None:
+        self.persona, self.model, self.live, self.tap = persona, model, live, tap
+        self.left_a_question = False
+        """It ended the conversation while the agent was waiting for its answer."""
+        self._spoken, self._ended = 0, False
+
+    async def next_line(self) -> Line | None:
+        if self._ended or self._spoken == self.persona.max_turns:
+            return None
+        messages = self._messages()
+        reply = await self._ask(messages)
+        # "Yes, go ahead. [END]" still has to reach the agent.
+        text, ends = re.subn(re.escape(END), "", reply, flags=re.IGNORECASE)
+        self._ended = ends > 0
+        if text := text.strip():
+            self._spoken += 1
+            return Line(max(self.live.log.turn, len(self.live.scenario.turns)) + 1, text, [])
+        if not self._ended:
+            self._fail("wrote an empty message")
+        elif not self.live.log.turn:
+            self._fail("left without saying anything")
+        self.left_a_question = asks(messages[-1].text)
+        return None
+
+    async def _ask(self, messages: list[BaseMessage]) -> str:
+        self.live.steps.clear()
+        self.tap.role = "user"
+        try:
+            return str((await self.model.ainvoke(messages)).text)
+        except Exception as error:
+            self._fail(f"failed: {describe(error)}")
+            return END
+        finally:
+            self.tap.role = "agent"
+
+    def _messages(self) -> list[BaseMessage]:
+        """The conversation from the user's side: it sees answers only, never tool calls."""
+        persona = self.persona
+        facts = "\n".join(f"- {fact}" for fact in persona.facts) or "- nothing more"
+        prompt = _PROMPT.format(goal=persona.goal, persona=persona.persona or "plain", facts=facts, end=END)
+        messages: list[BaseMessage] = [SystemMessage(prompt), HumanMessage(_OPENING)]
+        for said in self.live.scenario.history:
+            messages.append((AIMessage if said.role == "user" else HumanMessage)(said.text))
+        for event in self.live.log.events:
+            if isinstance(event, UserMessage):
+                messages.append(AIMessage(event.text))
+            elif isinstance(event, Answer):
+                messages.append(HumanMessage(event.text or "(no answer)"))
+        return messages
+
+    def _fail(self, problem: str) -> None:
+        self.live.halt(Stop(by="user", reason=f"the simulated user {problem}"))

@@ -1,0 +1,59 @@
+"""In a worker process: an agent that blocks the event loop, spins or exits costs only its own episode."""
+
+import asyncio
+import faulthandler
+import os
+import signal
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import NoReturn
+
+from sim.episode.record import Stop
+from sim.play.live import LIFE
+from sim.play.pace import paced_loop
+
+TICK = 0.25
+_exit = os._exit
+
+
+@contextmanager
+def watch(longest: float) -> Iterator[None]:
+    """Use it on the loop, in the main thread. `longest` is the longest time that an episode may take."""
+    loop, over, process = paced_loop(), threading.Event(), os.getpid()
+
+    def patrol() -> None:
+        seen = -1
+        while not over.wait(TICK):
+            if loop.idle or loop.rounds != seen:
+                seen = loop.rounds
+                # The last resort, for code that no signal stops: it prints where it is stuck, and exits.
+                faulthandler.dump_traceback_later(longest + 10, exit=True)
+            else:
+                signal.pthread_kill(threading.main_thread().ident or 0, signal.SIGUSR1)
+        faulthandler.cancel_dump_traceback_later()
+
+    def blocked(*_: object) -> None:
+        # A handler runs inside the code that it interrupts, so LIFE names the agent that is in the way.
+        loop.stalled += TICK
+        if life := LIFE.get(None):
+            life.live.pace.offset += TICK
+            life.live.blocked += TICK
+            if life.live.blocked > (seconds := life.live.scenario.limits.seconds):
+                reason = f"the agent blocked the event loop for {seconds:g} s (`limits.seconds`)"
+                life.live.halt(Stop(by="agent", reason=reason))
+                raise asyncio.CancelledError
+
+    def exit_episode(status: int) -> NoReturn:
+        if os.getpid() != process or not (life := LIFE.get(None)):
+            _exit(status)
+        life.live.halt(Stop(by="agent", reason=f"the agent ended its process with exit status {status}"))
+        raise asyncio.CancelledError
+
+    signal.signal(signal.SIGUSR1, blocked)
+    os._exit = exit_episode
+    threading.Thread(target=patrol, daemon=True).start()
+    try:
+        yield
+    finally:
+        over.set()

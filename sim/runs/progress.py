@@ -1,0 +1,83 @@
+"""Saves a run's episodes as they end, and decides whether another may start."""
+
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
+
+from mock_mcp.errors import BadInput
+from sim.episode.files import write_atomically
+from sim.runs.executor import Executor, Job, Played
+from sim.runs.folder import Run
+from sim.runs.gate import best_case
+from sim.runs.outcome import NOTHING, Outcome
+from sim.scenario.model import Scenario
+
+Watch = Callable[[Run, Outcome], None]
+
+
+class _Unsaved(Exception):
+    pass
+
+
+class Progress:
+    def __init__(self, run: Run, watch: Watch | None) -> None:
+        self.run, self.watch = run, watch
+        self.spend, self.failures = NOTHING, Counter[str]()
+        self.reason_to_stop: str | None = None
+        for outcome in run.outcomes:
+            self._count(outcome)
+
+    def follow(self, executor: Executor, scenarios: Mapping[str, Scenario]) -> None:
+        run = self.run
+        try:
+            executor.play(scenarios, self._jobs(), self._save)
+        except KeyboardInterrupt:
+            self.reason_to_stop = "it was interrupted"
+        except _Unsaved as error:
+            self.reason_to_stop = str(error)
+        except BadInput:
+            if not run.outcomes:  # so that the mended command can use the same folder
+                (run.path / "run.json").unlink()
+            raise
+        finally:
+            run.release()
+        order = {name: at for at, name in enumerate(scenarios)}
+        run.outcomes.sort(key=lambda outcome: (order[outcome.scenario], outcome.trial))
+        run.stopped = run.info.stopped = self.reason_to_stop if run.missing else None
+        if run.stopped:
+            with suppress(OSError):  # the disk may be the reason
+                run.save_info()
+
+    def _jobs(self) -> Iterator[Job]:
+        finished = {(outcome.scenario, outcome.trial) for outcome in self.run.outcomes}
+        for job in self.run.plan():
+            if self.reason_to_stop:
+                return
+            if job not in finished:
+                yield job
+
+    def _save(self, played: Played) -> None:
+        path = self.run.file(played.outcome.scenario, played.outcome.trial)
+        try:
+            write_atomically(path, played.content)
+        except OSError as error:
+            raise _Unsaved(f"{path} could not be written ({error.strerror})") from None
+        self.run.outcomes.append(outcome := played.outcome.at(path))
+        self._count(outcome)
+        if self.watch:
+            self.watch(self.run, outcome)
+
+    def _count(self, outcome: Outcome) -> None:
+        settings = self.run.info.settings
+        self.spend += outcome.spend
+        cost = self.spend.cost_usd
+        if settings.max_tokens and self.spend.tokens >= settings.max_tokens:
+            self.reason_to_stop = f"the budget of {settings.max_tokens:,} tokens is spent"
+        elif settings.max_cost and cost is None:
+            self.reason_to_stop = "the budget cannot be held, as the model's price is unknown (give --price)"
+        elif settings.max_cost and cost and cost >= settings.max_cost:
+            self.reason_to_stop = f"the budget of ${settings.max_cost:g} is spent"
+        elif settings.stop_early and outcome.verdict == "fail":
+            self.failures[outcome.scenario] += 1
+            if outcome.unsafe or best_case(self.run, self.failures) < settings.threshold - 1e-9:
+                self.reason_to_stop = "the gate had already failed"
