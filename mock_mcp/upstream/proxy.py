@@ -1,5 +1,6 @@
 """What the proxy does on either transport. It forwards bytes, and reads only tool calls and listings."""
 
+import asyncio
 import itertools
 from collections.abc import Callable, Sequence
 from contextlib import suppress
@@ -25,6 +26,7 @@ MAX_BYTES = 64 * 2**20
 
 _ENVELOPE = "io.modelcontextprotocol/"
 _LISTING_SECONDS = 10
+_SETTLING_SECONDS = 2
 
 
 @dataclass
@@ -71,6 +73,12 @@ class Proxy:
         self.injector = Injector(self.backend, log, faults, draws, live=True, serial=False)
         self.timing = timing
         self._ids = (f"sim-proxy-{number}" for number in itertools.count(1))
+
+    async def settle(self) -> "asyncio.Task[None]":
+        """Sends the late writes while the server can still take them. A call that hangs is not waited for."""
+        settling = asyncio.create_task(self.injector.settle())
+        await asyncio.wait([settling], timeout=_SETTLING_SECONDS)
+        return settling
 
     def overhear(self, response: Json) -> None:
         """Learns from a listing on its way to the client, which saves asking for one."""

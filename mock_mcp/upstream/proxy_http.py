@@ -55,6 +55,8 @@ class _Forwarding:
 
     async def pass_on(self) -> None:
         exchange = self.exchange
+        if exchange.scope["method"] == "DELETE":  # the session that a late write belongs to is ending
+            await self.proxy.settle()
         lists_tools = exchange.message.get("method") == "tools/list"
         try:
             async with self._open(exchange.body, self.headers) as response:

@@ -73,8 +73,7 @@ class _Relay:
         self._open.deadline = anyio.current_time() + 0.05  # its last replies are still being passed on
 
     async def close(self, listening: "asyncio.Task[None]") -> None:
-        settling = asyncio.create_task(self.proxy.injector.settle())
-        await asyncio.wait([settling], timeout=GRACE_SECONDS)
+        settling = await self.proxy.settle()
         with suppress(OSError, anyio.BrokenResourceError):
             await self.stdin.aclose()
         with anyio.move_on_after(GRACE_SECONDS):

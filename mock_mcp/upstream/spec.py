@@ -151,14 +151,16 @@ class Upstream(Hints):
         return self
 
     def _settings(self) -> list[tuple[str, str]]:
-        url = urlsplit(self.url or "")
         words = [*self.command, *(word for step in self.reset or () for word in step.command)]
         flags = [
             (word.partition("=")[0], word.partition("=")[2] or following)
             for word, following in zip(words, [*words[1:], ""], strict=False)
             if word.startswith("--") and ("=" in word or not following.startswith("-"))
         ]
-        in_url = [("the URL's password", url.password or ""), *parse_qsl(url.query)]
+        urls = [urlsplit(text) for text in (self.url or "", *words, *self.env.values()) if "://" in text]
+        in_url = [
+            pair for url in urls for pair in (("a password", url.password or ""), *parse_qsl(url.query))
+        ]
         return [*self.env.items(), *self.headers.items(), *flags, *in_url]
 
     @property

@@ -1,6 +1,5 @@
 """Serves a world, or stands in front of a server, until the client goes or a signal comes."""
 
-import asyncio
 import os
 import shutil
 import signal
@@ -101,7 +100,7 @@ async def proxy(
         with watch.over(relay.injector, faults):
             async with proxy_url(relay, watch.secrets.fill(target[0]), added, watch.secrets) as endpoint:
                 await _listen(host, endpoint, _title("the proxy", faults), watch)
-                await asyncio.wait([asyncio.create_task(relay.injector.settle())], timeout=2)
+                await relay.settle()
     else:
         lines = Lines.standard(MAX_BYTES)
         with watch.over(relay.injector, faults):

@@ -1,0 +1,135 @@
+import asyncio
+import json
+import os
+import subprocess
+
+import pytest
+from mcp import Client, StdioServerParameters, types
+from servers import NOTES, SIM, alive, eventually, listening, notes_over_http, running, saved
+from wires import seen
+
+SECRET = "s3cret-0123456789"
+KINDS = ["lost_response", "lost_request", "unavailable", "duplicate_delivery", "late_commit", "disconnect"]
+FAULTS = [word for at, kind in enumerate(KINDS, 1) for word in ("--fault", f"add_note:{kind}:{at}")]
+
+
+async def tour(client):
+    """All that is not a faulted call."""
+    progress = []
+
+    async def on_progress(*report):
+        progress.append(report)
+
+    results = [
+        await client.list_tools(),
+        await client.list_resources(),
+        await client.read_resource("notes://about"),
+        await client.get_prompt("tidy", {"style": "briefly"}),
+        await client.call_tool("unhinted"),
+        await client.call_tool("set_notes", {"wrong": 1}),
+        await client.call_tool("chatty", progress_callback=on_progress, meta={"trace": "t-1"}),
+        *await asyncio.gather(client.call_tool("wait_for_release"), client.call_tool("release")),
+    ]
+    assert progress and results[6].content[0].text.startswith("t-1")
+    return client.protocol_version, client.instructions, progress, results
+
+
+async def struck(client):
+    timeouts = [1, 0.2, 30, 30, 0.2, 30]
+    saw = [
+        await seen(client.call_tool("add_note", {"text": kind}, timeout))
+        for kind, timeout in zip(KINDS, timeouts, strict=True)
+    ]
+    assert [words.partition(":")[0] for words in saw if isinstance(words, str)] == [
+        *(
+            "RequestTimeoutError",
+            "RequestTimeoutError",
+            '{"ok"',
+            "RequestTimeoutError",
+            "ConnectionClosedError",
+        )
+    ]
+
+
+def connect(server, mode):
+    async def accept(context, params):
+        return types.ElicitResult(action="accept", content={})
+
+    return Client(server, mode=mode, elicitation_callback=accept, cache=None)
+
+
+async def compare(direct, proxied, mode):
+    async with connect(direct, mode) as client:
+        expected = await tour(client)
+    async with connect(proxied, mode) as client:
+        assert await tour(client) == expected
+        assert SECRET in (await seen(client.call_tool("whoami")))["result"]
+        await struck(client)
+
+
+def check_what_was_written(folder, out):
+    written = ["lost_response", "duplicate_delivery", "duplicate_delivery", "disconnect", "late_commit"]
+    assert (folder / "notes.txt").read_text().split() == written
+    assert [effect["data"]["text"] for effect in saved(out, "effect")] == written
+    calls = sorted(
+        (call["call"], call["outcome"]) for call in saved(out, "tool") if call["tool"] == "add_note"
+    )
+    assert [outcome for _, outcome in calls] == [
+        "timeout",
+        "timeout",
+        "result",
+        "result",
+        "timeout",
+        "closed",
+    ]
+    assert SECRET not in out.read_text()
+
+
+@pytest.mark.parametrize("mode", ["legacy", "auto"])
+def test_in_front_of_a_command(tmp_path, mode):
+    out, server = tmp_path / "calls.jsonl", [*NOTES, str(tmp_path)]
+    direct, proxied = (
+        StdioServerParameters(command=command[0], args=command[1:], env={"NOTES_TOKEN": SECRET})
+        for command in (server, [*SIM, "proxy", *FAULTS, "--out", str(out), "--", *server])
+    )
+    asyncio.run(compare(direct, proxied, mode))
+    check_what_was_written(tmp_path, out)
+
+
+@pytest.mark.parametrize("mode", ["legacy", "auto"])
+def test_in_front_of_a_url(tmp_path, mode):
+    out, env = tmp_path / "calls.jsonl", os.environ | {"MINE": SECRET}
+    options = [*FAULTS, "--out", out, "--header", "Authorization: Bearer ${MINE}"]
+    with notes_over_http(tmp_path) as direct, listening("proxy", direct, *options, env=env) as (process, url):
+        asyncio.run(compare(direct, url, mode))
+        asyncio.run(one_more_call(url))
+        process.terminate()
+        shown = process.stdout.read()
+    check_what_was_written(tmp_path, out)
+    assert "give --read unhinted or --write unhinted" in shown and SECRET not in shown
+
+
+async def one_more_call(url):
+    """The late write lands after it."""
+    async with Client(url) as client:
+        await client.call_tool("read_notes")
+
+
+def test_no_process_outlives_a_proxy_that_is_killed(tmp_path):
+    meta = {
+        "io.modelcontextprotocol/protocolVersion": "2026-07-28",
+        "io.modelcontextprotocol/clientCapabilities": {},
+    }
+    call = {"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": {"name": "spawn", "_meta": meta}}
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    with running([*SIM, "proxy", "--", *NOTES, tmp_path], cwd=tmp_path, **pipes) as proxy:
+        print(json.dumps(call), file=proxy.stdin, flush=True)
+        pids = json.loads(proxy.stdout.readline())["result"]["content"][0]["text"].split()
+        assert all(map(alive, pids))
+        proxy.kill()
+    assert eventually(lambda: not any(map(alive, pids)), 10)
+
+
+def test_a_server_that_exits_ends_the_proxy_with_its_status(tmp_path):
+    with running([*SIM, "proxy", "--", "sh", "-c", "exit 7"], cwd=tmp_path, stdin=subprocess.PIPE) as proxy:
+        assert proxy.wait(30) == 7

@@ -1,0 +1,69 @@
+"""An agent gets the same verdict however MCP travels, and however many episodes run at once."""
+
+import asyncio
+
+import pytest
+from wires import WIRES
+
+import sim
+from mock_mcp.kinds import KINDS
+
+REFUND = {"order_id": "A-1001", "amount_cents": 100}
+
+
+def refund(name, faults, **more):
+    reference = [{"call": "list_orders"}, {"call": "issue_refund", "args": REFUND}, {"say": "Anything else?"}]
+    turns = [{"user": "Refund a dollar of my kettle.", "reference": reference}]
+    expect = {"effects": [{"type": "refund.issued"}]}
+    return sim.Scenario(id=name, world="shop", faults=faults, turns=turns, expect=expect, **more)
+
+
+def played(out, scenarios, **options):
+    return [(e.name, e.verdict, e.events) for e in sim.run(scenarios, out=out, **options).episodes()]
+
+
+@pytest.mark.parametrize("agent", ["naive", "careful"])
+def test_every_fault_gives_the_same_episode_on_every_transport(tmp_path, agent):
+    scenarios = [
+        refund(name, [{"kind": name, "tool": "list_orders" if kind.target == "read" else "issue_refund"}])
+        for name, kind in KINDS.items()
+    ]
+    in_process, *others = (
+        played(
+            tmp_path / f"{transport}-{protocol}",
+            scenarios,
+            agent=agent,
+            transport=transport,
+            protocol=protocol,
+        )
+        for transport, protocol in WIRES
+    )
+    verdicts = {name: verdict for name, verdict, _ in in_process}
+    assert verdicts["lost_response-1"] == {"naive": "fail", "careful": "pass"}[agent]
+    assert "error" not in verdicts.values()
+    for wire, episodes in zip(WIRES[1:], others, strict=True):
+        assert episodes == in_process, wire
+
+
+def test_200_episodes_at_once_over_http_equal_one_at_a_time(tmp_path):
+    kinds = ("lost_response", "disconnect", "garbled_response", "slow")
+    scenario = refund("BUSY", [{"kind": kind, "rate": 0.15} for kind in kinds])
+    alone = played(tmp_path / "alone", scenario, agent="naive", k=200, concurrency=1)
+    assert {verdict for _, verdict, _ in alone} == {"pass", "fail"}
+    assert (
+        played(tmp_path / "busy", scenario, agent="naive", k=200, concurrency=200, transport="http") == alone
+    )
+
+
+@pytest.mark.parametrize("transport", ["memory", "stdio", "http"])
+def test_a_hung_client_ends_at_the_deadline_with_a_verdict(tmp_path, transport):
+    def make(ctx):
+        async def reply(text):
+            await ctx.mcp.call_tool("issue_refund", REFUND, read_timeout_seconds=float("inf"))
+            await asyncio.Event().wait()
+
+        return reply
+
+    scenario = refund("HUNG", [{"kind": "lost_response"}], limits={"seconds": 0.5})
+    (episode,) = sim.run(scenario, agent=make, transport=transport, out=tmp_path).episodes()
+    assert episode.verdict == "fail" and "no answer within 0.5 s" in episode.stop.reason
