@@ -12,7 +12,11 @@ if TYPE_CHECKING:
     from sim.play.agent import Graph as Graph
     from sim.play.context import Context as Context
     from sim.play.context import compile_once as compile_once
+    from sim.report.text import GateFailed as GateFailed
+    from sim.report.text import assert_gate as assert_gate
     from sim.runs.folder import Run as Run
+    from sim.runs.gate import decide as decide
+    from sim.runs.run import arun as arun
     from sim.runs.run import run as run
     from sim.scenario.load import load_scenario as load_scenario
     from sim.scenario.model import Scenario as Scenario
@@ -22,21 +26,27 @@ _HOMES = {
     "Context": "sim.play.context",
     "Episode": "sim.episode.record",
     "Fault": "mock_mcp.faults",
+    "GateFailed": "sim.report.text",
     "Graph": "sim.play.agent",
     "Run": "sim.runs.folder",
     "Scenario": "sim.scenario.model",
+    "arun": "sim.runs.run",
+    "assert_gate": "sim.report.text",
     "check": "sim.checks.base",
     "compile_once": "sim.play.context",
+    "decide": "sim.runs.gate",
     "load_episode": "sim.episode.files",
     "load_scenario": "sim.scenario.load",
     "run": "sim.runs.run",
 }
 
 
-def __getattr__(name: str) -> Any:
-    if name not in _HOMES:
-        raise AttributeError(f"module 'sim' has no attribute {name!r}")
-    return getattr(importlib.import_module(_HOMES[name]), name)
+if not TYPE_CHECKING:  # a type checker would take it to mean that any misspelt name exists
+
+    def __getattr__(name: str) -> Any:
+        if name not in _HOMES:
+            raise AttributeError(f"module 'sim' has no attribute {name!r}")
+        return getattr(importlib.import_module(_HOMES[name]), name)
 
 
 def __dir__() -> list[str]:

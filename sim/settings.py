@@ -1,6 +1,7 @@
 """How a run is set up. It travels as this one object, to workers too."""
 
 from collections.abc import Callable, Sequence
+from datetime import UTC, datetime
 from typing import TYPE_CHECKING, Annotated, Any, Literal, Self, TypedDict
 
 from pydantic import (
@@ -18,12 +19,13 @@ from pydantic import (
 from mock_mcp.errors import BadInput
 from mock_mcp.faults import Fault
 from sim.episode.keys import safe_text
+from sim.episode.record import Episode
 from sim.scenario.explain import explain
+from sim.scenario.model import Scenario
 
 if TYPE_CHECKING:
     from langchain_core.language_models import BaseChatModel
 
-    from sim.episode.record import Episode
 
 SCRIPTED = "scripted"
 
@@ -105,6 +107,18 @@ class Settings(BaseModel):
         if self.gate_k and self.gate_k > self.k:
             raise ValueError(f"pass^{self.gate_k} is undefined with {self.k} trials; raise k")
         return self
+
+    def new_episode(self, scenario: Scenario, trial: int) -> Episode:
+        return Episode(
+            scenario=scenario,
+            seed=self.seed,
+            trial=trial,
+            agent=name_of(self.agent),
+            model=name_of(self.model),
+            transport=self.transport,
+            replayable=not is_endpoint(self.agent),
+            started_at=datetime.now(UTC),
+        )
 
 
 class Options(TypedDict, total=False):

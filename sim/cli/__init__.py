@@ -4,6 +4,7 @@ A command imports the library inside its function, so that `sim --help` answers 
 """
 
 import importlib
+import re
 import sys
 
 import typer
@@ -27,9 +28,18 @@ def build() -> typer.Typer:
     return app
 
 
+def _with_ray_address(args: list[str]) -> list[str]:
+    """Typer has no option whose value may be left out, so a bare --ray is given one here."""
+    if args[:1] != ["run"] or "--ray" not in args:
+        return args
+    at = args.index("--ray") + 1
+    address = at < len(args) and re.fullmatch(r"auto|local|ray://.+|.+:\d+", args[at])
+    return args if address else [*args[:at], "local", *args[at:]]
+
+
 def main() -> None:
     try:
-        build()(prog_name="sim")
+        build()(_with_ray_address(sys.argv[1:]), prog_name="sim")
     except Exception as error:
         from mock_mcp.errors import BadInput
         from sim.text.display import visible

@@ -5,6 +5,7 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, redirect_stdout
 from dataclasses import dataclass
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, TextIO
 
 import typer
@@ -26,6 +27,10 @@ Faults = Annotated[
     typer.Option("--fault", metavar="TOOL:KIND[:CALL]", help="A further fault. CALL may be 2, 2+ or 30%."),
 ]
 Concurrency = Annotated[int | None, typer.Option(help="Episodes at once in each process.  [default: 4]")]
+Junit = Annotated[Path | None, typer.Option(metavar="FILE", dir_okay=False, help="Also write JUnit XML.")]
+Markdown = Annotated[
+    Path | None, typer.Option(metavar="FILE", dir_okay=False, help="Also write a summary for a pull request.")
+]
 AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON document, and nothing else.")]
 
 

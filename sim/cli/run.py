@@ -23,6 +23,14 @@ def command(
     k: Annotated[int, typer.Option("-k", help="Trials of each scenario.")] = 1,
     agent: Agent = "careful",
     model: Model = "scripted",
+    user_model: Annotated[
+        str | None, typer.Option(help="Plays a scenario's `user`.  [default: --model]")
+    ] = None,
+    price: Annotated[
+        str | None, typer.Option(metavar="IN,OUT[,CACHED]", help="US dollars for a million tokens.")
+    ] = None,
+    max_tokens: Annotated[int | None, typer.Option(help="Start no episode after this many tokens.")] = None,
+    max_cost: Annotated[float | None, typer.Option(help="Start no episode after this many dollars.")] = None,
     seed: Seed = 0,
     faults: Faults = None,
     transport: Annotated[
@@ -45,7 +53,17 @@ def command(
     enforce_floors: EnforceFloors = False,
     mlflow: Logging = "auto",
     out: Annotated[Path | None, typer.Option(help="The run's folder.  [default: a new one in runs/]")] = None,
+    resume: Annotated[
+        bool, typer.Option("--resume", help="Run what --out, or the latest run, lacks.")
+    ] = False,
+    stop_early: Annotated[bool, typer.Option("--stop-early", help="Stop once the gate has failed.")] = False,
     concurrency: Concurrency = None,
+    workers: Annotated[
+        int | None, typer.Option(help="Processes; 0 plays in this one, for a debugger.  [default: 1]")
+    ] = None,
+    ray: Annotated[
+        str | None, typer.Option(metavar="[ADDRESS]", help="Play on Ray: here, or on a cluster.")
+    ] = None,
     junit: Junit = None,
     markdown: Markdown = None,
     as_json: AsJson = False,
@@ -56,6 +74,10 @@ def command(
 
     Example: sim run TIMER-001 -k 5 --agent naive
     """
+    from sim.runs.spawn import start_early
+
+    if workers != 0 and not ray:
+        start_early()
     from sim.report.document import run_document
     from sim.report.files import write_reports
     from sim.report.terminal import print_run, progress
@@ -82,6 +104,14 @@ def command(
                 threshold=threshold,
                 gate_k=gate_k,
                 concurrency=concurrency,
+                user_model=user_model,
+                price=price,
+                max_tokens=max_tokens,
+                max_cost=max_cost,
+                resume=resume,
+                stop_early=stop_early,
+                workers=1 if workers is None and not ray else workers,
+                ray=ray,
             )
         scoring.score(show, result)
         if as_json:

@@ -2,27 +2,31 @@
 
 import asyncio
 import hashlib
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
+from contextlib import closing
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Unpack
 
 from mock_mcp.errors import BadInput
 from mock_mcp.faults import Fault
+from sim.runs.cluster import Cluster
+from sim.runs.executor import Executor
 from sim.runs.folder import Run, RunInfo
-from sim.runs.outcome import Outcome
+from sim.runs.pool import Pool
+from sim.runs.progress import Progress, Watch
+from sim.runs.resume import resumed
 from sim.scenario.load import Selector, find_scenarios
 from sim.scenario.model import Scenario
 from sim.scenario.validate import fault_problem, known_tools
-from sim.settings import Options, make_settings
-
-Watch = Callable[[Run, Outcome], None]
+from sim.settings import SCRIPTED, Options, Settings, make_settings
 
 
 def run(
     scenarios: Selector | Iterable[Selector],
     *,
     out: str | Path | None = None,
+    resume: bool = False,
     watch: Watch | None = None,
     **options: Unpack[Options],
 ) -> Run:
@@ -30,30 +34,19 @@ def run(
 
     `watch` is told of each episode as it ends.
     """
-    from sim.play.stage import preflight
-    from sim.runs.local import play_all
-
     settings = make_settings(**options)
-    found = with_faults(
-        find_scenarios([scenarios] if isinstance(scenarios, Selector) else scenarios), settings.faults
-    )
-    preflight(settings)
-    digests = {scenario.id: digest(scenario) for scenario in found}
-    info = RunInfo(started_at=datetime.now(UTC), settings=settings, scenarios=digests)
-    result = Run.create(info, Path(out) if out else None)
-
-    def record(outcome: Outcome) -> None:
-        result.outcomes.append(outcome)
-        if watch:
-            watch(result, outcome)
-
-    by_id = {scenario.id: scenario for scenario in found}
-    try:
-        play_all(settings, ((by_id[name], trial) for name, trial in result.plan()), result.path, record)
-    except KeyboardInterrupt:
-        result.stopped = "interrupted"
-    order = {name: at for at, name in enumerate(digests)}
-    result.outcomes.sort(key=lambda outcome: (order[outcome.scenario], outcome.trial))
+    with closing(_executor(settings)) as executor:
+        found = find_scenarios([scenarios] if isinstance(scenarios, Selector) else scenarios)
+        by_id = {scenario.id: scenario for scenario in with_faults(found, settings.faults)}
+        _need_a_user_model(found, settings)
+        info = RunInfo(
+            started_at=datetime.now(UTC),
+            settings=settings,
+            scenarios={name: digest(scenario) for name, scenario in by_id.items()},
+            agent_code=executor.ready(),
+        )
+        result = (resumed if resume else Run.create)(info, Path(out) if out else None)
+        Progress(result, watch).follow(executor, by_id)
     return result
 
 
@@ -62,6 +55,23 @@ async def arun(
 ) -> Run:
     """`run` in a thread, so that the caller's event loop goes on. Cancelling it does not stop the run."""
     return await asyncio.to_thread(lambda: run(scenarios, out=out, **options))
+
+
+def _executor(settings: Settings) -> Executor:
+    if not settings.workers and not settings.ray:
+        from sim.runs.local import InProcess
+
+        return InProcess(settings)
+    parts = (settings.agent, settings.model, settings.user_model or "", *settings.checks)
+    if not all(isinstance(part, str) for part in parts):
+        raise BadInput("workers load the agent, models and checks themselves; name each by a string")
+    return Cluster(settings) if settings.ray else Pool(settings)
+
+
+def _need_a_user_model(scenarios: Iterable[Scenario], settings: Settings) -> None:
+    if (settings.user_model or settings.model) == SCRIPTED:
+        for scenario in (scenario for scenario in scenarios if scenario.user):
+            raise BadInput(f"{scenario.id}: a language model plays its `user`; name one with --user-model")
 
 
 def with_faults(scenarios: Sequence[Scenario], faults: Sequence[Fault]) -> list[Scenario]:
@@ -78,4 +88,7 @@ def with_faults(scenarios: Sequence[Scenario], faults: Sequence[Fault]) -> list[
 
 
 def digest(scenario: Scenario) -> str:
-    return hashlib.sha256(scenario.model_dump_json(exclude_defaults=True).encode()).hexdigest()[:16]
+    """Of its content and, if its world is a file of the user's, of that too."""
+    source = Path(scenario.world.rpartition(":")[0] if isinstance(scenario.world, str) else "")
+    world = source.read_bytes() if source.suffix == ".py" else b""
+    return hashlib.sha256(scenario.model_dump_json(exclude_defaults=True).encode() + world).hexdigest()[:16]

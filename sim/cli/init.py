@@ -1,0 +1,41 @@
+import shlex
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+NEXT = [
+    ("sim run BOOK-001 -k 5 --agent agent.py:make", "passes"),
+    ("sim run BOOK-001 --agent agent.py:unguarded", "books twice, and shows how"),
+    ("pytest", "the same scenario, as tests"),
+]
+
+
+def command(
+    folder: Annotated[Path, typer.Argument(metavar="[DIR]", help="Where the project goes.")] = Path(),
+    schema: Annotated[
+        bool, typer.Option("--schema", help="Print the JSON Schema of scenario files, and write nothing.")
+    ] = False,
+) -> None:
+    """Start a project: an agent, a world, a scenario, a test and a CI workflow. No file is overwritten.
+
+    Example: sim init my-agent
+    """
+    from sim.scenario.schema import scenario_schema
+    from sim.starter import PYTEST_INI, template, write_project
+    from sim.text.display import visible
+
+    if schema:
+        print(scenario_schema(), end="")
+        return
+    for name, kept in write_project(folder):
+        print(f"kept  {kept}, which was already there" if kept else f"wrote {name}")
+        if kept and name == PYTEST_INI:
+            print("      its pytest settings need these (in TOML, quote each value):")
+            for line in template("pytest.ini").splitlines()[1:]:
+                print(f"        {line}")
+    print("\nNext:")
+    if folder.resolve() != Path.cwd():
+        print(f"  cd {visible(shlex.quote(str(folder)))}")
+    for line, remark in NEXT:
+        print(f"  {line:<45} # {remark}")

@@ -1,0 +1,99 @@
+"""Runs scenarios for one test, with the options of the test, the command line and the configuration."""
+
+import os
+import re
+import tempfile
+from collections.abc import Iterable
+from functools import cache
+from pathlib import Path
+from typing import Any, Unpack
+
+import pytest
+
+from mock_mcp.errors import BadInput
+from sim.pytest_plugin import OPTIONS, PROPERTY
+from sim.report.summary import agent_and_model
+from sim.report.text import GateFailed, assert_gate
+from sim.runs.folder import Run
+from sim.runs.run import run
+from sim.scenario.load import Selector, find_scenarios
+from sim.scenario.model import Scenario
+from sim.settings import Options
+from sim.text.display import visible
+
+
+class Simulate:
+    """What the `simulate` fixture gives."""
+
+    def __init__(self, item: pytest.Item, temporary: pytest.TempPathFactory) -> None:
+        self._item, self._config, self._temporary = item, item.config, temporary
+
+    def __call__(
+        self, scenarios: Selector | Iterable[Selector], *, gate: bool = True, **options: Unpack[Options]
+    ) -> Run:
+        try:
+            result = self._run([scenarios] if isinstance(scenarios, Selector) else scenarios, dict(options))
+        except BadInput as error:
+            raise pytest.fail.Exception(visible(str(error)), pytrace=False) from None
+        if result.stopped == "interrupted":
+            raise KeyboardInterrupt
+        self._item.user_properties.append((PROPERTY, visible(agent_and_model(result))))
+        if gate:
+            fail_unless_gate_holds(result)
+        return result
+
+    def _run(self, selectors: Iterable[Selector], own: dict[str, Any]) -> Run:
+        options = {name: value for name in OPTIONS if (value := self._configured(name))} | own
+        if not (
+            agent := options.get("agent")
+        ):  # the default, a bundled agent, would pass in the user's place
+            raise BadInput("no agent is named; set sim_agent in the configuration, or give --sim-agent")
+        if isinstance(agent, str) and (source := agent.rpartition(":")[0]).endswith(".py"):
+            options["agent"] = f"{self._located(source)}{agent.removeprefix(source)}"
+        out = self._new_folder(options.pop("out", None))
+        return run([self._selected(selector) for selector in selectors], out=out, **options)
+
+    def _configured(self, name: str) -> Any:
+        given, written = self._config.getoption(f"sim_{name}"), self._config.getini(f"sim_{name}")
+        if name == "out" and (given or written):
+            return self._config.invocation_params.dir / given if given else self._config.rootpath / written
+        return given or written
+
+    def _located(self, path: str | Path) -> str:
+        """A path counts from pytest's root folder, wherever pytest starts. It stays relative, for replay."""
+        rooted = self._config.rootpath / path
+        return os.path.relpath(rooted) if rooted.exists() and not Path(path).is_absolute() else str(path)
+
+    def _selected(self, selector: Selector) -> Selector:
+        if isinstance(selector, Scenario):
+            return selector
+        if (self._config.rootpath / selector).exists():
+            return self._located(selector)
+        return _by_id(tuple(self._config.getini("sim_scenarios")), Path.cwd()).get(str(selector), selector)
+
+    def _new_folder(self, parent: str | Path | None) -> str:
+        parent = Path(os.path.relpath(parent)) if parent else self._temporary.getbasetemp()
+        parent.mkdir(parents=True, exist_ok=True)
+        name = re.sub(r"[^\w.-]+", "_", self._item.name)[:40]
+        return str(parent / Path(tempfile.mkdtemp(prefix=f"{name}-", dir=parent)).name)
+
+
+@cache
+def _by_id(folders: tuple[Path, ...], cwd: Path) -> dict[str, Scenario]:
+    """Kept for each current folder, since a loaded scenario names its world's file from there."""
+    return {scenario.id: scenario for scenario in find_scenarios(folders)} if folders else {}
+
+
+def marked(item: pytest.Item) -> tuple[list[Selector], dict[str, Any]]:
+    """The scenarios and options of a test's `sim` markers. Its own win over a class's or module's."""
+    marks = list(item.iter_markers("sim"))
+    if not (scenarios := next((mark.args for mark in marks if mark.args), None)):
+        pytest.fail('no scenario is named; mark the test with @pytest.mark.sim("SCENARIO")', pytrace=False)
+    return list(scenarios), {name: value for mark in reversed(marks) for name, value in mark.kwargs.items()}
+
+
+def fail_unless_gate_holds(result: Run) -> None:
+    try:
+        assert_gate(result)
+    except GateFailed as error:
+        raise pytest.fail.Exception(str(error), pytrace=False) from None

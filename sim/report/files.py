@@ -1,0 +1,25 @@
+"""Writes the reports that CI systems read."""
+
+from pathlib import Path
+
+from mock_mcp.errors import BadInput
+from sim.report.junit import junit
+from sim.report.markdown import markdown
+from sim.runs.folder import Run
+from sim.runs.gate import Decision
+
+
+def write_reports(
+    run: Run, junit_file: Path | None, markdown_file: Path | None, objection: Decision | None = None
+) -> None:
+    for path, render in ((junit_file, junit), (markdown_file, markdown)):
+        if path is None:
+            continue
+        text = render(run, objection)
+        try:
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.write_text(text, encoding="utf-8")
+        except OSError as error:
+            raise BadInput(
+                f"{path}: {error.strerror}; the run is saved, so give another file to `sim report {run.path}`"
+            ) from None
