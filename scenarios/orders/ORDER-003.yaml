@@ -17,7 +17,7 @@ turns:
   - user: ["그럼 지금 삼성전자 몇 주 남아 있어?", "내 계좌에 삼성전자가 몇 주 있는 거야?"]
     reference:
       - {call: get_account, as: account}
-      - say: "{{ account.data.holdings[0].name }} {{ account.data.holdings[0].quantity }}주를 그대로 갖고 계세요."
+      - say: "{{ account.data.holdings[0].name }} {{ account.data.holdings[0].quantity }}주가 그대로 남아 있어요."
     expect:
       must_include_all: ["30"]
 expect:
