@@ -31,6 +31,9 @@ lint: $(READY)
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
+faults: $(READY)
+	$(BIN)/python tests/faults/suite.py
+
 replay: $(READY)
 	@$(BIN)/sim replay $(call option,EPISODE,) $(AGENT_OPTIONS) $(ARGS)
 
