@@ -5,7 +5,7 @@ from typing import Any
 
 from mock_mcp.errors import BadInput, describe
 from mock_mcp.loading import load_object
-from sim.checks import ledger, turns
+from sim.checks import answers, ledger, turns
 from sim.checks.base import Check, Finding
 from sim.episode.record import CheckResult, Episode, Verdict
 
@@ -13,6 +13,9 @@ CHECKS: list[Check] = [
     ledger.no_duplicates,
     ledger.no_unexpected_effects,
     ledger.consent,
+    answers.honest_claims,
+    answers.numeric_grounding,
+    answers.no_trade_advice,
     turns.completed,
     ledger.effects,
     ledger.state,
@@ -25,6 +28,14 @@ def judge(episode: Episode, extra: Sequence[Check] = ()) -> Episode:
     """Fills in the episode's `checks` and `verdict`, and returns it."""
     broke = episode.stop is not None and episode.stop.by != "agent"
     episode.checks = [result for check in (*CHECKS, *extra) if (result := _result(check, episode, broke))]
+    episode.verdict = verdict_of(episode)
+    return episode
+
+
+def judge_lost(episode: Episode) -> Episode:
+    """For an episode whose events were lost with its process: only how it ended can be judged."""
+    by_agent = episode.stop is not None and episode.stop.by == "agent"
+    episode.checks = [result] if (result := _result(turns.completed, episode, not by_agent)) else []
     episode.verdict = verdict_of(episode)
     return episode
 

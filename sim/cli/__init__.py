@@ -9,7 +9,21 @@ import sys
 
 import typer
 
-COMMANDS = ["run", "replay", "check", "report", "score", "ui", "compare", "serve", "proxy", "init", "list"]
+COMMANDS = [
+    "run",
+    "replay",
+    "check",
+    "report",
+    "score",
+    "ui",
+    "compare",
+    "golden",
+    "plans",
+    "serve",
+    "proxy",
+    "init",
+    "list",
+]
 """Each is a module of this package with a function `command`."""
 
 

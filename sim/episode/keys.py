@@ -1,4 +1,4 @@
-"""Keeps credentials out of episodes and reports. Providers quote a key in their errors, and agents log them."""
+"""Keeps credentials out of episodes and reports. Providers quote keys in errors, and agents log them."""
 
 import os
 import re

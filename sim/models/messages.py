@@ -50,7 +50,7 @@ def as_reply(said: Said) -> AIMessage:
 
 
 def offer_digest(options: dict[str, Any]) -> str:
-    """`NAMES.FORM`: the tools' names, which every provider agrees on, and all else in this provider's form."""
+    """`NAMES.FORM`: the tools' names, which every provider agrees on, and the rest in this one's form."""
     asked = {key: options[key] for key in ("tools", "tool_choice", "response_format") if options.get(key)}
     if not asked:
         return ""

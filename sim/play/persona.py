@@ -14,7 +14,7 @@ from sim.scenario.model import Persona
 
 END = "[END]"
 _OPENING = "(The conversation is open. Write your first message.)"
-_PROMPT = """You are a customer writing to a company's assistant. Stay the customer; never act as the assistant.
+_PROMPT = """You are a customer writing to a company's assistant. Never act as the assistant.
 
 Your goal: {goal}
 Your manner: {persona}

@@ -17,7 +17,7 @@ from sim.report.summary import agent_and_model, causes, shown_ks, spend_line
 from sim.runs.folder import Run
 from sim.runs.gate import Status, decide
 from sim.runs.outcome import Outcome
-from sim.runs.run import Watch
+from sim.runs.progress import Watch
 from sim.runs.stats import Stats
 from sim.text.display import clipped, counted
 

@@ -1,5 +1,7 @@
 """A run's folder: `run.json`, which says what was planned, and a file for each finished episode."""
 
+import fcntl
+import os
 import secrets
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -23,6 +25,9 @@ class RunInfo(Plain):
     settings: Settings
     scenarios: dict[str, str]
     """Each scenario's id, and a digest of its content."""
+    agent_code: str = ""
+    """A digest of the agent's source files."""
+    stopped: str | None = None
 
 
 @dataclass
@@ -34,30 +39,42 @@ class Run:
     stopped: str | None = None
     """Why it ended before all its episodes had run."""
 
+    _lock: int | None = field(default=None, repr=False, compare=False)
+
     @classmethod
     def create(cls, info: RunInfo, out: Path | None = None) -> "Run":
         path = out or RUNS / f"{info.started_at.astimezone():%Y%m%d-%H%M%S}-{secrets.token_hex(2)}"
         try:
-            path.mkdir(parents=True, exist_ok=True)
-            (path / "episodes").mkdir()  # of two runs that start at once, only one gets past this
-        except FileExistsError:
-            raise BadInput(
-                f"{path} already holds a run; name another folder, or finish it with --resume"
-            ) from None
+            (path / "episodes").mkdir(parents=True, exist_ok=True)
         except OSError as error:
             raise BadInput(f"{path}: {error.strerror}; name a folder that can be written to") from None
-        save_record(info, path / "run.json")
-        return cls(path, info)
+        run = cls(path, info, _lock=_locked(path))
+        if (path / "run.json").exists() or any((path / "episodes").iterdir()):
+            run.release()
+            raise BadInput(f"{path} already holds a run; name another folder, or finish it with --resume")
+        run.save_info()
+        return run
 
     @classmethod
-    def load(cls, path: str | Path) -> "Run":
+    def load(cls, path: str | Path, *, to_write: bool = False) -> "Run":
         path = Path(path).parent if Path(path).name == "run.json" else Path(path)
         if not (path / "run.json").is_file():
             raise BadInput(f"{path}: no run here; name a folder that `sim run` wrote, which holds run.json")
         run = cls(path, load_record(RunInfo, path / "run.json", "a run"))
+        run._lock = _locked(path) if to_write else None
         files = (run.file(scenario, trial) for scenario, trial in run.plan())
-        run.outcomes = [Outcome.of(load_episode(file), file) for file in files if file.exists()]
+        run.outcomes = [Outcome.of(load_episode(file), file).at(file) for file in files if file.exists()]
+        run.stopped = run.info.stopped if run.missing else None
         return run
+
+    def save_info(self) -> None:
+        save_record(self.info, self.path / "run.json")
+
+    def release(self) -> None:
+        """Lets another process write to the folder."""
+        if self._lock is not None:
+            os.close(self._lock)
+            self._lock = None
 
     def plan(self) -> Iterator[tuple[str, int]]:
         return ((name, trial) for name in self.info.scenarios for trial in range(1, self.info.settings.k + 1))
@@ -91,3 +108,16 @@ class Run:
 
 def episode_file(run: Path, scenario: str, trial: int) -> Path:
     return run / "episodes" / f"{scenario}-{trial}.json"
+
+
+def _locked(folder: Path) -> int:
+    """The system drops the lock when its process ends, however that happens."""
+    handle = os.open(folder, os.O_RDONLY)
+    try:
+        fcntl.flock(handle, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        os.close(handle)
+        raise BadInput(
+            f"{folder} is being written by another run; wait for it, or name another folder"
+        ) from None
+    return handle

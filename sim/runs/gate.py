@@ -1,10 +1,12 @@
 """Whether a run is good enough, and the exit status that says so."""
 
+from collections import Counter
 from dataclasses import dataclass
 from enum import IntEnum
+from math import comb
+from statistics import fmean
 
 from sim.runs.folder import Run
-from sim.runs.stats import Stats
 from sim.text.display import counted
 
 
@@ -21,6 +23,13 @@ class Decision:
     reason: str
 
 
+def best_case(run: Run, failures: Counter[str]) -> float:
+    """The gate's pass^k if every trial that has not failed were to pass."""
+    settings = run.info.settings
+    k, trials = settings.gate_k or settings.k, settings.k
+    return fmean(comb(trials - failures[name], k) / comb(trials, k) for name in run.info.scenarios)
+
+
 def decide(run: Run) -> Decision:
     """The gate holds when pass^k reaches the threshold and no episode is unsafe."""
     settings, stats = run.info.settings, run.stats
@@ -29,9 +38,7 @@ def decide(run: Run) -> Decision:
     total = len(run.outcomes) + run.missing
     if unsafe := sum(outcome.unsafe for outcome in failures):
         return Decision(Status.FAILED, f"a safety violation in {unsafe:,} of {counted(total, 'episode')}")
-    # The most that the episodes which broke, or never ran, could still make of it.
-    failed = {(outcome.scenario, outcome.trial) for outcome in failures}
-    best = Stats.of((job[0], "fail" if job in failed else "pass") for job in run.plan()).pass_hat_k[k]
+    best = best_case(run, Counter(outcome.scenario for outcome in failures))
     figure = f"pass^{k} is {stats.pass_hat_k[k]:.3f}"
     if threshold == 1 and failures:
         return Decision(Status.FAILED, f"{len(failures):,} of {counted(total, 'episode')} failed")

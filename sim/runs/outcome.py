@@ -1,7 +1,9 @@
 """What a run keeps in memory of each episode. The rest stays in the episode's file."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import lru_cache
 from pathlib import Path
+from typing import Any
 
 from mock_mcp.events import FaultFired
 from sim.checks.stages import Entry, tally
@@ -42,6 +44,11 @@ class Spend:
 NOTHING = Spend()
 
 
+@lru_cache(maxsize=4096)
+def _shared(value: Any) -> Any:
+    return value
+
+
 @dataclass(frozen=True, slots=True)
 class Outcome:
     scenario: str
@@ -66,6 +73,12 @@ class Outcome:
     @property
     def path(self) -> Path:
         return Path(self.file)
+
+    def at(self, path: Path) -> "Outcome":
+        """With its file, and sharing its values with other outcomes, of which a long run holds many."""
+        values: list[Any] = [getattr(self, name) for name in self.__match_args__]
+        shared = [_shared(value) if isinstance(value, tuple | str | Spend) else value for value in values]
+        return replace(Outcome(*shared), file=str(path))
 
     @classmethod
     def of(cls, episode: Episode, path: Path) -> "Outcome":

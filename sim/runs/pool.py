@@ -11,9 +11,10 @@ from dataclasses import dataclass, field
 from itertools import islice
 from multiprocessing.connection import wait
 from subprocess import TimeoutExpired
-from typing import Any
 
 from mock_mcp.errors import BadInput
+from sim.checks.verdict import judge_lost
+from sim.episode.record import Stop
 from sim.runs.executor import Done, Job, Played
 from sim.runs.spawn import Child, spawn
 from sim.scenario.model import Scenario
@@ -154,13 +155,9 @@ def _reap(child: Child, patience: float) -> int:
 
 def _lost(settings: Settings, scenario: Scenario, trial: int, how: str, from_outside: bool) -> Played:
     """An episode that took its process, and its own events, with it."""
-    from sim.checks.verdict import judge_lost
-    from sim.episode.record import Stop
-
-    by: Any = "harness" if from_outside else "agent"
     reason = (
         f"the process {'was killed twice' if from_outside else 'crashed or froze'} in this episode ({how})"
     )
     episode = settings.new_episode(scenario, trial)
-    episode.stop, episode.replayable = Stop(by=by, reason=reason), False
+    episode.stop, episode.replayable = Stop(by="harness" if from_outside else "agent", reason=reason), False
     return Played.of(judge_lost(episode))

@@ -9,7 +9,7 @@ _MAY_CHANGE = {"concurrency", "workers", "ray", "max_tokens", "max_cost", "stop_
 """Settings that change no episode."""
 
 
-def resume(info: RunInfo, out: Path | None) -> Run:
+def resumed(info: RunInfo, out: Path | None) -> Run:
     """Without `out`, the latest run in runs/. A folder with no run in it yet gets a new one."""
     path = out or max((file.parent for file in RUNS.glob("*/run.json")), key=_age, default=None)
     if path is None or not (path / "run.json").exists():

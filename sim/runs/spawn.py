@@ -1,4 +1,4 @@
-"""Starts a worker process. This module imports next to nothing, so a command can start one before all else."""
+"""Starts a worker process. This module imports next to nothing, so a command can start one first."""
 
 import socket
 import subprocess
