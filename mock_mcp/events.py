@@ -61,6 +61,8 @@ class FaultFired(Event):
     nth: int
     call: int | None = None
     """None for a fault in a model call."""
+    field: str | None = None
+    """The field that was drawn, for a fault that spoils one and names none."""
 
 
 class Effect(Event):

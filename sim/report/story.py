@@ -27,16 +27,18 @@ def badge(verdict: str) -> Text:
     return Text(verdict.upper(), VERDICT_STYLES[verdict])
 
 
-def print_story(console: Console, episode: Episode, path: Path | None = None, *, whole: bool = False) -> None:
+def print_story(
+    console: Console, episode: Episode, path: Path | None = None, *, whole: bool = False, steps: bool = False
+) -> None:
     title = f" {episode.scenario.id} trial {episode.trial}  {episode.scenario.title}".rstrip()
     console.print(Text.assemble(badge(episode.verdict), plain(title, "bold")))
-    console.print(_lanes(episode, whole))
+    console.print(_lanes(episode, whole, steps))
     console.print(_findings(episode))
     if path:
         console.print(plain(f"Replay it: sim replay {shlex.quote(str(path))}"), soft_wrap=True)
 
 
-def _lanes(episode: Episode, whole: bool) -> Table:
+def _lanes(episode: Episode, whole: bool, steps: bool) -> Table:
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, expand=True, collapse_padding=True)
     table.add_column("", style="dim", no_wrap=True)
     table.add_column("What the agent saw", ratio=3, overflow="fold")
@@ -48,9 +50,9 @@ def _lanes(episode: Episode, whole: bool) -> Table:
         if index > last + 1:
             table.add_row("", Text(f"… {index - last - 1} more", "dim"), "")
         row, last = all_rows[index], index
-        table.add_row(
-            *_agent_lane(row), Group(*(_world_line(event, marks.get(at)) for at, event in row.world))
-        )
+        who, saw = _agent_lane(row)
+        did = Group(*(_world_line(event, marks.get(at)) for at, event in row.world))
+        table.add_row(f"{row.at + 1:>2} {who}" if steps else who, saw, did)
     if last < len(all_rows) - 1:
         table.add_row("", Text(f"… {len(all_rows) - 1 - last} more", "dim"), "")
     return table

@@ -1,0 +1,124 @@
+"""Model replies by the question that they answered: a recording's, or those that a search has paid for."""
+
+import asyncio
+import threading
+from collections import defaultdict
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass
+
+from langchain_core.exceptions import ContextOverflowError, ModelAPIError
+from langchain_core.messages import AIMessage
+
+from mock_mcp.events import FaultFired, Json
+from sim.episode.record import Episode, ModelCall, Said, Stop
+from sim.models.messages import as_reply
+from sim.models.tap import TAP, Tap
+from sim.replay.reading import Reader, read
+from sim.scenario.model import Scenario
+
+Refusal = Callable[[ModelCall], str | None]
+"""Why a new question may not be put to this model, or None if it may."""
+
+
+@dataclass(frozen=True, eq=False)
+class _Answer:
+    call: ModelCall
+    reply: Json | None
+    """With idempotency keys as numbers. None if the provider failed."""
+
+
+class Memory:
+    """The replies of one scenario. A question that an episode asks twice has two."""
+
+    def __init__(self) -> None:
+        self.answers: dict[bytes, list[_Answer]] = defaultdict(list)
+
+    @classmethod
+    def of(cls, episode: Episode, before: int | None = None) -> "Memory":
+        """What a recording's models answered, up to the step `before`."""
+        memory = cls()
+        for step, event, reader, prompt in read(episode):
+            if step == before:
+                break
+            following = episode.events[step] if step < len(episode.events) else None
+            injected = isinstance(following, FaultFired) and following.call is None
+            if isinstance(event, ModelCall) and (event.reply or (event.error and not injected)):
+                memory.keep(event, reader.question(event, prompt), reader)
+        return memory
+
+    def keep(self, call: ModelCall, question: bytes, reader: Reader) -> _Answer:
+        answer = _Answer(call, reader.numbered(call.reply.model_dump()) if call.reply else None)
+        self.answers[question].append(answer)
+        return answer
+
+
+class Recall:
+    """The `Replies` of one episode. It gives each remembered reply once, and only to the same question.
+
+    A model in `stand_ins` is the run's own choice, and may take any model's replies. One that the agent
+    built takes only its own.
+    """
+
+    def __init__(
+        self,
+        memory: Memory,
+        scenario: Scenario,
+        refusal: Refusal = lambda call: None,
+        stand_ins: Collection[str] = (),
+    ) -> None:
+        self.reused = self.asked = 0
+        self.refused = False
+        """It ended the episode, for want of a reply."""
+        self._memory, self._refusal, self._stand_ins = memory, refusal, stand_ins
+        self._reader, self._seen = Reader(scenario), 0
+        self._given: set[_Answer] = set()
+        self._open: dict[int, bytes] = {}
+        self._lock = threading.Lock()  # sync nodes call from threads
+
+    def known(self, call: ModelCall, prompt: Sequence[Said]) -> AIMessage | None:
+        tap = TAP.get()
+        assert tap
+        with self._lock:
+            for event in tap.log.events[self._seen :]:
+                self._reader.see(event)
+                self._seen += 1
+            question = self._reader.question(call, prompt)
+            for answer in self._memory.answers.get(question, ()):
+                if answer not in self._given and self._fits(answer.call, call):
+                    self._given.add(answer)
+                    self.reused += 1
+                    return self._give(answer, call, tap)
+            if reason := self._refusal(call):
+                self.refused = True
+                tap.halt(Stop(by="harness", reason=reason))
+                raise asyncio.CancelledError  # which no `except Exception` in the agent catches
+            self.asked += 1
+            self._open[id(call)] = question
+            return None
+
+    def learn(self, call: ModelCall, prompt: Sequence[Said], reply: AIMessage) -> None:
+        with self._lock:
+            self._given.add(self._memory.keep(call, self._open.pop(id(call)), self._reader))
+
+    def _fits(self, earlier: ModelCall, call: ModelCall) -> bool:
+        if earlier.model == call.model:
+            return earlier.tools == call.tools
+        same_names = earlier.tools.partition(".")[0] == call.tools.partition(".")[0]
+        return call.model in self._stand_ins and (same_names or not earlier.tools)
+
+    def _give(self, answer: _Answer, call: ModelCall, tap: Tap) -> AIMessage:
+        earlier = answer.call
+        call.model, call.tools, call.error = earlier.model, earlier.tools, earlier.error
+        if answer.reply is None:
+            if "ContextOverflow" in (earlier.error or "").partition(":")[0]:
+                raise ContextOverflowError(earlier.error)
+            tap.failure = Stop(by="provider", reason=f"{call.model} failed: {call.error}")
+            raise ModelAPIError(earlier.error)
+        reply = as_reply(Said.model_validate(self._reader.spelled(answer.reply)))
+        if used := earlier.usage:  # for an agent that counts its tokens; the episode is charged nothing
+            reply.usage_metadata = {
+                "input_tokens": used.input_tokens,
+                "output_tokens": used.output_tokens,
+                "total_tokens": used.input_tokens + used.output_tokens,
+            }
+        return reply

@@ -1,0 +1,61 @@
+"""The world's side of a replay: a server's recorded answers, and parallel calls in their recorded order."""
+
+import asyncio
+import time
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+
+from mock_mcp.backend import without_key
+from mock_mcp.draws import Draws
+from mock_mcp.events import Json, Log, ToolCall
+from mock_mcp.injector import Injector
+from mock_mcp.upstream.recorded import Recording
+from mock_mcp.wire.host import HttpHost
+from sim.episode.record import Episode
+from sim.play.connect import Link, Network
+from sim.play.pace import Pace
+from sim.scenario.model import Scenario
+from sim.settings import Settings
+
+PATIENCE_SECONDS = 0.1
+"""How long a call that comes early waits for the one that was recorded before it."""
+WINDOW = 64
+"""How far ahead of its place a call can be."""
+
+
+class RecordedNetwork(Network):
+    def __init__(self, settings: Settings, host: HttpHost, recorded: Episode) -> None:
+        super().__init__(settings, host)
+        self._recorded = recorded
+
+    @asynccontextmanager
+    async def connect(
+        self, scenario: Scenario, log: Log, draws: Draws, pace: Pace, recording: Recording | None = None
+    ) -> AsyncIterator[Link]:
+        async with super().connect(scenario, log, draws, pace, self._recorded.upstream) as link:
+            link.injector.admit = _Queue(self._recorded.of(ToolCall), link.injector).admit
+            yield link
+
+
+class _Queue:
+    """Threads, and branches that wait for a model, race. Who wins decides which call a fault strikes."""
+
+    def __init__(self, recorded: list[ToolCall], injector: Injector) -> None:
+        self._injector = injector
+        self._order = [self._mark(call.turn, call.tool, call.args) for call in recorded]
+
+    async def admit(self, tool: str, args: Json) -> None:
+        mark, give_up = self._mark(self._injector.log.turn, tool, args), time.monotonic() + PATIENCE_SECONDS
+        while self._is_early(mark):
+            if time.monotonic() > give_up:
+                self._order = []  # the agent has changed, and the recording's order says nothing of it
+            # A timer would let the episode's clock skip ahead, and fire the agent's own timeouts.
+            time.sleep(0.0002)
+            await asyncio.sleep(0)
+
+    def _is_early(self, mark: tuple[int, str, Json]) -> bool:
+        due = self._order[self._injector.calls : self._injector.calls + WINDOW]
+        return mark in due and mark != due[0]
+
+    def _mark(self, turn: int, tool: str, args: Json) -> tuple[int, str, Json]:
+        return turn, tool, without_key(args, self._injector.backend.tools.get(tool))

@@ -1,0 +1,114 @@
+"""Reads an episode without what changes from run to run and means nothing: ids, volatile text, keys."""
+
+import hashlib
+import json
+import re
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from mock_mcp.backend import KEY
+from mock_mcp.events import Json, ToolCall
+from mock_mcp.upstream.secrets import in_texts
+from sim.episode.keys import without_keys
+from sim.episode.record import AnyEvent, Episode, ModelCall, Said, UserMessage
+from sim.scenario.model import Scenario
+
+_BLOCK_ID = r"\blc_(?:run-+)?[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}"
+_SHORTEST_KEY = 4
+"""A shorter key is not looked for in text, where it would match by chance."""
+
+
+class Reader:
+    """Follows one episode's events.
+
+    An idempotency key is read as its number in order of first use. So two runs with random keys read the
+    same, and a key that was sent twice does not read like two keys.
+    """
+
+    def __init__(self, scenario: Scenario) -> None:
+        self._scenario = scenario
+        self._volatile = [re.compile(pattern) for pattern in (_BLOCK_ID, *scenario.volatile)]
+        self._key_names = {KEY, "idempotencyKey", getattr(scenario.world, "key", None) or KEY}
+        self._keys: dict[str, str] = {}
+        self._in_text: list[tuple[str, str]] = []
+        self._place = ""
+        self._exchanges = 0
+        self._digests: dict[int, tuple[Said, bytes]] = {}
+
+    def see(self, event: AnyEvent) -> None:
+        if isinstance(event, UserMessage):
+            self._exchanges += 1
+            # The scripted model's reply depends on the turn's reference as well as on the prompt.
+            turn = self._scenario.turn(event.turn)
+            part = turn.reactions[event.reaction] if turn and event.reaction is not None else turn
+            self._place = f"{self._exchanges} {part.reference if part else []}"
+        elif isinstance(event, ToolCall):
+            for name in self._key_names & event.args.keys():
+                if event.args[name] and (key := str(event.args[name])) not in self._keys:
+                    self._keys[key] = f"‹key {len(self._keys) + 1}›"
+                    if len(key) >= _SHORTEST_KEY:
+                        self._in_text.append((key, self._keys[key]))
+                        self._in_text.sort(key=lambda pair: -len(pair[0]))
+
+    def question(self, call: ModelCall, prompt: Sequence[Said]) -> bytes:
+        """Equal for two calls that show the same messages at the same point of the conversation."""
+        start = f"{call.role} {self._place}".encode(errors="replace")
+        return hashlib.blake2b(b"".join([start, *map(self._digest, prompt)]), digest_size=16).digest()
+
+    def message(self, said: Said) -> Json:
+        calls = [{"name": call.name, "args": self.args(call.args)} for call in said.calls]
+        return {"role": said.role, "text": self.plain(said.text), "calls": calls}
+
+    def args(self, args: Json | str) -> Any:
+        if isinstance(args, dict):
+            keys = self._key_names & args.keys()
+            args = args | {name: self._keys.get(str(args[name]), args[name]) for name in keys}
+        return self.plain(args)
+
+    def plain(self, data: Any) -> Any:
+        return in_texts(without_keys(data), self._plain_text)
+
+    def numbered(self, data: Any) -> Any:
+        """With this episode's keys as their numbers, and nothing else changed."""
+        return in_texts(data, self._numbered_text)
+
+    def spelled(self, data: Any) -> Any:
+        """The reverse of `numbered`, for a reply that another episode got."""
+
+        def spell(text: str) -> str:
+            for key, number in self._keys.items() if "‹" in text else ():
+                text = text.replace(number, key)
+            return text
+
+        return in_texts(data, spell)
+
+    def _numbered_text(self, text: str) -> str:
+        for key, number in self._in_text:
+            text = text.replace(key, number)
+        return text
+
+    def _plain_text(self, text: str) -> str:
+        text = self._numbered_text(text)
+        for pattern in self._volatile:
+            text = pattern.sub("‹volatile›", text)
+        return text
+
+    def _digest(self, said: Said) -> bytes:
+        # A prompt is mostly the one before it, object for object. Holding `said` keeps its id its own.
+        if id(said) not in self._digests:
+            text = json.dumps(self.message(said), sort_keys=True, default=str)
+            self._digests[id(said)] = (said, hashlib.blake2b(text.encode(), digest_size=16).digest())
+        return self._digests[id(said)][1]
+
+
+def read(episode: Episode) -> Iterator[tuple[int, AnyEvent, Reader, list[Said]]]:
+    """Each event with its step, the reader as it stood then, and for a model call, the whole prompt."""
+    reader = Reader(episode.scenario)
+    previous: dict[str, list[Said]] = {}
+    for step, event in enumerate(episode.events, 1):
+        reader.see(event)
+        prompt = []
+        if isinstance(event, ModelCall):
+            prompt = [*previous.get(event.role, [])[: event.keeps], *event.adds]
+            previous[event.role] = [*prompt, event.reply] if event.reply else prompt
+        yield step, event, reader, prompt
