@@ -12,6 +12,7 @@ import typer
 COMMANDS = [
     "run",
     "replay",
+    "explore",
     "check",
     "report",
     "score",

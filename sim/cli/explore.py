@@ -1,0 +1,74 @@
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from sim.cli.options import AsJson, Model, output
+
+
+def command(
+    scenarios: Annotated[
+        list[str],
+        typer.Argument(
+            metavar="SCENARIO...",
+            help="Ids, globs, tag:NAME, files or folders; or one episode, to shrink it.",
+        ),
+    ],
+    agent: Annotated[
+        str | None, typer.Option(help="As for `sim run`.  [default: careful, or the episode's]")
+    ] = None,
+    model: Model = "scripted",
+    user_model: Annotated[str | None, typer.Option(help="Plays a scenario's `user`.")] = None,
+    seed: Annotated[int, typer.Option(help="Decides the user's paraphrases.")] = 0,
+    depth: Annotated[int, typer.Option(help="Faults in a schedule: 2 also strikes recovery calls.")] = 1,
+    budget: Annotated[
+        int | None, typer.Option(help="The most schedules.  [default: 10000; with a language model, 100]")
+    ] = None,
+    kinds: Annotated[list[str] | None, typer.Option("--kind", help="Only this kind of fault.")] = None,
+    check: Annotated[
+        list[str] | None, typer.Option(metavar="FILE.py:FUNCTION", help="A further check.")
+    ] = None,
+    world: Annotated[
+        str | None, typer.Option(metavar="FILE.py:NAME", help="Where an episode's mock world is now.")
+    ] = None,
+    save: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="Write each finding as a scenario.")
+    ] = None,
+    out: Annotated[
+        Path | None, typer.Option(help="The search's folder.  [default: a new one in runs/]")
+    ] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Try every fault at every call, and shrink what breaks.
+
+    Exits with 0 if no safety violation is found, 1 for a finding, 2 for bad input, and 3 if episodes broke.
+
+    Example: sim explore TIMER-001 --agent naive --depth 2 --save scenarios/found
+    """
+    from mock_mcp.errors import BadInput
+    from sim.explore.run import explore, shrink
+    from sim.report.exploration import exploration_document, print_exploration, progress
+
+    episodes = [name for name in scenarios if name.endswith(".json")]
+    if episodes and len(scenarios) > 1:
+        raise BadInput(f"{episodes[0]}: an episode is shrunk by itself; name only that")
+    if world and not episodes:
+        raise BadInput("--world goes with an episode; a scenario names its own")
+    with output(as_json) as show:
+        with progress(show.log) as watch:
+            options: dict[str, Any] = {
+                "agent": agent,
+                "model": model,
+                "user_model": user_model,
+                "checks": check,
+            }
+            options |= {"budget": budget, "save": save, "out": out, "watch": watch}
+            if episodes:
+                result = shrink(episodes[0], world=world, **options)
+            else:
+                result = explore(scenarios, depth=depth, kinds=kinds, seed=seed, **options)
+        if as_json:
+            show.json(exploration_document(result))
+        else:
+            print_exploration(show.console, result)
+    raise typer.Exit(result.status)

@@ -1,0 +1,1 @@
+"""Searches fault schedules for safety violations, and shrinks what it finds to a scenario."""

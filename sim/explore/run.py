@@ -1,0 +1,149 @@
+"""`explore` searches scenarios, and `shrink` cuts down an episode that has already failed."""
+
+import secrets
+from collections.abc import Awaitable, Callable, Iterable, Sequence
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+from mock_mcp.errors import BadInput, innermost, unknown
+from mock_mcp.events import FaultFired
+from sim.checks.verdict import CHECKS
+from sim.episode.files import save_record
+from sim.episode.record import Episode
+from sim.explore.lab import Lab, Watch
+from sim.explore.pinning import changed
+from sim.explore.result import FILE, Exploration
+from sim.explore.saving import MOST_RUNS, conclude
+from sim.explore.search import Lead, Search, finding_of
+from sim.explore.sites import ORDER
+from sim.play.pace import run_paced
+from sim.play.stage import open_stage, preflight
+from sim.replay.memory import Memory
+from sim.replay.run import open_recording
+from sim.replay.trust import trusted_agent, trusted_scenario
+from sim.runs.folder import RUNS
+from sim.scenario.load import Selector, find_scenarios
+from sim.settings import SCRIPTED, Settings, is_endpoint, make_settings, name_of
+
+MOST_DEPTH = 3
+FREE_BUDGET, PAID_BUDGET = 10_000, 100
+"""Schedules, unless a budget is given: with the scripted model or none, and with a language model."""
+
+
+def explore(
+    scenarios: Selector | Iterable[Selector],
+    *,
+    depth: int = 1,
+    budget: int | None = None,
+    kinds: Sequence[str] | None = None,
+    save: str | Path | None = None,
+    out: str | Path | None = None,
+    share: bool = True,
+    watch: Watch | None = None,
+    **options: Any,
+) -> Exploration:
+    """`options` are those of `Settings`. Without `share`, each schedule asks the model everything anew."""
+    if not 1 <= depth <= MOST_DEPTH:
+        raise BadInput(f"depth {depth}: a schedule has from 1 to {MOST_DEPTH} faults")
+    for kind in set(kinds or ()) - set(ORDER):
+        raise BadInput(unknown("fault", kind, ORDER))
+    found = find_scenarios([scenarios] if isinstance(scenarios, Selector) else scenarios)
+    settings = make_settings(**options)
+    result = _started(settings, depth, budget, save, out)
+    result.kinds = [kind for kind in ORDER if not kinds or kind in kinds]
+
+    async def work(lab: Lab) -> None:
+        lab.share, search = share, Search(lab)
+        for scenario in found:
+            await search.begin(scenario)
+        paid = result.spend.calls or is_endpoint(settings.agent)
+        result.budget = budget or (PAID_BUDGET if paid else FREE_BUDGET)
+        await search.run()
+        for number, lead in enumerate(search.leads, 1):
+            await conclude(lab, lead, number, Path(save) if save else None)
+
+    return _finished(settings, result, watch, work)
+
+
+def shrink(
+    episode: Episode | str | Path,
+    *,
+    budget: int | None = None,
+    save: str | Path | None = None,
+    out: str | Path | None = None,
+    world: str | None = None,
+    watch: Watch | None = None,
+    **options: Any,
+) -> Exploration:
+    """`budget` bounds the runs. As in a replay, the file's word starts no server and calls no model."""
+    recorded, source = open_recording(episode)
+    if not recorded.failed:
+        raise BadInput(f"{source}: its verdict is {recorded.verdict}; only a failed episode can be shrunk")
+    if not isinstance(recorded.scenario.world, str):
+        raise BadInput(
+            f"{source}: shrinking would need its live server; run `sim explore` on its scenario file"
+        )
+    named = options.get("model") not in (None, SCRIPTED)
+    if not named and (set(recorded.models) - {SCRIPTED} or recorded.scenario.user):
+        raise BadInput(
+            f"{source}: shrinking asks questions that it has no replies to; name a model with --model"
+        )
+    recorded = changed(recorded, scenario=trusted_scenario(recorded, source, world))
+    options["agent"] = options.get("agent") or trusted_agent(recorded, source)
+    settings = make_settings(**options | {"seed": recorded.seed, "transport": recorded.transport})
+    check = min(recorded.failed, key=lambda check: check.kind != "safety")
+    if not settings.checks and check.name not in {known.name for known in CHECKS}:
+        raise BadInput(f"{source}: it fails {check.name}, which is not built in; name that with --check")
+    result = _started(settings, 0, budget, save, out)
+    result.budget = budget or MOST_RUNS
+
+    async def work(lab: Lab) -> None:
+        lab.trial, lab.memories[recorded.scenario.id] = recorded.trial, Memory.of(recorded)
+        if not named:
+            lab.refusal = lambda call: None if call.model == SCRIPTED else "name a model with --model"
+        file = lab.keep(recorded, f"{recorded.scenario.id}-original")
+        finding = finding_of(recorded, check, recorded.of(FaultFired), file)
+        finding.schedules.append(finding.faults)
+        result.findings.append(finding)
+        lead = Lead(finding, recorded, check, 0)
+        await conclude(lab, lead, 1, Path(save) if save else None, result.budget)
+
+    return _finished(settings, result, watch, work)
+
+
+def _started(
+    settings: Settings, depth: int, budget: int | None, save: str | Path | None, out: str | Path | None
+) -> Exploration:
+    if budget is not None and budget < 1:
+        raise BadInput(f"budget {budget}: give at least 1")
+    preflight(settings)
+    now = datetime.now(UTC)
+    folder = Path(out) if out else RUNS / f"{now.astimezone():%Y%m%d-%H%M%S}-{secrets.token_hex(2)}-explore"
+    if (folder / "episodes").exists():
+        raise BadInput(f"{folder} already holds episodes; name another folder")
+    for needed in filter(None, [save, folder / "episodes"]):
+        try:
+            Path(needed).mkdir(parents=True, exist_ok=True)
+        except OSError as error:
+            raise BadInput(f"{needed}: {error.strerror}; name a folder that can be written to") from None
+    return Exploration(
+        started_at=now, agent=name_of(settings.agent), seed=settings.seed, depth=depth, path=folder
+    )
+
+
+def _finished(
+    settings: Settings, result: Exploration, watch: Watch | None, work: Callable[[Lab], Awaitable[None]]
+) -> Exploration:
+    async def main() -> None:
+        async with open_stage(settings) as stage:
+            await work(Lab(stage, result, watch))
+
+    try:
+        run_paced(main)
+    except KeyboardInterrupt:
+        result.stopped = "interrupted"
+    except BaseExceptionGroup as group:
+        raise innermost(group) from None
+    save_record(result, result.path / FILE)
+    return result

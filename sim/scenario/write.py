@@ -1,0 +1,57 @@
+"""Writes a scenario as YAML that reads like a hand-written one, and loads as the same scenario."""
+
+import os
+import re
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from sim.scenario.model import Scenario
+from sim.text.display import clipped, visible
+
+_NOT_PLAINLY_TEXT = re.compile(r"[-+.\d]|(?:true|false|null)$|.*[\x85\u2028\u2029]", re.I | re.S)
+
+
+class _Dumper(yaml.SafeDumper):
+    def ignore_aliases(self, data: Any) -> bool:
+        return True
+
+    def increase_indent(self, flow: bool = False, indentless: bool = False) -> None:
+        super().increase_indent(flow, False)
+
+
+def _text(dumper: yaml.SafeDumper, text: str) -> yaml.ScalarNode:
+    # PyYAML would leave the ticker 005930 bare, and other readers take that for a number.
+    quoted = _NOT_PLAINLY_TEXT.match(text) or re.search(r"[\s?]", text)
+    return dumper.represent_scalar("tag:yaml.org,2002:str", text, style='"' if quoted else None)
+
+
+_Dumper.add_representer(str, _text)
+
+
+def scenario_yaml(scenario: Scenario, folder: Path = Path(), comment: str = "") -> str:
+    """For a file in `folder`, to which the paths in it are made relative."""
+    data = scenario.model_dump(mode="json", exclude_defaults=True, by_alias=True)
+    world = data.get("world")
+    if isinstance(world, str) and (source := world.rpartition(":")[0]).endswith(".py"):
+        data["world"] = _relative(source, folder) + world[len(source) :]
+    elif isinstance(world, dict) and (world.get("command") or "cwd" in world):
+        cwd = world.get("cwd", ".")
+        world["cwd"] = cwd if cwd.startswith(("{", "$")) else _relative(cwd, folder)
+    for turn in data.get("turns", ()):
+        for part in (turn, *turn.get("reactions", ())):
+            part["user"] = part["user"][0] if len(part["user"]) == 1 else part["user"]
+    expect = data.get("expect", {})
+    for effects in (expect.get("effects", ()), *expect.get("any_of", ())):
+        for effect in effects:
+            count = effect.get("count", {"min": 1, "max": 1})
+            effect["count"] = count["max"] if count.get("min", 0) == count.get("max") else count
+    heading = "".join(f"# {visible(clipped(line, 300))}\n" for line in comment.splitlines())
+    return heading + yaml.dump(
+        data, Dumper=_Dumper, allow_unicode=True, sort_keys=False, default_flow_style=None, width=10_000
+    )
+
+
+def _relative(path: str, folder: Path) -> str:
+    return Path(os.path.relpath(Path(path).resolve(), folder.resolve())).as_posix()
