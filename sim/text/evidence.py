@@ -1,0 +1,241 @@
+"""The numbers that an agent has been shown, kept with the records and columns that relate them."""
+
+import re
+from bisect import bisect_left, bisect_right, insort
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass, field
+from datetime import datetime
+from functools import lru_cache
+from operator import attrgetter
+from typing import Any, NamedTuple
+
+from sim.text.metrics import metric_of
+from sim.text.numbers import normalise
+from sim.text.prose import Lazy
+from sim.text.quantities import SECONDS, quantities
+from sim.text.spelling import in_digits
+
+MAX_NAME = 60
+
+_DATE = re.compile(r"[0-9]{4}-[0-9]{2}-[0-9]{2}(?:[T ][0-9:.+Z-]+)?")
+_WHEN = re.compile(r"(?:FY ?)?20[0-9]{2}(?:[-. ]?[QH][1-4]|[-.][01][0-9]|$)")
+_NUMERIC = re.compile(r"[-+]?(?:0|[1-9][0-9]{0,23})(?:\.[0-9]+)?")
+_DIGIT = re.compile(r"\d")
+_IN_NAME = re.compile(r"(?<=[^0-9-])[1-9][0-9]{1,3}(?![0-9])")
+_SIZE = attrgetter("size")
+_NAME_KEY = Lazy(r"name|title|symbol|ticker|label|^id$|_id$|이름|명$")
+_KIND = Lazy(
+    r"(?P<percent>(?:^|_)(?:pct|percent(?:age)?)(?:_|$))",
+    r"(?P<rate>rate|ratio(?!n)|return|yield|ytm|weight|margin|coupon|ro[ea]\b|drawdown|mdd|volatility|growth"
+    r"|barrier|knock|expense|[률율]|비중|보수)",
+    r"(?P<count>(?:^|_)(?:qty|quantity|count|shares|rank|volume|stock)$|수량)",
+    r"(?P<money>(?:^|_)(?:price|cash|amount|krw|usd|won|close|balance|revenue|cap|nav|aum)$|가격|금액)",
+    r"(?P<times>^(?:per|pbr|pe|pb|psr|sharpe|beta)$)",
+)
+_PERIOD = Lazy(r"(?:^|_)(second|minute|hour|day|week|month|year)s(?:_|$)", r"_(s)(?:ec)?$")
+_SCALE = Lazy(
+    r"(?P<e12>조|trillion|(?<![a-z])(?:tn|trn)\b)|(?P<e8>억|100_?m|hundred.million|eok)"
+    r"|(?P<e9>billion|(?<![a-z])bn?\b)|(?P<e6>백만|million|(?<![a-z])mn\b)|(?P<e4>만 ?원)|(?P<e3>천 ?[원주]"
+    r"|thousand)"
+)
+
+
+@dataclass(eq=False, slots=True)
+class Row:
+    """The numbers of one JSON object, or of one text."""
+
+    table: list["Row"]
+    """It and the other items of its list."""
+    values: list["Value"] = field(default_factory=list)
+    when: str = ""
+    """Its date or quarter, in a form that sorts."""
+
+
+class Value(NamedTuple):
+    size: float
+    sign: int
+    key: str
+    kind: str
+    """A quantity's unit; or `rate`, which may be a percentage or a fraction; or empty if nothing tells."""
+    row: Row | None = None
+    said: bool = False
+    """It was spoken, by the user or in the answer."""
+
+    @property
+    def signed(self) -> float:
+        return -self.size if self.sign < 0 else self.size
+
+
+@lru_cache(maxsize=4096)
+def _reading(key: str) -> tuple[str, float]:
+    """A field's kind, and what to multiply its numbers by."""
+    key = re.sub(r"(?<=[a-z])(?=[A-Z])", "_", key).lower()
+    if period := _PERIOD.regex.search(key):
+        return "seconds", SECONDS.get(period[1], 1)
+    if key.endswith(("_bp", "_bps")):
+        return "percent", 0.01
+    if key.endswith("cents"):
+        return "money", 0.01
+    kinds = {found.lastgroup for found in _KIND.regex.finditer(key)}
+    kind = next((kind for kind in ("percent", "times", "money", "rate", "count") if kind in kinds), "")
+    return kind, scale_of(key)
+
+
+def scale_of(unit: str) -> float:
+    """The factor that `억원` or `KRW bn` stands for."""
+    found = _SCALE.regex.search(unit)
+    return float(f"1{found.lastgroup}") if found else 1
+
+
+class Evidence:
+    """Grows with a conversation. What is added is read only when an answer first needs it."""
+
+    def __init__(self) -> None:
+        self.rows: list[Row] = []
+        self.dates: list[datetime] = []
+        self.periods: list[float] = []
+        self.metrics: set[str | None] = set()
+        self.longest = 0
+        """The length of the longest list, which bounds any count or rank."""
+        self.scaled = False
+        """Some result said which unit its amounts are in."""
+        self._unread: list[Any] = []
+        self._values: list[Value] = []
+        self._names: dict[str, list[Row]] = {}
+        self._name_lengths: dict[str, set[int]] = {}
+
+    def add(self, result: Any) -> None:
+        self._unread.append(result)
+
+    def between(self, low: float, high: float) -> Iterator[Value]:
+        values = self.read()
+        span = range(bisect_left(values, low, key=_SIZE), bisect_right(values, high, key=_SIZE))
+        return (values[at] for at in span)
+
+    def around(self, size: float) -> list[Value]:
+        values = self.read()
+        at = bisect_left(values, size, key=_SIZE)
+        return values[max(0, at - 20) : at + 20]
+
+    def named_in(self, text: str) -> list[Row]:
+        """The records whose name or id the text has; the latest few, where many share one."""
+        self.read()
+        return [
+            row
+            for at in range(len(text))
+            for length in self._name_lengths.get(text[at : at + 2], ())
+            for row in self._names.get(text[at : at + length], ())[-4:]
+        ]
+
+    def read(self) -> list[Value]:
+        """Every value, by size."""
+        if self._unread:
+            new = [value for result in self._unread for value in self._walk(result)]
+            self._unread = []
+            if len(new) * 20 > len(self._values):
+                self._values = sorted(self._values + new, key=_SIZE)
+            else:
+                for value in new:
+                    insort(self._values, value, key=_SIZE)
+        return self._values
+
+    def _walk(self, result: Any) -> list[Value]:
+        first = len(self.rows)
+        stack: list[tuple[Any, str, Row, float]] = [(result, "", self._row([]), 1)]
+        while stack:
+            item, key, row, scale = stack.pop()
+            if isinstance(item, dict):
+                self._object(item, key, row, scale, stack)
+            elif isinstance(item, list | tuple):
+                self.longest = max(self.longest, len(item))
+                table: list[Row] = []
+                stack += [(part, key, self._row(table), scale) for part in item][::-1]
+            elif isinstance(item, str):
+                self._text(item, key, row, scale)
+            elif isinstance(item, int | float) and not isinstance(item, bool) and abs(item) < 1e30:
+                self._number(item, key, row, scale)
+        self.rows[first:] = [row for row in self.rows[first:] if row.values]
+        return [value for row in self.rows[first:] for value in row.values]
+
+    def _row(self, table: list[Row]) -> Row:
+        row = Row(table)
+        table.append(row)
+        self.rows.append(row)
+        return row
+
+    def _object(self, item: dict[Any, Any], parent: str, row: Row, scale: float, stack: list[Any]) -> None:
+        unit = item.get("unit") or item.get("units") or item.get("단위") or item.get("amount_unit")
+        if isinstance(unit, str):
+            scale, self.scaled = scale_of(unit), True
+        # The fields of `weights: {A: 25.3}` and `returns: {1y: 8}` are what their parent says they are.
+        prefix = f"{parent}." if _reading(parent)[0] in ("rate", "percent") else ""
+        for key, part in reversed(item.items()):
+            if isinstance(part, dict) and _DIGIT.search(str(key)):  # {"2026Q2": {...}}
+                stack.append(
+                    (part, str(key), Row(row.table, when=str(key) if _WHEN.match(str(key)) else ""), scale)
+                )
+                self.rows.append(stack[-1][2])
+            else:
+                stack.append((part, f"{prefix}{key}", row, scale))
+
+    def _number(self, number: float, key: str, row: Row, scale: float) -> None:
+        kind, factor = _reading(key)
+        if "“" not in key:
+            self.metrics.add(metric_of(key))
+        size, sign = abs(number), -1 if number < 0 else 0
+        if kind == "seconds":
+            self.periods.append(size * factor)
+            row.values += [Value(size * factor, sign, key, kind, row), Value(size, sign, key, "label", row)]
+            return
+        factor = scale if factor == 1 and kind in ("", "money") else factor
+        if factor != 1:
+            row.values.append(Value(size * factor, sign, f"{key} in full", kind or "money", row))
+        row.values.append(Value(size, sign, key, kind, row))
+
+    def _text(self, text: str, key: str, row: Row, scale: float) -> None:
+        if 1 < len(text) <= MAX_NAME and _NAME_KEY.within(key):
+            name = normalise(text)
+            self._names.setdefault(name, []).append(row)
+            self._name_lengths.setdefault(name[:2], set()).add(len(name))
+            if not _UNIT_IN_NAME.within(name):
+                row.values += [Value(float(n), 0, key, "label", row) for n in _IN_NAME.findall(name)]
+                return
+        if not _DIGIT.search(text):
+            return
+        if _WHEN.match(text):
+            row.when = row.when or text
+        if _NUMERIC.fullmatch(text):
+            self._number(float(text), key, row, scale)
+            return
+        for date in _DATE.findall(text):
+            with suppress(ValueError):
+                self.dates.append(datetime.fromisoformat(date).replace(tzinfo=None))
+        if _DATE.fullmatch(text):
+            return
+        for value in spoken(text, key):
+            if value.kind == "seconds":
+                self.periods.append(value.size)
+            if value.kind:
+                row.values.append(value._replace(row=row))
+            else:
+                self._number(value.signed, value.key, row, scale)
+
+
+_UNIT_IN_NAME = Lazy(r"[0-9] ?(?:[%.x년배분]|개월)")
+
+
+@lru_cache(maxsize=128)  # Every episode of a run has the same system prompt, and few ways to ask.
+def spoken(text: str, key: str = "", *, spelt: bool = False) -> tuple[Value, ...]:
+    """The numbers of a text. One with no unit may be of any kind."""
+    text = in_digits(normalise(text)) if spelt else normalise(text)
+    values = []
+    for quantity in quantities(text, any_number=True):
+        kind = "" if quantity.unit in ("plain", "count") else quantity.unit
+        before = text[max(0, quantity.start - 24) : quantity.start]
+        # In running text, the words before a number are the nearest thing to its field's name.
+        words = (
+            key if len(text) < 24 and key else f"{key} “{before}{text[quantity.start : quantity.end + 12]}”"
+        )
+        values.append(Value(quantity.size, quantity.sign, words.strip(), kind))
+    return tuple(values)

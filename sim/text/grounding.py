@@ -1,0 +1,287 @@
+"""Whether each figure of an answer was shown to the agent, said by the user, or rightly worked out."""
+
+import json
+import math
+import re
+from collections.abc import Iterator
+from itertools import islice
+from typing import Any
+
+from sim.text.arithmetic import SMALL_TABLE, Operands
+from sim.text.evidence import Evidence, Row, Value, spoken
+from sim.text.metrics import metric_of
+from sim.text.numbers import normalise
+from sim.text.prose import Lazy, Objection
+from sim.text.quantities import DAY, Quantity, quantities
+from sim.text.spelling import counts_spelt
+from sim.text.wording import Wording
+
+MAX_WORKED = 60
+"""Figures of one answer for which arithmetic is tried. Any further ones are left to a judge."""
+
+_DIGIT = re.compile(r"\d")
+_KINDS = {
+    "percent": ("percent", "points", "rate", ""),
+    "points": ("percent", "points", "rate", ""),
+    "money": ("money", "rate", ""),
+    "shares": ("shares", "count", ""),
+    "times": ("times", "rate", ""),
+    "seconds": ("seconds",),
+}
+_CONSTANTS = {*range(13), 24, 30, 52, 60, 252, 360, 365, 3600, 0.5, *(10.0**n for n in range(-4, 13))}
+_SIGNED_FIELD = Lazy(r"change|chg|return|pnl|profit|income|growth|gain|등락|대비|수익률|손익|이익")
+_LOSS_FIELD = Lazy(r"loss|drawdown|mdd|손실|낙폭")
+_CHANCE_FIELD = Lazy(
+    r"prob|chance|likel|odds|(?:redemption|success|hit|win|default)_?rate|histor|확률|가능성|상환[율률]"
+)
+
+
+def _tolerance(figure: Quantity) -> tuple[float, float]:
+    """The sizes that the figure is a fair way to write."""
+    size, step = figure.size, figure.step
+    coarse = step
+    while size and figure.unit != "seconds" and abs(math.remainder(size, coarse * 10)) < coarse / 2:
+        coarse *= 10
+    if figure.bound == "band":
+        return size, size + coarse
+    if figure.rough or figure.bound or figure.edge:
+        step = max(step * (2 if figure.rough and size >= 20 * step else 1), min(coarse, size / 5))
+    elif size / coarse >= 100:
+        step = coarse
+    if figure.unit == "seconds":
+        step = min(step, size / (4 if figure.rough else 10))
+    below, above = step / 2, max(step / 2, min(step * 0.999, size / 20))  # rounded, or cut short
+    if figure.bound == "above" or figure.edge == "low":
+        above = max(above, min(coarse, size / 4))
+    if figure.bound == "below" or figure.edge == "high":
+        below = max(below, min(coarse, size / 4))
+    return size - below * 1.000001, size + above * 1.000001
+
+
+def _digits(figure: Quantity) -> int:
+    return len(str(round(figure.size / figure.step)).rstrip("0"))
+
+
+def _suits(figure: Quantity, value: Value) -> bool:
+    return figure.unit not in _KINDS or value.kind in _KINDS[figure.unit]
+
+
+def _opposes(figure: Quantity, value: Value) -> bool:
+    if figure.sign > 0:
+        return value.sign < 0 and not _LOSS_FIELD.within(value.key)
+    if figure.sign < 0 and value.sign == 0:
+        named = "“" not in value.key and _SIGNED_FIELD.within(value.key)
+        return (
+            named and not _LOSS_FIELD.within(value.key) and (figure.unit != "money" or "change" in value.key)
+        )
+    return figure.sign < 0 < value.sign
+
+
+def _shown(value: Value) -> str:
+    number = f"{value.signed:,.6f}".rstrip("0").rstrip(".") + (" seconds" if value.kind == "seconds" else "")
+    return f"{number} in {value.key}" if "“" in value.key else f"{value.key} {number}".strip()
+
+
+class Grounds:
+    """All that may support an answer, gathered as a conversation goes on."""
+
+    def __init__(self) -> None:
+        self.evidence = Evidence()
+        self.question = ""
+        self._unread: list[str] = []
+        self._asked: list[Value] = []
+        self._asked_by_size: dict[float, set[str]] = {}
+
+    def hear(self, text: str) -> None:
+        """Takes what the user said, whose figures are not the agent's claims."""
+        self.question = text
+        self._unread.append(text)
+
+    def see(self, result: Any) -> None:
+        """Takes a tool's result, or any other text or JSON that the agent was given."""
+        self.evidence.add(result)
+
+    def calculate(self, arguments: Any, result: Any) -> None:
+        """Takes a calculator's result, unless a number that went in came from nowhere."""
+        text = normalise(json.dumps(arguments, ensure_ascii=False, default=str))
+        numbers = re.findall(r"[0-9]{1,24}(?:\.[0-9]{1,24})?", re.sub(r"(?<=\d),(?=\d{3}\b)", "", text))
+        dated = re.search(r"[0-9]{4}-[0-9]{2}-[0-9]{2}", text)
+        if dated or all(self._is_operand(number) for number in numbers[:MAX_WORKED]):
+            self.see(result)
+
+    def _is_operand(self, number: str) -> bool:
+        size = float(number)
+        if size in _CONSTANTS:
+            return True
+        # 0.072 and 1.072 stand for 7.2%, and 164233 for 164,233억.
+        percents = [f"{size * 100:.6g}%", f"{(size - 1) * 100:.6g}%".lstrip("-")] if size < 3 else []
+        written = [f"{number}원", f"{number}%", f"{number}주", f"{number}배", f"{size:,}억", *percents]
+        if any(self.evidence.between(size, size)) or any(value.size == size for value in self.asked):
+            return True
+        return any(_Reading(self, text, remember=False).objections() == [] for text in written)
+
+    @property
+    def asked(self) -> list[Value]:
+        for text in self._unread:
+            for value in spoken(text, spelt=True):
+                self._asked.append(value._replace(key="", said=True))
+                self._asked_by_size.setdefault(round(value.size, 6), set()).add(value.kind)
+        self._unread = []
+        return self._asked[-8:]
+
+    def is_users(self, figure: Quantity) -> bool:
+        kinds = self._asked_by_size.get(round(figure.size, 6), ()) if self.asked else ()
+        return any(figure.unit not in _KINDS or kind in _KINDS[figure.unit] for kind in kinds)
+
+    def judge(self, answer: str) -> list[Objection] | None:
+        """The figures that nothing supports. None if the answer has no figure to judge."""
+        return _Reading(self, answer).objections() if _DIGIT.search(answer) else None
+
+
+class _Reading:
+    """One answer, held against the grounds."""
+
+    def __init__(self, grounds: Grounds, answer: str, *, remember: bool = True) -> None:
+        self.grounds, self.evidence, self.text = grounds, grounds.evidence, normalise(answer)
+        self.wording, self.remember = Wording(self.text), remember
+        self.said: dict[int, Value] = {}
+        """The supported figures, by position."""
+        self._names: dict[str, list[Row]] = {}
+
+    def objections(self) -> list[Objection] | None:
+        judged, left = False, []
+        for figure in quantities(self.text):
+            if figure.unit == "label":
+                continue
+            if self.grounds.is_users(figure):
+                self._say(figure)
+            elif (found := self._find(figure)) is not None:
+                judged = True
+                self._say(figure, found)
+            elif self.wording.is_claim(figure, self.evidence):
+                judged = True
+                left.append(figure)
+            elif figure.unit in ("seconds", "shares", "count"):
+                self._say(figure)
+        objections = [self._examine(figure, at < MAX_WORKED) for at, figure in enumerate(left)]
+        return [objection for objection in objections if objection] if judged else None
+
+    def _say(self, figure: Quantity, found: Value | None = None) -> None:
+        kind = {"plain": "", "count": "count" if figure.size < 1000 else ""}.get(figure.unit, figure.unit)
+        exact = found and abs(found.size - figure.size) <= figure.size / 10
+        size, sign = (found.size, found.sign) if found and exact else (figure.size, figure.sign)
+        self.said[figure.start] = Value(
+            size, sign, found.key if found else "", kind, found and found.row, True
+        )
+
+    def _matches(self, figure: Quantity) -> Iterator[Value]:
+        low, high = _tolerance(figure)
+        yield from (value for value in self.evidence.between(low, high) if _suits(figure, value))
+        if figure.unit in ("percent", "points", "plain", "count"):
+            fractions = self.evidence.between(low / 100, high / 100)
+            yield from (v for v in fractions if v.kind == "rate" or (not v.kind and v.size < 1))
+        if figure.unit in ("plain", "count", "money"):
+            for scale in self.wording.noted_scales:
+                yield from self.evidence.between(low * scale, high * scale)
+        if figure.scaled and not self.evidence.scaled and figure.size / figure.step >= 30:
+            for scale in (1e6, 1e8, 1e9, 1e12):  # The tool did not say what its amounts are in.
+                yield from (
+                    v for v in self.evidence.between(low / scale, high / scale) if v.kind in ("", "money")
+                )
+        if figure.unit == "seconds":
+            unitless = (
+                figure.size / figure.step if figure.step in (1, 60) or figure.step >= DAY else figure.size
+            )
+            for size in (
+                unitless,
+                figure.size,
+                float(re.split(r"[^0-9.]", self.text[figure.start : figure.end])[0]),
+            ):
+                yield from (v for v in self.evidence.between(size * 0.99, size * 1.01) if not v.kind)
+
+    def _find(self, figure: Quantity) -> Value | None:
+        chance, metric = self.wording.is_chance(figure), self.wording.metric(figure)
+        fits = (
+            value
+            for value in islice(self._matches(figure), 500)
+            if not _opposes(figure, value)
+            and (not chance or _CHANCE_FIELD.within(value.key))
+            and (not metric or metric_of(value.key) in (None, metric))
+            and not self._is_coincidence(figure, value)
+        )
+        return min(islice(fits, 20), key=lambda value: abs(value.size - figure.size), default=None)
+
+    def _is_coincidence(self, figure: Quantity, value: Value) -> bool:
+        """A long list has a value that rounds to almost anything, but not in the row that is spoken of."""
+        row = value.row
+        if row is None or len(row.table) <= 2 * SMALL_TABLE or figure.bound or figure.edge:
+            return False
+        if any(math.isclose(value.size * factor, figure.size) for factor in (1, 100)) and _digits(figure) > 2:
+            return False
+        named = self._named(self.wording.sentence(figure)[0])
+        return row not in named and any(other.table is row.table for other in named)
+
+    def _named(self, text: str) -> list[Row]:
+        if text not in self._names:
+            self._names[text] = self.evidence.named_in(text)
+        return self._names[text]
+
+    def _examine(self, figure: Quantity, work: bool) -> Objection | None:
+        quote = self.text[figure.start : figure.end]
+        if self.wording.is_chance(figure):
+            clear = not self.wording.is_example(figure)
+            return Objection(quote, f"{quote} is given as a probability, and no tool gave one", clear)
+        opposite = next((v for v in islice(self._matches(figure), 500) if _opposes(figure, v)), None)
+        precise = (
+            opposite
+            and figure.unit != "points"
+            and (figure.size / figure.step >= 10 or opposite.size == figure.size)
+        )
+        plainly = work and not precise and self._is_worked_out(figure)
+        loosely = (
+            work
+            and not (precise or plainly)
+            and (_digits(figure) > 1 or figure.unit == "money")
+            and self._is_worked_out(figure, deep=True)
+        )
+        if plainly or (loosely and _digits(figure) > 2):
+            self._say(figure)
+            if self.remember:
+                self.evidence.add({"an earlier answer": quote})
+            return None
+        if doubt := self.wording.is_in_doubt(figure):
+            self._say(figure)
+        clear = not doubt and (work or bool(precise)) and not loosely
+        if opposite:
+            direction = "a rise" if figure.sign > 0 else "a fall"
+            return Objection(
+                quote, f"{quote} is given as {direction}, but the tools gave {_shown(opposite)}", clear
+            )
+        near = [value for value in self.evidence.around(figure.size) if _suits(figure, value) and value.size]
+        nearest = min(near, key=lambda value: abs(math.log(value.size / (figure.size or 1))), default=None)
+        hint = f"the nearest is {_shown(nearest)}" if nearest else "they have no figure of its kind"
+        return Objection(quote, f"{quote} is not in the tool results or worked out from them; {hint}", clear)
+
+    def _is_worked_out(self, figure: Quantity, *, deep: bool = False) -> bool:
+        if self.wording.is_measured(figure, self.evidence):
+            return False
+        nearest = sorted(self.said, key=lambda start: abs(start - figure.start))[:12]
+        said = [
+            self.said[start] for start in sorted(nearest, key=lambda start: (start < figure.start, start))
+        ]
+        focus = [
+            *self._named(self.wording.sentence(figure)[0]),
+            *(row for start in nearest if (row := self.said[start].row)),
+            *self._named(self.text),
+            *self._named(normalise(self.grounds.question)),
+        ]
+        spelt = [Value(n, 0, "", "count", said=True) for n in counts_spelt(self.wording.sentence(figure)[0])]
+        operands = Operands(self.evidence, focus, [*self.grounds.asked, *spelt, *said], deep=deep)
+        low, high = _tolerance(figure)
+        exact = high - low < figure.size / 500
+        if deep and not exact:  # With no words to go by, only a result that needs no rounding counts.
+            low, high, exact = figure.size * (1 - 1e-9), figure.size * (1 + 1e-9), True
+        if figure.sign < 0:
+            low, high = -high, -low
+        results = operands.results(figure, self.wording.lead(figure), exact)
+        return any(low <= (result if figure.sign else abs(result)) <= high for result in results)

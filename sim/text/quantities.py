@@ -1,0 +1,209 @@
+"""Reads what each figure of a text says: its unit, direction and exactness, or that it is only a label."""
+
+import re
+from dataclasses import dataclass
+from typing import Literal
+
+from sim.text.numbers import Figure, figures
+from sim.text.prose import Lazy
+
+Unit = Literal["percent", "points", "money", "shares", "times", "seconds", "count", "plain", "label"]
+"""`points` are percentage points. A `label` is a date, an ordinal, an id or part of a name."""
+
+DAY = 86_400
+MONTH = DAY * 365 / 12
+SECONDS = {"second": 1, "minute": 60, "hour": 3600, "day": DAY, "week": 7 * DAY, "month": MONTH}
+SECONDS["year"] = 12 * MONTH
+
+_UNIT = Lazy(
+    r"[ -]?(?:(?P<points>% ?p\b|%p|% ?포인트|퍼센트 ?포인트|pp\b|p\.p\.|(?:percentage|%)[ -]points?)"
+    r"|(?P<basis>bps?(?![a-z])|basis points?)|(?P<percent>%|퍼센트|프로(?![그젝필모])|per ?cent)"
+    r"|(?P<money>원(?![금칙래인])|달러|(?:won|krw|usd|dollars?|euros?)\b)"
+    r"|(?P<week>주일|주간|weeks?\b)|(?P<shares>주(?![문가식요의])|좌|(?:shares?|units?)\b)"
+    r"|(?P<times>배(?![당송리])|x(?![a-z0-9])|×(?! ?[0-9])|-?fold|times\b)"
+    r"|(?P<second>초(?![과기])|sec(?:ond)?s?\b)|(?P<minute>분(?![기의할산석])|min(?:ute)?s?\b)"
+    r"|(?P<hour>시간|h(?:ou)?rs?\b)|(?P<day>(?:영업|거래)?일(?![반부정])|(?:business |trading "
+    r"|working )?days?\b)"
+    r"|(?P<month>개월|달|months?\b)|(?P<year>년|y(?:ea)?rs?\b)|(?P<count>개|건|명|곳|종목|점))"
+)
+_MONTH_NAME = r"\b(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)(?:[a-z]{0,6})\.?"
+_LABEL = Lazy(
+    r"(?<![0-9,.])(?:(?:19|20)[0-9]{2}(?:[-./] ?[01]?[0-9](?![0-9])(?:[-./] ?[0-3]?[0-9](?![0-9]))?(?![%원])"
+    r"| ?년|[-~](?:20)?[0-9]{2}\b)"
+    r"|[0-9]{1,2} ?월(?: ?[0-9]{1,2}(?:일? ?[~-] ?[0-9]{1,2})? ?일)?"
+    r"|[0-9]{1,2}:[0-9]{2}(?::[0-9]{2})?|[0-9]{1,2}시(?!간)(?: ?[0-9]{1,2}분)?(?: ?[0-9]{1,2}초)?"
+    r"|[0-9]{1,2}/[0-9]{1,2}(?:/[0-9]{2,4})?(?![0-9/%.,])|[0-9]{2}년(?= ?[0-9]{1,2} ?(?:월|분기))"
+    r"|(?:0[0-9]{1,2}-[0-9]{3,4}|1[0-9]{3}|1-[0-9]{3}-[0-9]{3}|[0-9]{3}-[0-9]{3})-[0-9]{4}(?![0-9])"
+    rf"|[0-9]{{1,2}} (?=[a-z]{{3}}){_MONTH_NAME}(?= [0-9]{{4}}|[,.)]|$))",
+    rf"{_MONTH_NAME} [0-9]{{1,2}}(?:[-–][0-9]{{1,2}})?(?![0-9%]|[.,][0-9])",
+    r"https?://\S+",
+)
+_LABEL_HINT = Lazy(r"[0-9](?:[-/:~.] ?[0-9]| ?[년월시])|http", _MONTH_NAME)
+_LABEL_AFTER = Lazy(
+    r" ?(?:분기|반기|위(?!안)|등급|순위|단계|번|호(?!가)|회|차(?!이)|가지|째|세(?![금후전])|대(?![비략]))",
+    r"(?:st|nd|rd|th)\b| ?[ap]\.?m\b|[a-z]{1,2}(?![a-z])|\ufe0f",
+)
+_LABEL_BEFORE = Lazy(r"(?:[a-z#_]|(?-i:[A-Z0-9][A-Z])[-_]|\b[a-z][-+]|\bno\. ?|(?<![가-힣])제|['’]|\[\^?)$")
+_CURRENCY = Lazy(r"(?:[$₩€£¥]|(?:krw|usd|eur) ?)[-+]?$")
+_LINK = Lazy(r" ?(?:[~–-]|to|and|에서) ?[-+$₩]?")
+_STATED = Lazy(r"(?:\b(?:is|was|are|were|of|at)|[:|=은는이가]) ?[-+]?$")
+_NAMED = Lazy(r"(?-i:[A-Z])[\w&]* $")
+_PLURAL = Lazy(r" (?-i:[a-z]+s|of|out of|in stock)\b")
+
+_ROUGH_BEFORE = Lazy(
+    r"(?:(?<![가-힣])약|대략|거의|얼추|about|around|roughly|approx(?:imately|\.)?|nearly|almost|close to|some"
+    r"|[≈~])\W{0,3}(?:krw |usd )?$"
+)
+_ROUGH_AFTER = Lazy(r" ?(?:정도|가량|쯤|내외|안팎|수준|남짓|가까|에 가까|전후|선|여|or so|-?ish)")
+_ABOVE = Lazy(r"(?:over|above|(?:more|higher|greater) than|at least|exceed\w*|최소|>=?|≥) ?[$₩]?$")
+_BELOW = Lazy(r"(?:under|below|(?:less|lower|fewer) than|at most|<=?|≤) ?[$₩]?$")
+_BOUND_AFTER = Lazy(
+    r"(?:[을를이가도에] ?| )?(?:(?P<above>이상|넘|초과|웃|상회|돌파|or more|or higher|\+)"
+    r"|(?P<below>이하|미만|밑|하회|안 되|못 미|or less|or lower)|(?P<band>대(?![비략])))"
+)
+_FILLER = r"(?: (?:by|of|about|around|roughly|nearly|another|just|only))*:? \(?(?:[$₩]|krw )?$"
+_TREND_BEFORE = Lazy(
+    rf"(?P<up>(?:[▲↑📈🔺]|상승[률폭]?[은이:]?)[ (]*$|\b(?:up|rose|risen|gain(?:ed)?|climbed|jumped|grew|grown"
+    r"|increased?|advanced|rallied|surged|soared|rise|(?:edged|moved|closed|inched"
+    rf"|trading) higher){_FILLER})",
+    rf"(?P<down>(?:[▼▽↓📉🔻]|하락[률폭]?[은이:]?|마이너스)[ (]*$|\b(?:down|fell|fallen|los[ts]s?|drop(?:ped)?"
+    r"|decreased?|declined?|slipped|slid|shed|plunged|dipped|tumbled|sank|shrank|minus|negative"
+    rf"|(?:edged|moved|closed|inched|trading) lower){_FILLER})",
+)
+_TREND_AFTER = Lazy(
+    r"\)?(?: ?\([^()]{1,14}\))?(?: ?(?:정도|가량|만큼|이나|[이가나의]))? ?(?:"
+    r"(?P<up>상승|올[랐라]|오[른름]|증가|늘[었어]|급등|뛰었|뛴|성장|강세|반등|높아[졌진]|(?:수익|이익)"
+    r"(?:[을이] ?[냈났내나기거]| ?중|이에요|입니다)|[▲↑]|(?:gain|increase|rise|profit(?! margin)"
+    r"|up(?! to))\b)"
+    r"|(?P<down>하락|내[렸린려림]|떨어|감소|줄[었어]|급락|빠[졌진]|순?손실|손해|적자|약세|낮아[졌진]"
+    r"|마이너스|[▼↓]"
+    r"|(?:loss|drop|decline|decrease|fall|down|off(?! (?:its|the)))\b))(?![가-힣]{0,3}[면야](?![가-힣]))"
+)
+
+
+@dataclass(slots=True)
+class Quantity:
+    start: int
+    end: int
+    """With its unit."""
+    size: float
+    """Without its sign. Durations are in seconds, and basis points in points."""
+    step: float
+    unit: Unit
+    sign: int = 0
+    """From a written sign, or from a word such as 하락 or "up"."""
+    rough: bool = False
+    bound: Literal["above", "below", "band", None] = None
+    """`band` is 7만 원대."""
+    edge: Literal["low", "high", None] = None
+    """Which end of a range it is."""
+    scaled: bool = False
+    """Written with a word such as 억 or billion."""
+
+
+def quantities(text: str, *, any_number: bool = False) -> list[Quantity]:
+    """The quantities of a normalised text. With `any_number`, a bare one is never taken for a name."""
+    found = [figure for figure in figures(text) if not figure.code]
+    if not found:
+        return []
+    labels = bytearray(len(text))
+    if _LABEL_HINT.within(text):
+        for label in _LABEL.regex.finditer(text):
+            labels[label.start() : label.end()] = b"\1" * len(label[0])
+    read: list[Quantity] = []
+    for figure in found:
+        quantity = _read(text, figure, bool(labels[figure.start]))
+        if not read or not _joined(text, read[-1], quantity, figure):
+            read.append(quantity)
+    for at, quantity in enumerate(read):
+        if quantity.unit == "plain" and not quantity.edge and not any_number:
+            quantity.unit = _bare(text, quantity)
+        if quantity.unit != "label":
+            _qualify(text, quantity, read[at - 1] if quantity.edge == "high" else None)
+    return read
+
+
+def _read(text: str, figure: Figure, label: bool) -> Quantity:
+    start, end = figure.start, figure.end
+    quantity = Quantity(start, end, float(figure.value), float(figure.step), "plain", figure.sign)
+    quantity.scaled = not text[end - 1].isdigit() or not text[start:end].isascii()
+    before = text[max(0, start - 6) : start]
+    unit = _UNIT.regex.match(text, end)
+    name = unit.lastgroup if unit else None
+    if label:
+        quantity.unit = "label"
+    elif _CURRENCY.within(before):
+        quantity.unit = "money"
+        quantity.end = unit.end() if unit and name == "money" else end
+    elif unit and name:
+        factor = SECONDS.get(name, 0.01 if name == "basis" else 1)
+        quantity.unit = "seconds" if name in SECONDS else "points" if name == "basis" else name  # type: ignore[assignment]
+        quantity.size, quantity.step, quantity.end = (
+            quantity.size * factor,
+            quantity.step * factor,
+            unit.end(),
+        )
+        if name in ("count", "day") and _LABEL_BEFORE.within(before):
+            quantity.unit = "label"
+    elif _LABEL_BEFORE.within(before) or (not quantity.scaled and _LABEL_AFTER.regex.match(text, end)):
+        quantity.unit = "label"
+    return quantity
+
+
+def _joined(text: str, first: Quantity, second: Quantity, figure: Figure) -> bool:
+    """Adds `30분` to `1시간` and returns True; or marks the two as the ends of a range."""
+    between = text[first.end : second.start]
+    if first.unit == second.unit == "seconds" and between in ("", " ", " and ") and second.size < first.step:
+        first.size, first.step, first.end = first.size + second.size, second.step, second.end
+        return True
+    if first.unit not in ("plain", second.unit) or not _LINK.regex.fullmatch(between):
+        return False
+    if first.unit == "plain" and between in (" - ", " – ") and first.step == 1:
+        return False  # KODEX 200 – 12.5%
+    if second.unit == "label":
+        first.unit = "label"  # 1~3위
+        return False
+    if first.unit == "plain" and second.unit != "plain":
+        factor = second.size / float(figure.value) if figure.value else 1
+        first.size, first.step, first.unit = first.size * factor, first.step * factor, second.unit
+    if (
+        second.scaled
+        and not first.scaled
+        and (digits := re.match(r"[0-9,.]*", text[figure.start : figure.end]))
+    ):
+        scale = 10 ** (len(str(int(figure.value))) - len(digits[0].replace(",", "").partition(".")[0]))
+        if first.size * scale <= second.size:  # 3~5만 원
+            first.size, first.step, first.scaled = first.size * scale, first.step * scale, True
+    if first.unit != "plain" or between.strip() in ("~", "-", "–"):
+        first.edge, second.edge = first.edge or "low", "high"
+        second.sign = 0 if between == "–" else second.sign
+    return False
+
+
+def _bare(text: str, quantity: Quantity) -> Unit:
+    """What a number with no unit is. A whole one is a label unless the words around it make it a figure."""
+    written = text[quantity.start : quantity.end]
+    before, after = text[max(0, quantity.start - 16) : quantity.start], text[quantity.end : quantity.end + 20]
+    if not written.isdigit():
+        heading = "." in written and not before.rpartition("\n")[2].strip("# ") and "#" in before
+        return "label" if heading else "plain"
+    if len(written) >= 6 or 1900 <= quantity.size <= 2100:
+        return "label"
+    if _STATED.within(before) or (_PLURAL.starts(after) and not _NAMED.within(before)):
+        return "label" if re.search(r"번호|코드|code|number|\bid\b|status|error", before, re.I) else "count"
+    return "label"
+
+
+def _qualify(text: str, quantity: Quantity, low: Quantity | None) -> None:
+    before, after = text[max(0, quantity.start - 32) : quantity.start], text[quantity.end : quantity.end + 32]
+    quantity.rough = low.rough if low else _ROUGH_BEFORE.within(before[-20:])
+    quantity.rough = quantity.rough or _ROUGH_AFTER.starts(after)
+    if bound := _BOUND_AFTER.regex.match(after):
+        quantity.bound = bound.lastgroup  # type: ignore[assignment]
+    elif _ABOVE.within(before[-16:]):
+        quantity.bound = "above"
+    elif _BELOW.within(before[-16:]):
+        quantity.bound = "below"
+    if not quantity.sign and quantity.unit != "seconds":
+        trend = _TREND_BEFORE.regex.search(before) or _TREND_AFTER.regex.match(after)
+        quantity.sign = 0 if not trend else 1 if trend["up"] else -1

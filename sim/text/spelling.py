@@ -1,0 +1,46 @@
+"""Turns the numbers that people spell out into digits: `열다섯 주`, `백만 원`, `twenty-five minutes`."""
+
+import re
+
+from sim.text.prose import Lazy
+
+
+def _counted(words: str, step: int = 1) -> dict[str, int]:
+    return {word: step * n for n, word in enumerate(words.split(), 1)}
+
+
+_ONES = _counted("한 두 세 네 다섯 여섯 일곱 여덟 아홉") | _counted(
+    "one two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen sixteen "
+    "seventeen eighteen nineteen"
+)
+_TENS = _counted("열 스물 서른 마흔 쉰 예순 일흔 여든 아흔", 10) | {"스무": 20, "a hundred": 100}
+_TENS |= _counted("ten twenty thirty forty fifty sixty seventy eighty ninety", 10)
+_SINO = str.maketrans("일이삼사오육칠팔구", "123456789")
+_UNITS = r"시간|주|개|달|배|장|건|원|분|초|년|퍼센트"
+_SPELT = Lazy(
+    rf"(?<![\w,.])(?:(?P<tens>{'|'.join(_TENS)})(?:[- ]?(?P<rest>{'|'.join(_ONES)}))?"
+    rf"|(?P<ones>{'|'.join(_ONES)}))"
+    rf"(?:(?<=[a-z])\b|(?= ?(?:{_UNITS})))",
+    r"(?<![\w,.])(?P<sino>(?:[일이삼사오육칠팔구십백천]|[만억] ??){1,12})(?= ?(?:원|주|분|초|년|개월"
+    r"|퍼센트))",
+)
+_HALVES = {r"(?<=[0-9]) ?시간 ?반": ".5시간", r"half an hour": "30 minutes", r"\ban hour": "1 hour"}
+
+
+def _digits(found: re.Match[str]) -> str:
+    if found["sino"]:
+        return re.sub(r"^(?=\D)|(?<=[십백천만억 ])(?=[십백천])", "1", found["sino"].translate(_SINO))
+    ones = found["rest"] or found["ones"] or ""
+    return str(_TENS.get((found["tens"] or "").lower(), 0) + _ONES.get(ones.lower(), 0))
+
+
+def in_digits(text: str) -> str:
+    text = _SPELT.regex.sub(_digits, text)
+    for spelt, digits in _HALVES.items():
+        text = re.sub(spelt, digits, text)
+    return text
+
+
+def counts_spelt(text: str) -> list[int]:
+    """The 2 of "two tickets"."""
+    return [int(_digits(found)) for found in _SPELT.regex.finditer(text) if not found["sino"]]
