@@ -9,9 +9,13 @@ if TYPE_CHECKING:
     from sim.checks.base import check as check
     from sim.episode.files import load_episode as load_episode
     from sim.episode.record import Episode as Episode
+    from sim.explore.run import explore_faults as explore_faults
+    from sim.explore.run import shrink_episode as shrink_episode
     from sim.play.agent import Graph as Graph
     from sim.play.context import Context as Context
     from sim.play.context import compile_once as compile_once
+    from sim.proof.prove import prove as prove
+    from sim.replay.run import replay_episode as replay_episode
     from sim.report.text import GateFailed as GateFailed
     from sim.report.text import assert_gate as assert_gate
     from sim.runs.folder import Run as Run
@@ -35,9 +39,13 @@ _HOMES = {
     "check": "sim.checks.base",
     "compile_once": "sim.play.context",
     "decide": "sim.runs.gate",
+    "explore_faults": "sim.explore.run",
     "load_episode": "sim.episode.files",
     "load_scenario": "sim.scenario.load",
+    "prove": "sim.proof.prove",
+    "replay_episode": "sim.replay.run",
     "run": "sim.runs.run",
+    "shrink_episode": "sim.explore.run",
 }
 
 

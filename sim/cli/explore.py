@@ -46,7 +46,7 @@ def command(
     Example: sim explore TIMER-001 --agent naive --depth 2 --save scenarios/found
     """
     from mock_mcp.errors import BadInput
-    from sim.explore.run import explore, shrink
+    from sim.explore.run import explore_faults, shrink_episode
     from sim.report.exploration import exploration_document, print_exploration, progress
 
     episodes = [name for name in scenarios if name.endswith(".json")]
@@ -64,9 +64,9 @@ def command(
             }
             options |= {"budget": budget, "save": save, "out": out, "watch": watch}
             if episodes:
-                result = shrink(episodes[0], world=world, **options)
+                result = shrink_episode(episodes[0], world=world, **options)
             else:
-                result = explore(scenarios, depth=depth, kinds=kinds, seed=seed, **options)
+                result = explore_faults(scenarios, depth=depth, kinds=kinds, seed=seed, **options)
         if as_json:
             show.json(exploration_document(result))
         else:

@@ -33,7 +33,7 @@ def command(
     """
     from mock_mcp.errors import BadInput
     from sim.episode.files import save_record
-    from sim.replay.run import replay
+    from sim.replay.run import replay_episode
     from sim.report.document import episode_document
     from sim.report.replayed import print_replay
     from sim.report.story import plain
@@ -43,7 +43,7 @@ def command(
     if out and (out.is_dir() or out.resolve() == episode.resolve()):
         raise BadInput(f"{out}: --out takes a file other than the recording")
     with output(as_json) as show:
-        result = replay(
+        result = replay_episode(
             episode,
             agent=agent,
             model=model,

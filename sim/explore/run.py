@@ -1,4 +1,4 @@
-"""`explore` searches scenarios, and `shrink` cuts down an episode that has already failed."""
+"""Searches scenarios, or cuts down an episode that has already failed."""
 
 import secrets
 from collections.abc import Awaitable, Callable, Iterable, Sequence
@@ -31,7 +31,7 @@ FREE_BUDGET, PAID_BUDGET = 10_000, 100
 """Schedules, unless a budget is given: with the scripted model or none, and with a language model."""
 
 
-def explore(
+def explore_faults(
     scenarios: Selector | Iterable[Selector],
     *,
     depth: int = 1,
@@ -66,7 +66,7 @@ def explore(
     return _finished(settings, result, watch, work)
 
 
-def shrink(
+def shrink_episode(
     episode: Episode | str | Path,
     *,
     budget: int | None = None,

@@ -23,6 +23,7 @@ async def play(stage: Stage, scenario: Scenario, trial: int = 1, replies: Replie
     try:
         async with stage.network.connect(scenario, log, draws, pace) as link:
             injector, live = link.injector, Live(scenario, draws, log, link, pace)
+            episode.upstream = link.recording
             episode.speech, episode.initial_state = link.speech, await injector.backend.snapshot()
             await (conversation := Conversation(stage, live, replies)).hold()
             left_a_question = conversation.user is not None and conversation.user.left_a_question

@@ -43,7 +43,7 @@ class Replay:
         return self.difference.step if self.difference else None
 
 
-def replay(
+def replay_episode(
     episode: Episode | str | Path,
     *,
     agent: str | Callable[..., Any] | None = None,
