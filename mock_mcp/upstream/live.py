@@ -1,7 +1,6 @@
 """Brings up a scenario's server for one episode, and leaves nothing of it behind."""
 
 import asyncio
-import fcntl
 import hashlib
 import os
 import subprocess
@@ -197,6 +196,8 @@ def _lock_file(url: str) -> Path:
 
 async def _take_turn(file: IO[str]) -> None:
     """A lock on a file holds across workers and runs, and ends with the process."""
+    import fcntl  # here, so that a system without it can still run mock worlds
+
     while True:
         try:
             return fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)

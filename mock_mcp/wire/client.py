@@ -12,6 +12,7 @@ from contextvars import copy_context
 from functools import partial
 from pathlib import Path
 from typing import Any
+from weakref import WeakKeyDictionary
 
 import anyio
 import httpx2
@@ -31,6 +32,13 @@ from mock_mcp.wire.stdio import Lines, serve_lines
 
 RELAY = Path(__file__).with_name("relay.py")
 
+LANES = 4
+"""Requests to mock worlds that are on their way at once, over all of a loop's episodes.
+
+More would be no faster, as one loop serves both ends. The rest queue before their timeouts have started.
+"""
+_lanes: WeakKeyDictionary[asyncio.AbstractEventLoop, anyio.Semaphore] = WeakKeyDictionary()
+
 Dial = Callable[[], AbstractAsyncContextManager[Any]]
 
 # The SDK logs a traceback for each garbled reply. The error that it raises says as much.
@@ -47,7 +55,7 @@ async def connect_over_http(
     *,
     handshake: bool = False,
 ) -> AsyncIterator[Client]:
-    caller = _Caller(wait, busy)
+    caller = _Caller(injector, wait, busy)
     # Plain HTTP on loopback: no proxy applies, and loading certificates would cost more than the episode.
     http = httpx2.AsyncClient(verify=ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT), trust_env=False, timeout=None)
     with host.mount(world_endpoint(injector, Timing(caller.wait))) as url:
@@ -60,7 +68,7 @@ async def connect_over_http(
 async def connect_over_stdio(
     injector: Injector, wait: Wait = anyio.sleep, busy: Busy = nullcontext, *, handshake: bool = False
 ) -> AsyncIterator[Client]:
-    caller = _Caller(wait, busy)
+    caller = _Caller(injector, wait, busy)
 
     async def serve(stream: SocketStream) -> None:
         async with stream:
@@ -91,8 +99,10 @@ class _Caller:
     way. One request is on its way at a time, so that the numbers of parallel calls are not left to a race.
     """
 
-    def __init__(self, wait: Wait, busy: Busy) -> None:
+    def __init__(self, injector: Injector, wait: Wait, busy: Busy) -> None:
         self._wait, self._busy = wait, busy
+        shared = _lanes.setdefault(asyncio.get_running_loop(), anyio.Semaphore(LANES))
+        self._lanes = anyio.Semaphore(1) if getattr(injector.backend, "remote", False) else shared
         self._line = asyncio.Lock()
         self._on_the_line: _Call | None = None
 
@@ -103,8 +113,10 @@ class _Caller:
         with call.in_transit:
             call.in_transit.enter_context(self._busy())
             await self._line.acquire()
-            self._on_the_line = call
             call.in_transit.callback(self._free_the_line)
+            await self._lanes.acquire()
+            call.in_transit.callback(self._lanes.release)
+            self._on_the_line = call
             try:
                 return await send(message)
             finally:
@@ -156,10 +168,14 @@ async def _redialling(dial: Dial) -> AsyncIterator[Any]:
                     await source.receive()
             task_status.started()
             async for received in source:
-                if not isinstance(received, Exception):
+                # Half a line, or a refusal with no id, belongs to the one request that was on its way.
+                latest = next(reversed(unanswered), None)
+                if isinstance(received, Exception):
+                    fail(latest, types.PARSE_ERROR, GARBLED)
+                elif isinstance(received.message, types.JSONRPCError) and received.message.id is None:
+                    fail(latest, received.message.error.code, received.message.error.message)
+                else:
                     pass_on(received)
-                elif unanswered:  # half a line on stdio, which the SDK alone would leave to time out
-                    fail(next(reversed(unanswered)), types.PARSE_ERROR, GARBLED)
             sink = None
             for request_id in list(unanswered):
                 fail(request_id, types.CONNECTION_CLOSED, CLOSED)

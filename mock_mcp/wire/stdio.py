@@ -108,14 +108,14 @@ class Lines:
 
 async def serve_lines(injector: Injector, lines: Lines, timing: Timing) -> None:
     """Returns when the client has gone, or when a fault says to close the connection."""
-    fates: dict[Any, Fate] = {}
+    unanswered: dict[Any, Fate] = {}
     timing = replace(timing, closed=lambda: lines.dropped)
     to_server, from_client = anyio.create_memory_object_stream[SessionMessage | Exception]()
     to_client, from_server = anyio.create_memory_object_stream[SessionMessage]()
 
     async def call_tool(tool: str, args: Json, request_id: Any) -> Delivery:
         delivery = await deliver(injector, tool, args, timing)
-        fates[request_id] = delivery.fate
+        unanswered[request_id] = delivery.fate
         return delivery
 
     async def read() -> None:
@@ -126,8 +126,13 @@ async def serve_lines(injector: Injector, lines: Lines, timing: Timing) -> None:
                 refusal = ProtocolError(types.INVALID_REQUEST, "The message is not JSON-RPC 2.0")
                 await lines.write(messages.response(messages.id_of(message), refusal))
             else:
+                if isinstance(valid, types.JSONRPCRequest):
+                    unanswered[valid.id] = "delivered"
+                unanswered.pop(messages.cancelled_id(message), None)
                 await to_server.send(SessionMessage(valid))
-        await anyio.sleep(0.05)  # requests that were piped in together with the end still get their replies
+        with anyio.move_on_after(1):  # requests that were piped in together with the end get their replies
+            while unanswered:
+                await anyio.sleep(0.01)
         tasks.cancel_scope.cancel()
 
     server = build_server(injector.backend, call_tool)
@@ -139,7 +144,7 @@ async def serve_lines(injector: Injector, lines: Lines, timing: Timing) -> None:
                 async for sent in from_server:
                     line = sent.message.model_dump_json(by_alias=True, exclude_unset=True).encode()
                     if not await lines.answer(
-                        line, fates.pop(getattr(sent.message, "id", None), "delivered")
+                        line, unanswered.pop(getattr(sent.message, "id", None), "delivered")
                     ):
                         break
             finally:

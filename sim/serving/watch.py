@@ -11,10 +11,12 @@ from secrets import token_hex
 from rich.console import Console
 from rich.text import Text
 
+from mock_mcp.backend import without_key
 from mock_mcp.errors import BadInput
 from mock_mcp.events import Effect, Event, FaultFired, Log, ToolCall
 from mock_mcp.faults import Fault
 from mock_mcp.injector import Injector
+from mock_mcp.upstream.backend import identity
 from mock_mcp.upstream.secrets import Secrets
 from sim.text.display import counted, pairs, shown, visible
 
@@ -33,6 +35,9 @@ class Watch:
         self.log.turn = 1
         self._new: list[Event] = []
         self._said: set[str] = set()
+        self._calls: dict[int, ToolCall] = {}
+        self._latest: dict[str, ToolCall] = {}
+        self._delivered_twice: set[int | None] = set()
 
     @contextmanager
     def over(self, injector: Injector, faults: Sequence[Fault]) -> Iterator[None]:
@@ -48,7 +53,7 @@ class Watch:
             if injector.broken:
                 self.note(injector.broken)
 
-        injector.on_end = ended
+        injector.on_end, self._tools = ended, injector.backend.tools
         with self._file:
             yield
             self._catch_up()
@@ -79,16 +84,36 @@ class Watch:
         new, self._new = self._new, []
         for event in new:
             if isinstance(event, ToolCall):
+                self._calls[event.call] = event
                 self._line(event.call, "call", f"{event.tool} {pairs(self.secrets.hide(event.args))}", "bold")
-                continue
-            self._save(event)
-            if isinstance(event, FaultFired):
+            elif isinstance(event, FaultFired):
+                if event.fault == "duplicate_delivery":
+                    self._delivered_twice.add(event.call)
+                self._save(event)
                 self._line(event.call, "fault", event.fault, "yellow")
             elif isinstance(event, Effect):
-                by = "" if event.by == "agent" else f" (by the {event.by})"
-                self._line(
-                    event.call, "effect", f"{event.type} {pairs(self.secrets.hide(event.data))}{by}", "green"
-                )
+                self._effect(event)
+
+    def _effect(self, effect: Effect) -> None:
+        original = self._repeats(effect)
+        self._save(effect, duplicate_of=original)
+        words = f"{effect.type} {pairs(self.secrets.hide(effect.data))}"
+        words += "" if effect.by == "agent" else f" (by the {effect.by})"
+        words += f" DUPLICATE of #{original}" if original else ""
+        self._line(effect.call, "effect", words, "bold red" if original else "green")
+
+    def _repeats(self, effect: Effect) -> int | None:
+        """The other call with these arguments and this effect, if the client was not told that it worked.
+
+        With no scenario to say how many were asked for, a repeat of a confirmed write may be meant.
+        """
+        if not (call := self._calls.get(effect.call or 0)):
+            return None
+        mark = identity([effect.type, call.tool, without_key(call.args, self._tools.get(call.tool))])
+        earlier, self._latest[mark] = self._latest.get(mark), call
+        if earlier is None or earlier is call:
+            return call.call if earlier and call.call in self._delivered_twice else None
+        return None if earlier.ok and call.call > earlier.call else earlier.call
 
     def _ended(self, call: ToolCall) -> None:
         self._catch_up()
@@ -99,6 +124,6 @@ class Watch:
     def _line(self, call: int | None, label: str, words: str, style: str) -> None:
         self.say(f"{f'#{call}' if call else '':>4} {label:<6} {words}", style)
 
-    def _save(self, event: Event) -> None:
-        line = json.dumps(self.secrets.hide(event.model_dump()), ensure_ascii=False, default=str)
+    def _save(self, event: Event, **more: object) -> None:
+        line = json.dumps(self.secrets.hide(event.model_dump() | more), ensure_ascii=False, default=str)
         self._file.write(line.encode(errors="replace") + b"\n")

@@ -1,8 +1,10 @@
 """An agent gets the same verdict however MCP travels, and however many episodes run at once."""
 
 import asyncio
+from contextlib import suppress
 
 import pytest
+from mcp import MCPError
 from wires import WIRES
 
 import sim
@@ -46,13 +48,22 @@ def test_every_fault_gives_the_same_episode_on_every_transport(tmp_path, agent):
 
 
 def test_200_episodes_at_once_over_http_equal_one_at_a_time(tmp_path):
-    kinds = ("lost_response", "disconnect", "garbled_response", "slow")
+    def impatient(ctx):
+        async def reply(text):
+            for _ in range(2):
+                with suppress(MCPError):
+                    await ctx.mcp.call_tool("issue_refund", REFUND, read_timeout_seconds=5)
+                    break
+            return "Anything else?"
+
+        return reply
+
+    kinds = ("lost_request", "lost_response", "disconnect", "garbled_response")
     scenario = refund("BUSY", [{"kind": kind, "rate": 0.15} for kind in kinds])
-    alone = played(tmp_path / "alone", scenario, agent="naive", k=200, concurrency=1)
+    alone = played(tmp_path / "alone", scenario, agent=impatient, k=200, concurrency=1)
     assert {verdict for _, verdict, _ in alone} == {"pass", "fail"}
-    assert (
-        played(tmp_path / "busy", scenario, agent="naive", k=200, concurrency=200, transport="http") == alone
-    )
+    busy = played(tmp_path / "busy", scenario, agent=impatient, k=200, concurrency=200, transport="http")
+    assert busy == alone
 
 
 @pytest.mark.parametrize("transport", ["memory", "stdio", "http"])

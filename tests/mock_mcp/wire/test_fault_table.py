@@ -124,3 +124,14 @@ def test_the_client_outlives_one_disconnect_after_another(transport, protocol):
             assert (link.client.protocol_version == "2026-07-28") == (protocol != "handshake")
 
     run_paced(main)
+
+
+@pytest.mark.parametrize("transport", ["stdio", "http"])
+def test_an_oversized_call_is_refused_and_the_next_one_works(transport):
+    async def main():
+        async with linked([], transport) as (link, _):
+            saw = await seen(link.client.call_tool("get_order", {"order_id": "x" * 5 * 2**20}))
+            assert saw == "MCPError: The message is over the limit of 4 MiB"
+            assert brief(await seen(link.client.call_tool("list_orders"))) == "ok"
+
+    run_paced(main)

@@ -31,7 +31,10 @@ def test_a_scenario_is_served_over_http_shown_and_saved(tmp_path, ending):
         process.send_signal(ending)
         shown = process.stdout.read()
         assert process.wait() == 0
-    assert [effect["call"] for effect in saved(out, "effect")] == [1, 2]
+    assert [(effect["call"], effect["duplicate_of"]) for effect in saved(out, "effect")] == [
+        (1, None),
+        (2, 1),
+    ]
     assert [call["outcome"] for call in saved(out, "tool")] == ["closed", "closed"]
     for words in ("#1 fault  lost_response", "#1 effect timer.created", "get_quote:slow:1 never fired"):
         assert words in shown
@@ -50,7 +53,7 @@ def test_on_stdio_a_disconnect_ends_the_process(tmp_path):
 
     first, second = asyncio.run(drive())
     assert first["ok"] and second.startswith("ConnectionClosedError")
-    assert len(saved(out, "effect")) == 3
+    assert [effect["duplicate_of"] for effect in saved(out, "effect")] == [None, 1, None]
 
 
 def test_on_stdio_bad_lines_are_refused_and_the_server_lives_on(tmp_path):
