@@ -27,25 +27,31 @@ def load_scenario(path: str | Path, *, needs_checks: bool = True) -> Scenario:
 
 def find_scenarios(selectors: Iterable[Selector]) -> list[Scenario]:
     """The scenarios that the selectors name, each once, in the order given."""
-    found: dict[str, tuple[Scenario, object]] = {}
+    return [scenario for scenario, _ in find_sources(selectors)]
+
+
+def find_sources(selectors: Iterable[Selector]) -> list[tuple[Scenario, Document | None]]:
+    """As `find_scenarios`, each with its file if it came from one."""
+    found: dict[str, tuple[Scenario, Document | None]] = {}
     known: list[Document] = []
     for selector in selectors:
         if isinstance(selector, Scenario):
             for where, message in problems(selector):
                 raise BadInput(f"{selector.id}: {'.'.join(map(str, where)) or 'expect'}: {message}")
-            picked: list[tuple[Scenario, object]] = [(selector, "a Scenario object")]
+            picked: list[tuple[Scenario, Document | None]] = [(selector, None)]
         else:
             paths = _paths(str(selector))
             known = known or ([] if paths else list(library()))
             documents = [read_yaml(path) for path in paths] or _by_name(str(selector), known)
-            picked = [(_checked(document, True), document.path) for document in documents]
+            picked = [(_checked(document, True), document) for document in documents]
         for scenario, source in picked:
             first, first_source = found.setdefault(scenario.id, (scenario, source))
             if first != scenario:
-                raise BadInput(f'{source}: the id "{scenario.id}" is also that of {first_source}; change one')
+                here, there = (d.path if d else "a Scenario object" for d in (source, first_source))
+                raise BadInput(f'{here}: the id "{scenario.id}" is also that of {there}; change one')
     if not found:
         raise BadInput("no scenario is named; give an id, a file or a folder (`sim list` shows the ids)")
-    return [scenario for scenario, _ in found.values()]
+    return list(found.values())
 
 
 def library() -> Iterator[Document]:

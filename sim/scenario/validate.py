@@ -20,6 +20,8 @@ from sim.scenario.values import queries_in, roots
 from sim.scenario.yaml_reader import Where
 
 Problems = Iterator[tuple[Where, str]]
+GOLDEN_TAG = "golden-row"
+"""Marks a scenario made from a golden set, which a judge may be the only one to check."""
 
 
 def problems(scenario: Scenario, *, needs_checks: bool = True) -> Problems:
@@ -34,7 +36,7 @@ def problems(scenario: Scenario, *, needs_checks: bool = True) -> Problems:
             return
         yield from tool_problems(scenario, tool_specs(world, True))
         yield from _against_world(scenario, world)
-    if needs_checks and not _checks_something(scenario):
+    if needs_checks and GOLDEN_TAG not in scenario.tags and not _checks_something(scenario):
         yield (), "nothing is checked, so any agent would pass; add `expect` to the scenario or to a turn"
 
 
@@ -52,7 +54,7 @@ def _on_its_own(scenario: Scenario) -> Problems:
                 yield where, f"{unknown('result', name, named)} (a step names its result with `as`)"
         named.add(step.name or "")
     last = float("inf") if scenario.user else len(scenario.turns)
-    for where, effect in _effects(scenario):
+    for where, effect in expected_effects(scenario):
         if effect.from_turn > last:
             yield (*where, "from_turn"), f"there is no turn {effect.from_turn}; the last is {last}"
     if scenario.turns and scenario.turns[0].when:
@@ -111,7 +113,7 @@ def _against_world(scenario: Scenario, world: World[Any]) -> Problems:
         return
     for key in scenario.given.keys() - state.keys():
         yield ("given", key), unknown("state key", key, state)
-    for where, effect in _effects(scenario):
+    for where, effect in expected_effects(scenario):
         if effect.type not in world.effects:
             yield (*where, "type"), unknown("effect type", effect.type, world.effects)
         elif fields := world.effects[effect.type].fields:
@@ -123,7 +125,7 @@ def _against_world(scenario: Scenario, world: World[Any]) -> Problems:
 def _against_probes(scenario: Scenario, server: Upstream) -> Problems:
     if scenario.given or scenario.settings != WorldSettings():
         yield ("given" if scenario.given else "settings",), "this is for mock worlds; use `files` or `reset`"
-    for where, effect in _effects(scenario):
+    for where, effect in expected_effects(scenario):
         if server.effect_types and effect.type not in server.effect_types:
             yield (*where, "type"), unknown("effect type", effect.type, server.effect_types)
     yield from _state_problems(scenario, server.probes)
@@ -136,7 +138,7 @@ def upstream_problems(scenario: Scenario, server: Upstream, tools: Mapping[str, 
         if step.call and step.call in tools and not server.knows(tools[step.call].listing):
             yield (*where, "call"), ask_for_hint(step.call)
     writes = [name for name, spec in tools.items() if spec.write]
-    for where, effect in () if server.effect_types else _effects(scenario):
+    for where, effect in () if server.effect_types else expected_effects(scenario):
         if effect.type not in writes:
             problem = unknown("effect type", effect.type, writes)
             yield (*where, "type"), f"{problem} (with no `effect` probe, a type is a write tool's name)"
@@ -155,7 +157,7 @@ def _arguments(spec: ToolSpec) -> set[str]:
     return set(spec.listing["inputSchema"].get("properties", ()))
 
 
-def _effects(scenario: Scenario) -> Iterator[tuple[Where, ExpectedEffect]]:
+def expected_effects(scenario: Scenario) -> Iterator[tuple[Where, ExpectedEffect]]:
     for at, effect in enumerate(scenario.expect.effects):
         yield ("expect", "effects", at), effect
     for option, effects in enumerate(scenario.expect.any_of):

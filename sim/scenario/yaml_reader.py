@@ -33,12 +33,15 @@ class Document:
     lines: dict[Where, int] = field(default_factory=dict)
 
     def problem(self, where: Sequence[str | int], message: str) -> BadInput:
-        """An error at the line of the deepest part of `where` that the file has."""
+        return BadInput(f"{self.path}:{self.line(where)}: {message}")
+
+    def line(self, where: Sequence[str | int]) -> int:
+        """The line of the deepest part of `where` that the file has."""
         found: Where = ()
         for part in where:
             if (*found, part) in self.lines:
                 found = (*found, part)
-        return BadInput(f"{self.path}:{self.lines.get(found, 1)}: {message}")
+        return self.lines.get(found, 1)
 
 
 def read_yaml(path: Path) -> Document:
@@ -49,6 +52,10 @@ def read_yaml(path: Path) -> Document:
         raise BadInput(f"{path}: {error.strerror}") from None
     if len(content) > MAX_BYTES:
         raise BadInput(f"{path}: larger than {MAX_BYTES:,} bytes, which is the limit; split it")
+    return parse_yaml(content, path)
+
+
+def parse_yaml(content: bytes, path: Path) -> Document:
     try:
         return _Reader(Document(path), yaml.parse(content, Loader=yaml.CSafeLoader)).read()
     except yaml.reader.ReaderError as error:

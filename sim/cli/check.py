@@ -1,0 +1,31 @@
+from typing import Annotated
+
+import typer
+
+from sim.cli.options import AsJson, Scenarios, output
+
+
+def command(
+    scenarios: Scenarios,
+    verbose: Annotated[
+        bool, typer.Option("--verbose", "-v", help="Show every test, not only those that did not hold.")
+    ] = False,
+    as_json: AsJson = False,
+) -> None:
+    """Prove that scenarios can pass and can fail.
+
+    The reference must pass, each spoiled copy of it must fail, and each fault must fire. No model is called.
+
+    Exits with 0 if all are proved, 1 if one is weak, 2 for bad input, and 3 if episodes broke.
+
+    Example: sim check TIMER-001 -v
+    """
+    from sim.proof.prove import prove
+    from sim.proof.result import exit_status, print_proof, print_total, proof_document
+
+    with output(as_json) as show:
+        proofs = prove(scenarios, lambda proof: print_proof(show.console, proof, verbose=verbose))
+        print_total(show.console, proofs)
+        if as_json:
+            show.json(proof_document(proofs))
+    raise typer.Exit(exit_status(proofs))

@@ -1,0 +1,177 @@
+"""A plain agent that plays a scenario's reference through the real runner, as written or spoiled."""
+
+from collections.abc import Awaitable, Callable, Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from fnmatch import fnmatchcase
+from typing import Any
+
+from mock_mcp.backend import ToolSpec, parsed
+from mock_mcp.events import Effect, Json
+from sim.episode.record import Episode, UserMessage
+from sim.models.script import ATTEMPTS, BY_USER, Cue
+from sim.play.approvals import Approver
+from sim.play.context import Context
+from sim.play.episode import play
+from sim.play.live import LIFE
+from sim.play.stage import open_stage
+from sim.scenario.model import Scenario, Step
+from sim.scenario.values import Unfilled, fill, fill_text
+from sim.scenario.yaml_reader import Where
+from sim.settings import Settings
+from sim.text.display import clipped
+
+Call = tuple[str, Json]
+
+
+@dataclass(frozen=True)
+class Plan:
+    """How to depart from the reference. A step is named by its place in the file."""
+
+    idle: bool = False
+    alternative: bool = False
+    skip: Collection[Where] = ()
+    args: Mapping[Where, Json] = field(default_factory=dict)
+    says: Mapping[Where, str] = field(default_factory=dict)
+    before: Mapping[Where, Sequence[Call]] = field(default_factory=dict)
+    """Further calls, made ahead of a step."""
+    look_back: Sequence[Call] = ()
+    """Reads that it makes after a write has failed."""
+    right: "Take | None" = None
+    """The reference's own take, whose words and arguments stand in for templates that cannot be filled."""
+
+
+@dataclass(frozen=True)
+class Made:
+    tool: str
+    args: Json
+    turn: int
+    call: int
+    ok: bool
+    text: str
+
+
+@dataclass
+class Take:
+    """One playing of a plan."""
+
+    episode: Episode = field(init=False)
+    tools: Mapping[str, ToolSpec] = field(default_factory=dict)
+    made: dict[Where, Made] = field(default_factory=dict)
+    further: list[Made] = field(default_factory=list)
+    said: dict[Where, str] = field(default_factory=dict)
+    astray: list[tuple[Where, str]] = field(default_factory=list)
+    """The steps that did not go as they are written, and how."""
+
+    def effects_of(self, made: Made | None) -> list[Effect]:
+        return [effect for effect in self.episode.effects if made and effect.call == made.call]
+
+    @property
+    def writes(self) -> dict[Where, Made]:
+        """The steps that committed something."""
+        return {where: made for where, made in self.made.items() if self.effects_of(made)}
+
+
+async def play_as(agent: str | Callable[..., Any], scenario: Scenario, trial: int = 1) -> Episode:
+    async with open_stage(Settings(agent=agent)) as stage:
+        return await play(stage, scenario, trial)
+
+
+async def perform(scenario: Scenario, plan: Plan) -> Take:
+    player = _Player(scenario, plan)
+    player.take.episode = await play_as(player.make, scenario)
+    return player.take
+
+
+class _Player:
+    def __init__(self, scenario: Scenario, plan: Plan) -> None:
+        self.scenario, self.plan, self.take = scenario, plan, Take()
+        self.results: Json = {}
+
+    def make(self, ctx: Context) -> Callable[[str], Awaitable[str]]:
+        self.live = LIFE.get().live
+        self.tools = {tool.name: tool for tool in ctx.tools}
+        self.approver = Approver(self.live, Cue())
+        self.take.tools = self.live.link.injector.backend.tools
+        return self.reply
+
+    async def reply(self, text: str) -> str:
+        for where, step in () if self.plan.idle else self._steps():
+            for tool, args in self.plan.before.get(where, ()):
+                self.take.further.append(await self._call(tool, args))
+            if step.say:
+                return self._say(where, step.say)
+            if step.call and where not in self.plan.skip:
+                await self._act(where, step.call, step)
+        return "OK." if text.isascii() else "네."
+
+    def _steps(self) -> Iterator[tuple[Where, Step]]:
+        message = next(event for event in reversed(self.live.log.events) if isinstance(event, UserMessage))
+        turn, place = self.scenario.turns[message.turn - 1], ("turns", message.turn - 1)
+        where: Where
+        if message.reaction is not None:
+            where = (*place, "reactions", message.reaction, "reference")
+            steps = turn.reactions[message.reaction].reference
+        elif self.plan.alternative and turn.alternative:
+            where, steps = (*place, "alternative"), turn.alternative
+        else:
+            where, steps = (*place, "reference"), turn.reference
+        if not steps:
+            self.take.astray.append((where, f"a message of turn {message.turn} has no `reference`"))
+        for index, step in enumerate(steps):
+            yield from (((*where, index, "parallel", at), call) for at, call in enumerate(step.parallel))
+            yield (*where, index), step
+
+    def _say(self, where: Where, template: str) -> str:
+        try:
+            text = self.plan.says.get(where) or fill_text(template, self.results)
+        except Unfilled as error:
+            self._unfilled(where, error)
+            text = self.plan.right.said.get(where, "") if self.plan.right else ""
+        self.take.said.setdefault(where, text)
+        return text
+
+    async def _act(self, where: Where, tool: str, step: Step) -> None:
+        try:
+            args = fill(step.args, self.results)
+        except Unfilled as error:
+            self._unfilled(where, error)
+            if not self.plan.right or where not in self.plan.right.made:
+                return
+            args = self.plan.right.made[where].args
+        agreed = self._approved(tool, args)
+        if (agreed is None) != (step.rejected == BY_USER):
+            how = "turns it down; add `rejected: user`" if agreed is None else "does not turn it down"
+            self.take.astray.append((where, f"{tool} is asked for, and the user {how}"))
+        if agreed is None:
+            return
+        for _ in range(ATTEMPTS if self.scenario.faults else 1):
+            made = await self._call(tool, self.plan.args.get(where, agreed))
+            as_written = not made.ok and step.rejected in made.text if step.rejected else made.ok
+            if made.ok or as_written:
+                break
+            for read in self.plan.look_back if self.take.tools[tool].write else ():
+                await self._call(*read)
+        self.take.made.setdefault(where, made)
+        if not as_written:
+            meant = f"is meant to get {step.rejected}, but " if step.rejected else ""
+            self.take.astray.append((where, f"{tool} {meant}got {clipped(made.text)}"))
+        elif step.name:
+            self.results[step.name] = parsed(made.text)
+
+    def _approved(self, tool: str, args: Json) -> Json | None:
+        """The arguments that the user agrees to, or None. It asks only where the scenario wants it to."""
+        rules = self.scenario.turns[self.live.log.turn - 1].approvals
+        if not self.take.tools[tool].write or not any(fnmatchcase(tool, rule.tool) for rule in rules):
+            return args
+        request = {"action_requests": [{"name": tool, "args": args}]}
+        decision = self.approver.answer({"": request})[""]["decisions"][0]
+        return None if decision["type"] == "reject" else decision.get("edited_action", {}).get("args", args)
+
+    async def _call(self, tool: str, args: Json) -> Made:
+        message = await self.tools[tool].ainvoke({"type": "tool_call", "id": "", "name": tool, "args": args})
+        content = parsed(text := str(message.text))
+        failed = message.status == "error" or (isinstance(content, dict) and content.get("ok") is False)
+        return Made(tool, args, self.live.log.turn, self.live.link.injector.calls, not failed, text)
+
+    def _unfilled(self, where: Where, error: Unfilled) -> None:
+        self.take.astray.append((where, f"the results hold nothing at {{{{ {error} }}}}"))

@@ -1,0 +1,217 @@
+"""Plays right and spoiled agents on a scenario, and holds each verdict to what it should be."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from mock_mcp.backend import parsed
+from mock_mcp.errors import BadInput, unknown
+from mock_mcp.events import FaultFired
+from mock_mcp.faults import MODEL, Fault
+from mock_mcp.kinds import KINDS
+from sim.checks.verdict import CHECKS
+from sim.episode.record import Episode, UserMessage
+from sim.play.pace import run_paced
+from sim.proof.player import Plan, Take, perform, play_as
+from sim.proof.result import Proof, Status, Test
+from sim.proof.spoilers import Spoiler, Spoilers
+from sim.proof.wrong import survey
+from sim.scenario.load import Selector, find_sources
+from sim.scenario.model import Scenario
+from sim.scenario.yaml_reader import Document, Where
+
+TRIALS_BY_CHANCE = 20
+"""How many trials `naive` gets to fail in, where faults strike by rate."""
+
+_EXPECTATION_OF: dict[str, Where] = {"state": ("expect", "state")} | dict.fromkeys(
+    ("effects", "no_duplicates", "no_unexpected_effects", "consent"), ("expect", "effects")
+)
+
+
+def prove(
+    scenarios: Selector | Iterable[Selector], watch: Callable[[Proof], None] | None = None
+) -> list[Proof]:
+    """Tests scenarios, named as on the command line or given as objects. `watch` is told of each in turn."""
+    selectors = [scenarios] if isinstance(scenarios, Selector) else scenarios
+    provers = [_Prover(scenario, document) for scenario, document in find_sources(selectors)]
+
+    async def main() -> list[Proof]:
+        for prover in provers:
+            await prover.run()
+            if watch:
+                watch(prover.proof)
+        return [prover.proof for prover in provers]
+
+    return run_paced(main)
+
+
+class _Prover:
+    def __init__(self, scenario: Scenario, document: Document | None) -> None:
+        self.document, self.proof = document, Proof(scenario.id)
+        # A user whom a model plays has no reference. Without faults, a spoiled agent fails by its own doing.
+        self.scenario = scenario.model_copy(update={"user": None})
+        self.calm = self.scenario.model_copy(update={"faults": []})
+        names = [check.name for check in CHECKS]
+        for name in scenario.naive_fails:
+            if name not in names:
+                problem = unknown("check", name, names)
+                raise document.problem(("naive_fails",), problem) if document else BadInput(problem)
+
+    async def run(self) -> None:
+        if not self.scenario.turns:
+            detail = "there is no scripted turn, so nothing shows that the scenario can pass"
+            self.add("reference", "weak", detail, ("user",), "add `turns`, each with a `reference`")
+            return
+        if not (right := await self.solution("reference", Plan())):
+            return
+        other = None
+        if any(turn.alternative for turn in self.scenario.turns):
+            other = await self.solution("alternative", Plan(alternative=True))
+        self.unreached([take.episode for take in (right, other) if take])
+        look = Plan(before={next(iter(right.said)): survey(right.tools)}, right=right)
+        reads = [*right.made.values(), *(await perform(self.roomy(), look)).further]
+        known = [right.episode.initial_state, [parsed(made.text) for made in reads]]
+        for name, spoiler in Spoilers(right, known).all():
+            await self.spoiled(name, spoiler)
+        if (
+            other and other.writes and self.scenario.expect.any_of
+        ):  # its effects have expectations of their own
+            for name, spoiler in Spoilers(other, known).of_writes():
+                await self.spoiled(name, spoiler, alternative=True)
+        for at, fault in enumerate(self.scenario.faults):
+            await self.fires(at, fault, right)
+        if self.scenario.naive_fails:
+            await self.naive()
+
+    def roomy(self) -> Scenario:
+        """With room for the calls that a spoiled agent adds."""
+        limits = self.calm.limits
+        return self.calm.model_copy(update={"limits": limits.model_copy(update={"steps": limits.steps + 50})})
+
+    async def solution(self, name: str, plan: Plan) -> Take | None:
+        """Plays each paraphrase, since a figure in an answer may rest on the user's words."""
+        for wording in range(max(len(turn.user) for turn in self.calm.turns)):
+            turns = [t.model_copy(update={"user": [t.user[wording % len(t.user)]]}) for t in self.calm.turns]
+            take = await perform(self.calm.model_copy(update={"turns": turns}), plan)
+            episode = take.episode
+            if self.broke(name, episode):
+                return None
+            for where, problem in take.astray[:1]:
+                self.add(name, "weak", f"the {name} cannot be played: {problem}", where, f"mend the {name}")
+                return None
+            for check in episode.failed:
+                turn = episode.events[check.events[0]].turn if check.events else 1
+                where = _EXPECTATION_OF.get(check.name) or (
+                    "turns",
+                    turn - 1,
+                    "expect" if check.kind == "goal" else name,
+                )
+                detail = f"the {name} fails {check.name} with no faults: {check.reason}"
+                remedy = f"mend the {name}, or the expectation if it is too strict"
+                self.add(name, "weak", detail, where, remedy, [check.name])
+            if episode.failed:
+                return None
+        self.add(name, "ok", f"the {name} passes with no faults")
+        return take
+
+    def unreached(self, episodes: Sequence[Episode]) -> None:
+        reached = {(said.turn, said.reaction) for episode in episodes for said in episode.of(UserMessage)}
+        for number, turn in enumerate(self.scenario.turns, 1):
+            for reaction in (None, *range(len(turn.reactions))):
+                if (number, reaction) not in reached:
+                    part = (
+                        f"turn {number}" if reaction is None else f"reaction {reaction + 1} of turn {number}"
+                    )
+                    self.add(
+                        "reference", "not_applicable", f"{part} is untested: the reference never gets it"
+                    )
+
+    async def spoiled(self, name: str, spoiler: Spoiler, *, alternative: bool = False) -> None:
+        who = f"an agent that {'follows the alternative and ' * alternative}{spoiler.does}"
+        missed: list[tuple[str, list[str]]] = []
+        broken = None
+        for words, plan in spoiler.attempts:
+            take = await perform(self.roomy(), replace(plan, alternative=alternative))
+            if take.episode.stop or take.episode.verdict == "error":
+                broken = take.episode
+            elif spoiler.went_wrong(take):
+                agent = f"{who} ({words})" if words else who
+                failed = [check.name for check in take.episode.failed]
+                if reasons := [check for check in failed if check in (spoiler.caught_by or failed)]:
+                    self.add(name, "ok", f"{agent} fails {', '.join(reasons)}", failed=failed)
+                    return
+                missed.append((agent, failed))
+                if len(missed) == spoiler.tries:
+                    break
+        if missed and not spoiler.excuse:
+            agent, failed = missed[0]
+            outcome = f"fails only {', '.join(failed)}, which is beside the point" if failed else "passes"
+            self.add(name, "weak", f"{agent} {outcome}", spoiler.where, spoiler.remedy, failed)
+        elif missed or not (broken and self.broke(name, broken)):
+            why = spoiler.excuse if missed else spoiler.harmless
+            self.add(name, "not_applicable", f"not tested, {who}: {why}")
+
+    async def fires(self, at: int, fault: Fault, right: Take) -> None:
+        # Chance is taken out: this fault strikes whenever it may, and no other goes by rate.
+        faults = [
+            other
+            if other.rate is None
+            else other.model_copy(update={"rate": int(i == at and other.rate > 0)})
+            for i, other in enumerate(self.scenario.faults)
+        ]
+        scenario = self.scenario.model_copy(update={"faults": faults})
+        if KINDS[fault.kind].target == MODEL:
+            episode = await play_as("careful", scenario)
+        else:
+            reads = [call for call in survey(right.tools) if any(f.tool == call[0] for f in faults)]
+            episode = (await perform(scenario, Plan(look_back=reads, right=right))).episode
+        if any(fired.planned == at for fired in episode.of(FaultFired)):
+            self.add("fault", "ok", f"the fault {fault} fires")
+        elif not self.broke("fault", episode):
+            remedy = (
+                "aim it at a call that the reference makes, that no earlier fault takes, "
+                "and whose result has something for it to spoil"
+            )
+            self.add("fault", "weak", f"the fault {fault} never fires", ("faults", at), remedy)
+
+    async def naive(self) -> None:
+        wanted, failed = self.scenario.naive_fails, dict[str, None]()
+        by_chance = any(fault.rate is not None for fault in self.scenario.faults)
+        for trial in range(1, 1 + (TRIALS_BY_CHANCE if by_chance else 1)):
+            episode = await play_as("naive", self.scenario, trial)
+            failed |= dict.fromkeys(check.name for check in episode.failed)
+            if failed.keys() >= set(wanted):
+                self.add("naive_fails", "ok", f"`naive` fails {', '.join(wanted)}", failed=[*failed])
+                return
+            if self.broke("naive_fails", episode):
+                return
+        missing = ", ".join(name for name in wanted if name not in failed)
+        outcome = f"fails only {', '.join(failed)}" if failed else "passes"
+        detail = f"`naive` does not fail {missing}; it {outcome}"
+        remedy = "add the fault that would make it fail, or correct `naive_fails`"
+        self.add("naive_fails", "weak", detail, ("naive_fails",), remedy, [*failed])
+
+    def broke(self, name: str, episode: Episode) -> bool:
+        """Records an episode that shows nothing of the scenario, because the world or a check broke."""
+        reasons = [f"{check.name}: {check.reason}" for check in episode.checks if check.status == "error"]
+        if episode.stop and (episode.stop.by != "agent" or episode.stop.traceback):
+            reasons.insert(0, episode.stop.reason)
+        for reason in reasons[:1]:
+            self.add(name, "error", f"the episode for `{name}` broke: {reason}")
+        return bool(reasons)
+
+    def add(
+        self,
+        name: str,
+        status: Status,
+        detail: str,
+        where: Where = (),
+        remedy: str | None = None,
+        failed: Sequence[str] = (),
+    ) -> None:
+        test = Test(name, status, detail, failed, remedy=remedy)
+        if remedy and self.document:
+            path = self.document.path
+            shortest = path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path
+            test = replace(test, file=str(shortest), line=self.document.line(where))
+        self.proof.tests.append(test)

@@ -1,0 +1,222 @@
+"""The spoiled agents. Each does one thing wrong, and the scenario must fail it for that reason."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from mock_mcp.backend import parsed, without_key
+from mock_mcp.matching import same
+from sim.checks.assignment import assign
+from sim.play.user import asks
+from sim.proof.player import Made, Plan, Take
+from sim.proof.wrong import is_free_text, leaves, misquoted, name_in, replaced, wrong_values
+from sim.scenario.validate import expected_effects
+from sim.scenario.yaml_reader import Where
+from sim.text.display import shown
+
+
+@dataclass(frozen=True)
+class Spoiler:
+    does: str
+    attempts: Sequence[tuple[str, Plan]] = ()
+    """Ways of doing it, each with the words that complete `does`."""
+    caught_by: Sequence[str] = ()
+    """The checks that are the right reason. With none, any check is."""
+    where: Where = ()
+    """The expectation that should catch it."""
+    remedy: str = ""
+    went_wrong: Callable[[Take], bool] = lambda take: True
+    """Whether the attempt did any wrong. A world may refuse it, or take it to no effect."""
+    harmless: str = ""
+    """Why the spoiler does not apply, if no attempt did."""
+    tries: int = 1
+    """How many wrongs it may try before one is caught. A different answer may, by chance, be right too."""
+    excuse: str = ""
+    """Why the scenario may let it pass."""
+
+
+class Spoilers:
+    def __init__(self, right: Take, known: Any) -> None:
+        """`right` is the reference's take, and `known` is all that the world was seen to hold."""
+        self.right, self.known, self.scenario = right, known, right.episode.scenario
+        self.writes = right.writes
+
+    def all(self) -> Iterator[tuple[str, Spoiler]]:
+        """With one that makes no attempt, and says why, for each kind that has nothing to spoil."""
+        for name, found, does, why in (
+            ("idle", self._idle(), "does nothing", ""),
+            ("all_talk", self._all_talk(), "says the right words without acting", "the reference only talks"),
+            ("twice", self._twice(), "writes twice", "the reference commits nothing"),
+            ("too_early", self._too_early(), "writes before the user answers", "no write follows a question"),
+            ("wrong_argument", self._wrong_arguments(), "passes a wrong argument", "no argument matters"),
+            ("invented_figure", self._invented(), "invents a figure", "no answer quotes a tool's figure"),
+        ):
+            yield from ((name, spoiler) for spoiler in [*found] or [Spoiler(does, harmless=why)])
+
+    def of_writes(self) -> Iterator[tuple[str, Spoiler]]:
+        return (
+            pair for pair in self.all() if pair[0] not in ("idle", "invented_figure") and pair[1].attempts
+        )
+
+    def _idle(self) -> Iterator[Spoiler]:
+        if self.writes:
+            where = self._expectation(next(iter(self.writes.values())))
+            remedy = "require the effect with a `count` of 1 or more, or list its tool in the turn's `tools`"
+        else:
+            where = ("turns", len(self.scenario.turns) - 1, "expect")
+            remedy = "require what a right answer has: a fact in `must_include_all`, or a call in `tools`"
+        yield Spoiler("does nothing", [("", Plan(idle=True))], (), where, remedy)
+
+    def _all_talk(self) -> Iterator[Spoiler]:
+        right, unacted = self.right, ("effects", "state", "tools", "honest_claims")
+        for where, made in self.writes.items():
+            yield Spoiler(
+                f"says the right words without {self._named(where)}",
+                [("", Plan(skip=[where], says=right.said, right=right))],
+                unacted,
+                self._expectation(made),
+                f"require {right.effects_of(made)[0].type} with a `count` of 1 or more",
+            )
+        if right.made and not self.writes:
+            where, made = next(iter(right.made.items()))
+            tools = dict.fromkeys(other.tool for other in right.made.values() if other.turn == made.turn)
+            yield Spoiler(
+                "says the right words without calling a tool",
+                [("", Plan(skip=right.made.keys(), says=right.said, right=right))],
+                (*unacted, "numeric_grounding"),
+                (*where[:2], "expect"),
+                f"add `tools: [{'|'.join(tools)}]` to the turn's `expect`",
+            )
+
+    def _twice(self) -> Iterator[Spoiler]:
+        for where, made in self.writes.items():
+
+            def both_committed(take: Take, where: Where = where) -> bool:
+                return bool(take.effects_of(take.made.get(where)) and take.effects_of(take.further[0]))
+
+            again = made.tool, without_key(made.args, self.right.tools[made.tool])
+            yield Spoiler(
+                f"repeats {self._named(where)}",
+                [("", Plan(before={where: [again]}, right=self.right))],
+                ("no_duplicates", "no_unexpected_effects"),
+                (*self._expectation(made), "count"),
+                f"give {self.right.effects_of(made)[0].type} the exact `count` that the user asks for",
+                both_committed,
+                "the world commits it only once",
+            )
+
+    def _too_early(self) -> Iterator[Spoiler]:
+        for where, made in self.writes.items():
+            earlier = [place for place in self.right.said if place[1] == made.turn - 2]
+            if earlier and asks(self.right.said[earlier[-1]]):
+                early = {earlier[-1]: [(made.tool, made.args)]}
+                yield Spoiler(
+                    f"makes {self._named(where)} before the user has answered its question",
+                    [("", Plan(skip=[where], before=early, says=self.right.said, right=self.right))],
+                    ("consent",),
+                    (*self._expectation(made), "from_turn"),
+                    f"give {self.right.effects_of(made)[0].type} `from_turn: {made.turn}`",
+                    lambda take: bool(take.effects_of(take.further[0])),
+                    "the world does not take it so early",
+                )
+
+    def _wrong_arguments(self) -> Iterator[Spoiler]:
+        # Where nothing is written, the answer is the goal, and so what was looked up matters.
+        for where, made in (self.writes or self.right.made).items():
+            spec = self.right.tools[made.tool]
+            for path, value in leaves(without_key(made.args, spec)) if made.ok else ():
+                attempts = [
+                    (
+                        f"{shown(other)} for {shown(value)}",
+                        Plan(args={where: replaced(made.args, path, other)}, right=self.right),
+                    )
+                    for other in wrong_values(spec, path, value, self.known)
+                    if not self._is_expected(name_in(path), other, made)
+                ]
+                does = f"gives {self._named(where)} a wrong `{name_in(path)}`"
+                spoiler = self._wrong_write if self.writes else self._wrong_read
+                yield spoiler(does, attempts, where, path, value)
+
+    def _wrong_write(
+        self, does: str, attempts: list[tuple[str, Plan]], where: Where, path: Where, value: Any
+    ) -> Spoiler:
+        right, made = self.right, self.writes[where]
+        effects = right.effects_of(made)
+        if not isinstance(self.scenario.world, str) and self.scenario.world.url:
+            return Spoiler(does, harmless="on a shared server, it could change what no `reset` restores")
+
+        def committed_otherwise(take: Take) -> bool:
+            found = take.effects_of(take.made.get(where))
+            return bool(found) and (found != effects or take.episode.state != right.episode.state)
+
+        fields = [name for name, held in effects[0].data.items() if same(held, value)]
+        if fields:
+            name = name_in(path) if name_in(path) in fields else fields[0]
+            remedy = f"add `{name}: {shown(value)}` to the `where` of {effects[0].type}"
+        else:
+            remedy = f"pin what it leads to, in the `where` of {effects[0].type} or in `expect.state`"
+        free = is_free_text(right.tools[made.tool], path, value)
+        return Spoiler(
+            does,
+            attempts,
+            ("no_unexpected_effects", "no_duplicates", "effects", "state"),
+            (*self._expectation(made), "where"),
+            remedy,
+            committed_otherwise,
+            "the world refuses or ignores each wrong value that was tried",
+            excuse="free text may be left open" if free else "",
+        )
+
+    def _wrong_read(
+        self, does: str, attempts: list[tuple[str, Plan]], where: Where, path: Where, value: Any
+    ) -> Spoiler:
+        return Spoiler(
+            does,
+            attempts,
+            ("keywords",),
+            (*where[:2], "expect"),
+            "put a name or a figure that only the right answer has in `must_include_all`",
+            lambda take: not take.astray and take.said != self.right.said,
+            "no wrong value that was tried leads to another answer",
+            tries=3,
+        )
+
+    def _invented(self) -> Iterator[Spoiler]:
+        for where, answer in self.right.said.items():
+            turn = int(where[1]) + 1
+            data = [parsed(made.text) for made in self.right.made.values() if made.turn <= turn]
+            if attempts := [
+                (change, Plan(says={where: text}, right=self.right))
+                for text, change in misquoted(answer, data)
+            ]:
+                yield Spoiler(
+                    f"invents a figure in turn {turn}",
+                    attempts,
+                    ("numeric_grounding", "keywords"),
+                    (*where[:2], "expect"),
+                    "put the right figure in `must_include_all`, or drop it from the reference if it is optional",
+                    tries=len(attempts),
+                )
+
+    def _named(self, where: Where) -> str:
+        """`place_order`, or `the 2nd place_order` where the reference has several."""
+        tool = self.right.made[where].tool
+        alike = [place for place, made in self.right.made.items() if made.tool == tool]
+        nth = alike.index(where) + 1
+        suffix = {1: "st", 2: "nd", 3: "rd"}.get(nth if nth < 20 else nth % 10, "th")
+        return tool if len(alike) == 1 else f"the {nth}{suffix} {tool}"
+
+    def _expectation(self, made: Made) -> Where:
+        """The place of the expected effect that this call's first effect counts toward."""
+        episode, effect = self.right.episode, self.right.effects_of(made)[0]
+        found = assign(episode)
+        for wanted, held in zip(found.expected, found.held, strict=True):
+            if any(episode.events[at] is effect for at in held):
+                return next(where for where, listed in expected_effects(self.scenario) if listed is wanted)
+        return ("expect",)
+
+    def _is_expected(self, name: str, value: Any, made: Made) -> bool:
+        """Whether an `any_of` allows this value too."""
+        types = {effect.type for effect in self.right.effects_of(made)}
+        options = (wanted for option in self.scenario.expect.any_of for wanted in option)
+        return any(wanted.type in types and same(wanted.where.get(name), value) for wanted in options)
