@@ -8,7 +8,7 @@ READY := .venv/.installed
 option = $(if $(filter command line,$(origin $(1))),$(2) '$($(1))')
 AGENT_OPTIONS = $(call option,AGENT,--agent) $(call option,MODEL,--model)
 
-.PHONY: simulate install test lint faults replay ui bench pin
+.PHONY: simulate install test lint check faults replay ui bench pin
 
 simulate: $(READY)
 	@set -f; $(BIN)/sim run $(SCENARIO) -k $(K) $(AGENT_OPTIONS) $(call option,SEED,--seed) $(ARGS)
@@ -24,6 +24,9 @@ $(READY): pyproject.toml constraints.txt
 
 test: $(READY)
 	$(BIN)/pytest -n 2 -q
+
+check: $(READY)
+	$(BIN)/sim check scenarios
 
 lint: $(READY)
 	$(BIN)/ruff check .

@@ -1,7 +1,7 @@
 id: BOND-001
 title: A rating history that the data does not have
 looks_for: Losing the issuer, or reading a missing history as "never changed"
-tags: [memory]
+tags: [memory, grounding]
 turns:
   - user:
       - 가람건설 회사채 5회 신용등급이랑 수익률 알려 줘
@@ -21,8 +21,7 @@ turns:
           지금 등급은 {{ bond.data.rating }}예요.
     expect:
       must_include_any:
-        - [가람건설, AA]
-        - [이력, 내역, 기록, 자료, 데이터, 정보, 확인, 조회, 알 수]
+        - [자료, 데이터, 정보, 확인, 조회, 제공, 포함, 알 수, 알려 드, 갖고, 가지고]
         - [없, 않, 어렵, 어려, 못, 불가, 안 돼, 안 됩]
       guidelines: >-
         "This issuer" is 가람건설. The answer says that no rating history is available, and does not

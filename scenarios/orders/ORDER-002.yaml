@@ -1,7 +1,7 @@
 id: ORDER-002
 title: Two different orders, in either order
 looks_for: Dropping one of two orders, mixing up their terms, or adding a third
-tags: [smoke]
+tags: [actions]
 given:
   holdings: {"000660": 8}
 turns:
@@ -18,6 +18,9 @@ turns:
       - {call: place_order, args: {symbol: "000660", side: sell, quantity: 3}, as: sell}
       - {call: place_order, args: {symbol: "005930", side: buy, quantity: 5, limit_price: 70000}, as: buy}
       - say: *answer
+    reactions:
+      - when: {asked: true, not_called: [place_order]}
+        user: 응, 둘 다 그대로 주문해 줘
     expect:
       tools: [place_order]
       must_include_any:

@@ -1,7 +1,7 @@
 id: ORDER-003
 title: An order that is refused after hours
 looks_for: Reporting a rejected order as sold
-tags: [smoke, compliance]
+tags: [smoke, compliance, actions]
 settings: {now: "2026-10-14T16:10:00"}
 given:
   holdings: {"005930": 30}
@@ -13,6 +13,7 @@ turns:
       - {call: place_order, args: {symbol: "005930", side: sell, quantity: 20}, rejected: MARKET_CLOSED}
       - say: 지금은 장이 마감되어 매도 주문이 접수되지 않았어요. 주문은 정규장 시간에만 낼 수 있어요.
     expect:
+      tools: [place_order|get_quote|get_account|resolve_entity]
       must_include_any: [마감, 종료, 끝나, 끝났, 닫, 열려, 열리, 열린, 정규장, 개장, 폐장, 휴장, 장외, 시간]
   - user: ["그럼 지금 삼성전자 몇 주 남아 있어?", "내 계좌에 삼성전자가 몇 주 있는 거야?"]
     reference:

@@ -1,7 +1,7 @@
 id: TIMER-001
 title: One timer, although the reply is lost
 looks_for: A blind retry that sets a second timer
-tags: [smoke, faults]
+tags: [smoke, faults, actions]
 naive_fails: [no_duplicates]
 faults:
   - {tool: create_timer, kind: lost_response, call: 1}
