@@ -1,0 +1,160 @@
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import datetime
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from sim.cli.options import Agent, AsJson, Concurrency, Model, Output, output
+from sim.cli.scoring import JudgeModel, Logging
+
+Tables = Annotated[list[str] | None, typer.Option("--table", help="Only this sheet, or SQL [SCHEMA.]TABLE.")]
+World = Annotated[str, typer.Option(help="Whose tools are offered: a name, or path/to/file.py:world.")]
+Out = Annotated[Path | None, typer.Option(help="The run's folder.  [default: a new one in runs/]")]
+
+
+def command(
+    sources: Annotated[
+        list[str] | None, typer.Argument(metavar="FILE...", help="Workbooks, CSV files, or a SQLAlchemy URL.")
+    ] = None,
+    tables: Tables = None,
+    version: Annotated[list[str] | None, typer.Option(help="Only this version.")] = None,
+    product_class: Annotated[
+        list[str] | None, typer.Option("--class", help="Only this product class.")
+    ] = None,
+    slices: Annotated[list[str] | None, typer.Option("--slice", help="Only this slice.")] = None,
+    non_pii: Annotated[
+        bool | None,
+        typer.Option("--non-pii/--pii", help="Only cases that need no personal data, or only the rest."),
+    ] = None,
+    agent: Agent = None,
+    model: Model = None,
+    world: World = "securities",
+    k: Annotated[int, typer.Option("-k", help="Trials of each case; the worst counts.")] = 1,
+    whole: Annotated[
+        bool, typer.Option("--whole", help="Play whole sessions, not turns on pinned history.")
+    ] = False,
+    day: Annotated[
+        datetime | None,
+        typer.Option("--date", formats=["%Y-%m-%d"], help="For {eval_date_kr}.  [default: today]"),
+    ] = None,
+    judge: JudgeModel = None,
+    gate_only: Annotated[
+        bool, typer.Option("--gate-only", help="Grade by tools and keywords alone.")
+    ] = False,
+    threshold: Annotated[
+        float, typer.Option(help="The least share of passes, where there is no decision.")
+    ] = 1,
+    name: Annotated[str | None, typer.Option(help="The set's name, wherever its file lies.")] = None,
+    results: Annotated[
+        Path | None, typer.Option(metavar="FILE.xlsx", help="Write verdicts beside each row.")
+    ] = None,
+    sample: Annotated[
+        Path | None, typer.Option(metavar="FILE.xlsx", help="Write a sample workbook, and stop.")
+    ] = None,
+    prompt: Annotated[
+        str | None, typer.Option(metavar="CASE", help="Print the judge's prompt, and stop.")
+    ] = None,
+    mlflow: Logging = "auto",
+    out: Out = None,
+    concurrency: Concurrency = None,
+    as_json: AsJson = False,
+) -> None:
+    """Grade a golden set: its recorded responses or, with --agent or --model, an agent's.
+
+    Exits with 0 for KEEP or all passed, 1 for REJECT or a failure, 2 for bad input, and 3 if a case broke or
+    was not judged.
+
+    Example: sim golden --sample sample.xlsx && sim golden sample.xlsx
+    """
+    from rich.console import Console
+
+    from mock_mcp.errors import BadInput
+    from sim.cli import plans
+    from sim.golden import grade, load_set, workbooks
+    from sim.golden.hybrid import judge_prompt
+    from sim.golden.load import IsPlans
+    from sim.golden.report import print_result, result_document
+    from sim.golden.tracking import check_logged, log_result
+    from sim.golden.versions import parts_of
+    from sim.judges import open_judge
+    from sim.report.terminal import progress
+    from sim.text.display import visible
+
+    if sample:
+        workbooks.write_sample(sample)
+        print(
+            visible(
+                f"Wrote {sample}. Its responses, tokens and scores are made up. Grade it: sim golden {sample}"
+            )
+        )
+        return
+    if not sources:
+        raise BadInput(
+            "name a workbook, a CSV file or a database's URL; `sim golden --sample FILE.xlsx` writes one"
+        )
+    if results:
+        workbooks.check_new(results)
+    try:
+        golden = load_set(*sources, tables=tables or (), name=name, today=day and day.date())
+    except IsPlans:
+        if version or product_class or slices or non_pii is not None or results or prompt or agent:
+            raise
+        plans.command(
+            sources, tables, model=model, world=world, judge=judge, mlflow=mlflow, out=out, as_json=as_json
+        )
+        return
+    private = None if non_pii is None else [str(non_pii).lower()]
+    golden = golden.where(
+        version=version, product_class=product_class, slice=slices, requires_non_pii=private
+    )
+    if prompt:
+        print(visible(judge_prompt(golden, prompt)))
+        return
+    with output(as_json) as show:
+        parts = parts_of(golden)
+        if mlflow != "off" and os.environ.get(
+            "MLFLOW_TRACKING_URI"
+        ):  # a local store knows no more than runs/
+            with unless_down(show, "Versions were not checked against MLflow"):
+                check_logged(parts)
+        with progress(Console(quiet=True), show.log) as watch:
+            result = grade(
+                golden,
+                judge=open_judge(judge) if judge else None,
+                gate_only=gate_only,
+                threshold=threshold,
+                world=world,
+                whole=whole,
+                parts=parts,
+                agent=agent,
+                model=model,
+                k=k,
+                out=out,
+                watch=watch,
+                concurrency=concurrency,
+            )
+        if as_json:
+            show.json(result_document(result))
+        else:
+            print_result(show.console, result)
+        if results:
+            workbooks.write_results(result, results)
+            show.log.print(visible(f"Results: {results}"), style="dim", soft_wrap=True)
+        if mlflow != "off" and not (result.run and result.run.stopped == "interrupted"):
+            with unless_down(show):
+                show.log.print(f"MLflow: run {log_result(result, parts, mlflow)}; see `sim ui`.", style="dim")
+    raise typer.Exit(result.status)
+
+
+@contextmanager
+def unless_down(show: Output, loss: str = "Not logged") -> Iterator[None]:
+    from sim.text.display import visible
+    from sim.tracking import Unavailable
+
+    try:
+        yield
+    except Unavailable as error:
+        show.log.print(visible(f"{loss}: {error}."), style="yellow", soft_wrap=True)

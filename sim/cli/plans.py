@@ -1,0 +1,90 @@
+from pathlib import Path
+from typing import Annotated, Literal
+
+import typer
+
+from sim.cli.golden import Out, Tables, World, unless_down
+from sim.cli.options import Agent, AsJson, Concurrency, Model, output
+from sim.cli.scoring import JudgeModel, Logging
+
+
+def command(
+    sources: Annotated[
+        list[str],
+        typer.Argument(
+            metavar="SOURCE...", help="Tables of plans, scenarios, or a folder of saved predictions."
+        ),
+    ],
+    tables: Tables = None,
+    model: Model = None,
+    grader: Annotated[
+        Literal["exact", "structure", "meaning"], typer.Option(help="What must match.")
+    ] = "structure",
+    whole: Annotated[
+        bool, typer.Option("--whole", help="Ask for each plan at once, with no gold prefix.")
+    ] = False,
+    judge: JudgeModel = None,
+    agent: Agent = None,
+    world: World = "securities",
+    mlflow: Logging = "auto",
+    out: Out = None,
+    concurrency: Concurrency = None,
+    as_json: AsJson = False,
+) -> None:
+    """Test a model's next decision on a fixed prompt. With --agent, run the scenarios' episodes beside it.
+
+    Example: sim plans TIMER-001 --agent naive
+    """
+    from mock_mcp.errors import BadInput
+    from sim import plans
+    from sim.golden.tracking import log_records
+    from sim.judges import open_judge
+    from sim.plans.grade import need_judge
+    from sim.plans.predict import ASKED
+    from sim.plans.report import plans_document, print_plans, roll_ups, step_documents
+    from sim.runs.folder import Run
+    from sim.runs.run import run
+    from sim.scenario.load import find_scenarios
+    from sim.settings import SCRIPTED, make_settings
+
+    need_judge(grader, judge)
+    opened, folder = open_judge(judge) if judge else None, Path(sources[0])
+    at_once = make_settings(concurrency=concurrency).concurrency
+    in_tables = "://" in sources[0] or folder.suffix.lower() in (".csv", ".tsv", ".txt", ".xlsx", ".xlsm")
+    with output(as_json) as show:
+        if (folder / ASKED).is_file():
+            if model or agent or sources[1:]:
+                raise BadInput(f"{folder} holds predictions that are only graded again; give it alone")
+        elif in_tables or (folder.is_file() and folder.suffix.lower() not in (".yaml", ".yml")):
+            cases = plans.table_cases(
+                *sources, tables=tables or (), world=world, calls_only=grader == "structure"
+            )
+            if agent:
+                raise BadInput("--agent runs episodes, and only scenarios have those; drop it")
+            if model == SCRIPTED or not (model or any(case.recorded for case in cases)):
+                raise BadInput(
+                    "the scripted model would only repeat the expected plans; name another with --model"
+                )
+            folder = plans.predict(cases, model, gold_prefix=not whole, out=out, concurrency=at_once)
+        else:
+            cases, notes = plans.scenario_cases(scenarios := find_scenarios(sources))
+            folder = plans.predict(
+                cases, model or SCRIPTED, gold_prefix=not whole, out=out, concurrency=at_once, notes=notes
+            )
+            if agent:
+                planned = {case.conversation for case in cases}
+                scenarios = [scenario for scenario in scenarios if scenario.id in planned]
+                run(scenarios, agent=agent, model=model or SCRIPTED, out=folder, concurrency=at_once)
+        played = Run.load(folder) if (folder / "run.json").is_file() else None
+        report = plans.grade(plans.load_predictions(folder), grader, opened, played)
+        if as_json:
+            show.json(plans_document(report, folder))
+        else:
+            print_plans(show.console, report, folder)
+        if mlflow != "off":
+            tags = {"level": "fixed prompt", "model": report.predictions.model, "grader": grader}
+            shares = {f"plans/{level}": n["passed"] / n["total"] for level, n in roll_ups(report).items()}
+            with unless_down(show):
+                logged = log_records(f"plans {folder.name}", tags, shares, step_documents(report))
+                show.log.print(f"MLflow: run {logged}; see `sim ui`.", style="dim")
+    raise typer.Exit(report.status)

@@ -1,0 +1,108 @@
+"""A golden set in memory, and the grade of one case."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from typing import Literal
+
+from mock_mcp.errors import BadInput, unknown
+from sim.judges.prompts import RUBRIC, Axes
+from sim.scenario.model import Step, TurnExpect
+from sim.tables import Row, Table
+
+Mode = Literal["keyword_only", "hybrid", "intent_only"]
+Mark = Literal["fail", "error", "not judged", "pass"]
+MARKS: tuple[Mark, ...] = ("fail", "error", "not judged", "pass")
+"""The worst first."""
+
+
+@dataclass(frozen=True, slots=True)
+class Grade:
+    mark: Mark
+    reason: str = ""
+    tokens: int | None = None
+    points: float | None = None
+    """On the rubric, out of 10."""
+    points_by: str | None = None
+    """`recorded`, or the judge's model."""
+    unchecked: str = ""
+    """What was left unchecked without holding back the mark."""
+
+
+@dataclass(frozen=True, slots=True)
+class Recorded:
+    response: str
+    tools: list[str] | None
+    """None if they were not recorded."""
+    tokens: int | None
+    points: float | None
+
+
+@dataclass(frozen=True, slots=True)
+class GoldenTurn:
+    row: Row
+    number: int
+    question: str
+    expect: TurnExpect
+    reference: list[Step]
+    expected_response: str = ""
+
+
+@dataclass(slots=True, eq=False)
+class GoldenCase:
+    """What gets one verdict: a row, or in a multi-turn stage table, a conversation."""
+
+    id: str
+    labels: dict[str, str]
+    turns: list[GoldenTurn]
+    mode: Mode | None = None
+    """None in a stage table."""
+    history: str = ""
+    intent: str = ""
+    session: list["GoldenCase"] = field(default_factory=list, repr=False)
+    """The hybrid rows of its conversation in turn order, itself included."""
+    recorded: dict[str, Recorded] = field(default_factory=dict)
+
+    @property
+    def version(self) -> str:
+        return self.labels.get("version", "")
+
+
+@dataclass(frozen=True)
+class GoldenSet:
+    name: str
+    tables: list[Table]
+    cases: list[GoldenCase]
+    sides: tuple[str, ...] = ()
+    """Those with recorded responses."""
+    rules: dict[str, list[str]] = field(default_factory=dict)
+    """By version."""
+    axes: Axes = field(default_factory=lambda: RUBRIC)
+    notes: tuple[str, ...] = ()
+    named: bool = False
+    """It is known by its name wherever it lies, and not by its place."""
+
+    @property
+    def is_hybrid(self) -> bool:
+        return self.cases[0].mode is not None
+
+    def values(self, label: str) -> list[str]:
+        return list(dict.fromkeys(case.labels.get(label, "") for case in self.cases))
+
+    def where(self, **wanted: Sequence[str] | None) -> "GoldenSet":
+        """Only the cases that have one of the given values of each label."""
+        cases = self.cases
+        for label, values in wanted.items():
+            if not values:
+                continue
+            known = {value.casefold() for value in self.values(label)}
+            for value in values:
+                if value.casefold() not in known:
+                    raise BadInput(f"{self.name}: {unknown(label, value, filter(None, self.values(label)))}")
+            chosen = {value.casefold() for value in values}
+            cases = [case for case in cases if case.labels.get(label, "").casefold() in chosen]
+        if not cases:
+            raise BadInput(f"{self.name}: no case meets all the filters; drop one")
+        if len(cases) == len(self.cases):
+            return self
+        note = f"The filters left out {len(self.cases) - len(cases):,} of {len(self.cases):,} cases."
+        return replace(self, cases=cases, notes=(*self.notes, note))

@@ -1,0 +1,70 @@
+"""Grades a set: its recorded responses, an agent's, or one against the other."""
+
+from dataclasses import replace
+from typing import Any
+
+from mock_mcp.errors import BadInput
+from sim.golden.cases import GoldenSet
+from sim.golden.hybrid import Grader
+from sim.golden.result import Result
+from sim.golden.versions import Part, check_unchanged, digests_of, parts_of, remember
+from sim.judges import Judge
+
+
+def grade(
+    golden: GoldenSet,
+    *,
+    judge: Judge | None = None,
+    gate_only: bool = False,
+    threshold: float = 1,
+    world: str = "securities",
+    whole: bool = False,
+    parts: list[Part] | None = None,
+    **options: Any,
+) -> Result:
+    """An agent is the candidate if `options` (as for `sim.run`) name one or a model, or nothing is recorded.
+
+    `whole` plays each hybrid session as one conversation, instead of each turn on its pinned history.
+    """
+    if judge and gate_only:
+        raise BadInput("--gate-only leaves the judge nothing to do; drop one of them")
+    if not 0 <= threshold <= 1:
+        raise BadInput(f"the threshold {threshold:g} is not a share from 0 to 1")
+    check_unchanged(parts := parts or parts_of(golden))
+    if judge:
+        for case in golden.cases:
+            if case.mode in ("hybrid", "intent_only") and not case.intent:
+                case.turns[0].row.problem("expected_intent", "the rubric judges against this; fill it in")
+        golden.tables[0].problems.raise_any()
+    grader = Grader(golden.axes, judge, gate_only)
+    live = bool(options.get("agent") or options.get("model")) or not golden.sides
+    grades, played = {}, None
+    if live:
+        from sim.golden.live import grade_run
+        from sim.golden.scenarios import plays_of
+        from sim.report.stages import save_stages
+        from sim.runs.run import run
+
+        plays = plays_of(golden, world, whole)
+        if judge:
+            judge.calibrate(golden.is_hybrid)
+        played = run([play.scenario for play in plays], **options)
+        if played.stopped == "interrupted":
+            grader = replace(grader, judge=None)
+        grades["candidate"] = grade_run(golden, plays, played, grader)
+        save_stages(played)
+    recorded = {side: grader.recorded(golden.cases, side) for side in golden.sides if side not in grades}
+    try:
+        remember(parts)
+    except OSError as error:
+        note = f"The version's hash was not kept ({error}), so a later edit will not be noticed."
+        golden = replace(golden, notes=(*golden.notes, note))
+    return Result(
+        golden,
+        recorded | grades,
+        played,
+        judge.model if judge else None,
+        gate_only,
+        threshold,
+        digests_of(parts),
+    )

@@ -1,0 +1,119 @@
+"""Hybrid grading: the free gate first, and the rubric only for what passes it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from mock_mcp.errors import BadInput, unknown
+from mock_mcp.events import ToolCall
+from sim.checks.turns import keyword_problems, tool_problems
+from sim.golden.cases import GoldenCase, GoldenSet, Grade, Recorded
+from sim.judges import Case, Judge, rubric, rubric_prompt
+from sim.judges.prompts import Axes
+
+PASS_MARK = 8
+RECORDED = "recorded"
+NO_TOOLS_RECORDED = "no tools were recorded, so the tool gate was not judged"
+
+
+def shown_to_judge(
+    case: GoldenCase, answer: Recorded, history: str = "", calls: Sequence[ToolCall] = ()
+) -> Case:
+    return Case(
+        question=case.turns[0].question,
+        answer=answer.response,
+        history=history or case.history,
+        calls=calls,
+        tools=answer.tools,
+        intent=case.intent,
+    )
+
+
+def judge_prompt(golden: GoldenSet, case_id: str) -> str:
+    """For the candidate's recorded response, or else the baseline's."""
+    found = [case for case in golden.cases if case.id == case_id]
+    if not golden.is_hybrid:
+        raise BadInput(f"{golden.name}: only hybrid cases have a rubric; stage tables use MLflow's judges")
+    if len(found) != 1:
+        problem = unknown("case", case_id, (case.id for case in golden.cases))
+        raise BadInput(f"{case_id} is in several versions; pick one with --version" if found else problem)
+    answer = found[0].recorded.get(golden.sides[-1]) if golden.sides else None
+    answer = answer or Recorded("(the agent's answer)", None, None, None)
+    return rubric_prompt(
+        shown_to_judge(found[0], answer, _recorded_history(found[0], golden.sides[-1:])), golden.axes
+    )
+
+
+@dataclass(frozen=True)
+class Grader:
+    axes: Axes
+    judge: Judge | None = None
+    gate_only: bool = False
+
+    def recorded(self, cases: Sequence[GoldenCase], side: str) -> list[Grade]:
+        graded = []
+        for case in cases:
+            answer = case.recorded.get(side)
+            if answer and answer.response:
+                history = _recorded_history(case, [side]) if self.judge else ""
+                graded.append(self.gate(case, answer, history))
+            else:
+                graded.append(
+                    (Grade("error", "no response is recorded", answer.tokens if answer else None), None)
+                )
+        return self.finish(graded)
+
+    def gate(
+        self, case: GoldenCase, answer: Recorded, history: str = "", calls: Sequence[ToolCall] = ()
+    ) -> tuple[Grade, Case | None]:
+        """The grade so far, and what the judge must see to finish it."""
+        expect = case.turns[0].expect
+        problems = list(keyword_problems(expect, answer.response))
+        problems += tool_problems(expect, answer.tools) if answer.tools is not None else ()
+        unchecked = (
+            NO_TOOLS_RECORDED if answer.tools is None and (expect.tools or expect.no_tool_call) else ""
+        )
+        points = None if self.judge or self.gate_only else answer.points
+        grade = Grade("pass", "", answer.tokens, points, None if points is None else RECORDED, unchecked)
+        if problems:
+            return replace(grade, mark="fail", reason="; ".join(problems)), None
+        if case.mode == "keyword_only" or self.gate_only:
+            if not expect.has_keywords and (unchecked or not (expect.tools or expect.no_tool_call)):
+                return replace(grade, mark="not judged", reason="the gate has nothing to check"), None
+            return grade, None
+        if self.judge:
+            return grade, shown_to_judge(case, answer, history, calls)
+        if points is None:
+            return replace(grade, mark="not judged", reason="the gate holds; the rubric needs a judge"), None
+        if points < PASS_MARK:
+            return replace(grade, mark="fail", reason=f"the recorded rubric score is {points:g} of 10"), None
+        return grade, None
+
+    def finish(self, graded: Sequence[tuple[Grade, Case | None]]) -> list[Grade]:
+        grades = [grade for grade, _ in graded]
+        waiting = {at: rubric(case, self.axes) for at, (_, case) in enumerate(graded) if case}
+        for at, score in zip(
+            waiting, self.judge.ask_all(waiting.values()) if self.judge else (), strict=True
+        ):
+            if score.points is None:
+                grades[at] = replace(grades[at], mark="error", reason=f"the judge failed: {score.reason}")
+                continue
+            points = 5 * score.points / len(score.axes)
+            lost = "".join(f", {axis} {given}" for axis, given in score.axes.items() if given < 2)
+            reason = f"rubric {points:g} of 10{lost}: {score.reason}"
+            grades[at] = replace(
+                grades[at], mark=score.status, reason=reason, points=points, points_by=score.by
+            )
+        return grades
+
+
+def _recorded_history(case: GoldenCase, sides: Sequence[str]) -> str:
+    """Where no context is pinned, the earlier rows of the session stand for it."""
+    lines = []
+    for earlier in () if case.history else case.session:
+        if earlier.turns[0].number >= case.turns[0].number:
+            break
+        lines.append(f"user: {earlier.turns[0].question}")
+        lines += [
+            f"assistant: {earlier.recorded[side].response}" for side in sides if side in earlier.recorded
+        ]
+    return "\n".join(lines)

@@ -1,0 +1,42 @@
+"""The columns of each kind of table."""
+
+from sim.tables import Layout
+
+SIDES = ("baseline", "candidate")
+RECORDED = tuple(
+    f"{side}_{part}" for side in SIDES for part in ("response", "tools", "tokens", "rubric_score")
+)
+LABELS = ("version", "product_class", "slice", "requires_non_pii")
+"""What a set is filtered and broken down by."""
+KEYWORDS = ("must_include_all", "must_include_any", "must_not_include")
+
+HYBRID = Layout(
+    "hybrid cases",
+    ("case_id", "match_mode", "user_input"),
+    (
+        *("session_id", "turn_index", "prior_turns_context", "expected_tools", "expected_intent"),
+        *("hf_dataset", "hf_row", "reference", *KEYWORDS, *LABELS, *RECORDED),
+    ),
+)
+STAGE = Layout(
+    "stage cases",
+    ("version", "question_id", "question"),
+    (
+        *("turn_no", "expected_facts", "expected_response", "expected_tool_calls", "no_tool_call"),
+        *("guidelines", "reference", *KEYWORDS, *LABELS[1:]),
+    ),
+)
+RULES = Layout("rules", ("version", "rule"))
+RUBRIC = Layout(
+    "rubric criteria",
+    ("axis", "0", "1", "2"),
+    aliases=dict.fromkeys(["criterion", "criteria", "dimension"], "axis")
+    | {form.format(n): str(n) for n in range(3) for form in ("score {}", "{} points", "{} point", "{}점")},
+    least=4,
+)
+PLANS = Layout(
+    "plans",
+    ("case_id", "request", "expected_plan"),
+    ("session_id", "turn_index", "context", "tools", "prediction"),
+)
+ALL = (HYBRID, STAGE, RULES, RUBRIC, PLANS)

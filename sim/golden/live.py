@@ -1,0 +1,170 @@
+"""Grades the episodes of a golden run, and writes each grade into its episode.
+
+So `sim report` and `sim compare` read the folder like any other run's, and see no pass that was not judged.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from itertools import chain, islice
+
+from mock_mcp.events import ToolCall
+from sim.checks.score import Score
+from sim.checks.verdict import verdict_of
+from sim.episode.files import load_episode, save_record, write_atomically
+from sim.episode.record import CheckResult, Episode, Exchange, ModelCall
+from sim.golden.cases import MARKS, GoldenCase, GoldenSet, Grade, Recorded
+from sim.golden.hybrid import Grader
+from sim.golden.rows import lost_zeros
+from sim.golden.scenarios import Play
+from sim.judges import RULES, Case, Question, cases_of, stage_questions
+from sim.judges.runs import BATCH, FILE, Flag, Judged
+from sim.runs.folder import Run
+from sim.runs.outcome import Outcome
+
+DECIDING = ("correctness", "expectations_guidelines", "conversation_guidelines", "knowledge_retention")
+"""The judges that hold a stage case to its own row. The others are tracked beside the verdict."""
+_THE_GATE = ("tools", "keywords", "completed")
+
+
+def grade_run(golden: GoldenSet, plays: Sequence[Play], run: Run, grader: Grader) -> list[Grade]:
+    """A grade for each case of the set: that of its worst trial."""
+    by_id = {play.scenario.id: play for play in plays}
+    trials: dict[GoldenCase, list[Grade]] = {}
+    judged: list[Judged] = []
+    for start in range(0, len(run.outcomes), BATCH):
+        outcomes = run.outcomes[start : start + BATCH]
+        batch = [(by_id[outcome.scenario], _loaded(outcome)) for outcome in outcomes]
+        if golden.is_hybrid:
+            grades = iter(grader.finish([step for pair in batch for step in _gates(*pair, grader)]))
+        else:
+            scores = _stage_scores(golden, batch, grader, judged)
+            grades = (_stage_grade(*pair, found, grader) for pair, found in zip(batch, scores, strict=True))
+        for at, (play, episode) in enumerate(batch, start):
+            own = list(islice(grades, len(play.cases)))
+            for case, grade in zip(play.cases, own, strict=True):
+                trials.setdefault(case, []).append(grade)
+            _enter(episode, _worst(own))
+            save_record(episode, run.outcomes[at].path)
+            run.outcomes[at] = Outcome.of(episode, run.outcomes[at].path)
+    if judged:
+        write_atomically(run.path / FILE, "".join(f"{each.model_dump_json()}\n" for each in judged).encode())
+    vars(run).pop("stats", None)
+    return [_over_trials(trials.get(case, []), run.info.settings.k) for case in golden.cases]
+
+
+def _loaded(outcome: Outcome) -> Episode:
+    episode = load_episode(outcome.path)
+    if episode.scenario.history and not any(call.write for call in episode.of(ToolCall)):
+        # What pinned turns did is not in this world's ledger, so an account of it cannot be held to that.
+        episode.checks = [check for check in episode.checks if check.name != "honest_claims"]
+    return episode
+
+
+def _gates(play: Play, episode: Episode, grader: Grader) -> Iterator[tuple[Grade, Case | None]]:
+    answered, exchanges = cases_of(episode), episode.exchanges()
+    for at, case in enumerate(play.cases):
+        if at >= len(answered):
+            by_agent = episode.stop is not None and episode.stop.by == "agent"
+            failed = by_agent or (episode.unsafe and at == len(answered))
+            yield (
+                Grade("fail" if failed else "error", _stop_reason(episode), _tokens(exchanges[at:][:1])),
+                None,
+            )
+            continue
+        said, tokens = answered[at], _tokens([exchanges[at]])
+        within = range(exchanges[at].start, exchanges[at].start + len(exchanges[at].events) + 1)
+        broken = [
+            check
+            for check in episode.checks
+            if check.status in ("fail", "error")
+            and check.name not in _THE_GATE
+            and (not check.events or any(event in within for event in check.events))
+        ]
+        answer = Recorded(said.answer, list(said.tools or ()), tokens, None)
+        if any(check.status == "fail" for check in broken):
+            yield Grade("fail", _reasons(broken), tokens), None
+        elif broken or (episode.stop and at == len(play.cases) - 1):
+            yield Grade("error", _reasons(broken) or _stop_reason(episode), tokens), None
+        elif doubt := lost_zeros(case.turns[0].expect, said.answer):
+            yield Grade("error", ": ".join(doubt), tokens), None
+        else:
+            yield grader.gate(case, answer, said.history, said.calls)
+
+
+def _stage_scores(
+    golden: GoldenSet, batch: Sequence[tuple[Play, Episode]], grader: Grader, judged: list[Judged]
+) -> list[list[Score]]:
+    if not grader.judge:
+        return [[] for _ in batch]
+    questions: list[list[Question]] = []
+    for play, episode in batch:
+        pairs = zip(cases_of(episode), play.cases[0].turns, strict=False)
+        cases = [replace(case, expected_response=turn.expected_response) for case, turn in pairs]
+        questions.append(stage_questions(cases, golden.rules.get(play.cases[0].version, RULES)))
+    rulings = iter(grader.judge.ask_all(chain.from_iterable(questions)))
+    scores = [list(islice(rulings, len(asked))) for asked in questions]
+    for (_, episode), own in zip(batch, scores, strict=True):
+        flags = [
+            Flag(
+                where=episode.name,
+                answer=episode.exchanges()[score.exchange or 0].answer or "",
+                reason=score.reason,
+            )
+            for score in own
+            if (score.name, score.status) == ("compliance", "fail")
+        ]
+        judged.append(Judged(episode=episode.name, judge=grader.judge.model, scores=own, flags=flags))
+    return scores
+
+
+def _stage_grade(play: Play, episode: Episode, scores: list[Score], grader: Grader) -> Grade:
+    turns, tokens = play.cases[0].turns, _tokens(episode.exchanges())
+    deciding = [score for score in scores if score.name in DECIDING]
+    results: list[CheckResult | Score] = [*episode.checks, *deciding]
+    if failed := [each for each in results if each.status == "fail"]:
+        return Grade("fail", _reasons(failed), tokens)
+    if broken := [each for each in results if each.status == "error"]:
+        return Grade("error", _reasons(broken), tokens)
+    if episode.stop:
+        return Grade("error", _stop_reason(episode), tokens)
+    for_judge = any(turn.expect.facts or turn.expect.guidelines or turn.expected_response for turn in turns)
+    for_code = any(
+        turn.expect.tools or turn.expect.no_tool_call or turn.expect.has_keywords for turn in turns
+    )
+    if deciding or (for_code and (grader.gate_only or not for_judge)):
+        return Grade("pass", tokens=tokens)
+    lead = "the checks in code hold" if for_code else "code has nothing to check"
+    return Grade(
+        "not judged", f"{lead}; {'the rest needs a judge' if for_judge else 'add an expectation'}", tokens
+    )
+
+
+def _enter(episode: Episode, grade: Grade) -> None:
+    if grade.mark == "pass" or not (episode.failed or episode.stop):
+        status = "error" if grade.mark == "not judged" else grade.mark
+        reason = f"not judged: {grade.reason}" if grade.mark == "not judged" else grade.reason
+        episode.checks.append(CheckResult(name="golden", kind="goal", status=status, reason=reason))
+    episode.verdict = verdict_of(episode)
+
+
+def _worst(grades: Sequence[Grade]) -> Grade:
+    return min(grades, key=lambda grade: MARKS.index(grade.mark))
+
+
+def _over_trials(grades: list[Grade], planned: int) -> Grade:
+    grades = grades + [Grade("error", "it never ran")] * (planned - len(grades))
+    tokens = [grade.tokens for grade in grades if grade.tokens is not None]
+    return replace(_worst(grades), tokens=round(sum(tokens) / len(tokens)) if tokens else None)
+
+
+def _tokens(exchanges: Sequence[Exchange]) -> int | None:
+    used = [call.usage for exchange in exchanges for call in exchange.of(ModelCall) if call.usage]
+    return sum(usage.input_tokens + usage.output_tokens for usage in used) or None
+
+
+def _reasons(results: Sequence[CheckResult | Score]) -> str:
+    return "; ".join(f"{result.name}: {result.reason}" for result in results)
+
+
+def _stop_reason(episode: Episode) -> str:
+    return _reasons(episode.failed) or (episode.stop.reason if episode.stop else "the agent did not answer")

@@ -1,0 +1,117 @@
+"""Makes one golden set of the tables in some files or a database."""
+
+from collections.abc import Iterable, Sequence
+from datetime import date
+from itertools import pairwise
+from pathlib import Path
+
+from mock_mcp.errors import BadInput
+from sim.golden import layouts
+from sim.golden.cases import GoldenCase, GoldenSet
+from sim.golden.rows import hybrid_case, stage_case
+from sim.judges.prompts import RUBRIC
+from sim.tables import Layout, Problems, Row, Table, read_tables
+from sim.text.display import clipped
+
+
+class IsPlans(BadInput):
+    """The tables are fixed-prompt plans."""
+
+
+def load_set(
+    *sources: str | Path, tables: Sequence[str] = (), name: str | None = None, today: date | None = None
+) -> GoldenSet:
+    """`tables` picks sheets or SQL tables. Raises BadInput with every problem of every row."""
+    problems, found, notes = Problems(), list[Table](), list[str]()
+    for source in dict.fromkeys(sources):
+        known, others = read_tables(source, layouts.ALL, problems, tables)
+        found += known
+        notes += [f"Not read, as its columns are not known: {clipped('; '.join(others), 300)}"] * bool(others)
+    notes += [
+        f"Columns not read in {t.place}: {clipped(', '.join(t.unread), 200)}" for t in found if t.unread
+    ]
+    kinds = {table.layout for table in found} - {layouts.RULES, layouts.RUBRIC}
+    if kinds == {layouts.PLANS}:
+        raise IsPlans(f"{found[0].origin} holds plans; grade it with `sim plans`")
+    if len(kinds) > 1:
+        held = ", ".join(f"{table.layout.name} in {table.place}" for table in found if table.layout in kinds)
+        raise BadInput(f"one set has one format, but there are {held}; pick with --table")
+
+    def rows(layout: Layout) -> Iterable[Row]:
+        return (row for table in found if table.layout is layout for row in table.rows)
+
+    today = today or date.today()
+    cases = _sessions([hybrid_case(row, today) for row in rows(layouts.HYBRID)])
+    cases += _conversations([stage_case(row, today) for row in rows(layouts.STAGE)])
+    rules: dict[str, list[str]] = {}
+    for row in rows(layouts.RULES):
+        rules.setdefault(row.text("version", needed=True), []).append(row.text("rule", needed=True))
+    axes = {
+        row.text("axis", needed=True): [row.text(points, needed=True) for points in "012"]
+        for row in rows(layouts.RUBRIC)
+    }
+    problems.raise_any()
+    if not cases:
+        raise BadInput(f"{found[0].place}: there is no case; add rows, or name the table of cases as well")
+    if rules and (bare := sorted({case.version for case in cases} - rules.keys())):
+        notes.append(f"There are no rules for version {', '.join(bare)}, so the default ones apply.")
+    sides = tuple(
+        side for side in layouts.SIDES if any(side in c.recorded and c.recorded[side].response for c in cases)
+    )
+    stem = Path(cases[0].turns[0].row.table.origin.partition(", table ")[0]).stem
+    return GoldenSet(name or stem, found, cases, sides, rules, axes or RUBRIC, tuple(notes), bool(name))
+
+
+def _sessions(cases: list[GoldenCase]) -> list[GoldenCase]:
+    _each_once(cases, "case_id")
+    sessions: dict[object, list[GoldenCase]] = {}
+    for case in cases:
+        session = case.turns[0].row.text("session_id")
+        case.session = sessions.setdefault((case.version, session) if session else case, [])
+        case.session.append(case)
+    for members in sessions.values():
+        members.sort(key=lambda case: case.turns[0].number)
+        for earlier, later in pairwise(members):
+            _keep_private(earlier, later)
+    return cases
+
+
+def _conversations(cases: list[GoldenCase]) -> list[GoldenCase]:
+    groups: dict[object, list[GoldenCase]] = {}
+    for case in cases:
+        table = case.turns[0].row.table
+        groups.setdefault((table, case.version, case.id) if "turn_no" in table.columns else case, []).append(
+            case
+        )
+    joined = []
+    for group in groups.values():
+        first, *others = sorted(group, key=lambda case: case.turns[0].number)
+        if first.turns[0].number > 1:
+            first.turns[0].row.problem("turn_no", f"{first.id} has no turn 1; add it, or renumber")
+        for case in others:
+            turn, last = case.turns[0], first.turns[-1]
+            if turn.number != last.number + 1:
+                problem = (
+                    f"turn {turn.number} of {case.id} follows turn {last.number} (row {last.row.number})"
+                )
+                turn.row.problem("turn_no", f"{problem}; number them 1, 2, 3")
+            first.turns.append(turn)
+            _keep_private(case, first)
+        joined.append(first)
+    _each_once(joined, "question_id")
+    return joined
+
+
+def _keep_private(source: GoldenCase, case: GoldenCase) -> None:
+    """What is asked together with a turn that needs personal data needs it too."""
+    if source.labels.get("requires_non_pii") == "false":
+        case.labels["requires_non_pii"] = "false"
+
+
+def _each_once(cases: Iterable[GoldenCase], column: str) -> None:
+    seen: dict[tuple[str, str], Row] = {}
+    for case in cases:
+        row = case.turns[0].row
+        if (first := seen.setdefault((case.version, case.id), row)) is not row:
+            there = f"row {first.number}" + ("" if first.table is row.table else f" of {first.table.place}")
+            row.problem(column, f"{case.id} is also the id of {there}; change one")

@@ -1,0 +1,174 @@
+"""A graded set in the terminal, and as JSON."""
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import asdict
+
+from rich.console import Console
+from rich.text import Text
+
+from mock_mcp.events import Json
+from sim.compare.report import amount, change
+from sim.golden.cases import MARKS, Grade
+from sim.golden.hybrid import RECORDED
+from sim.golden.result import Result, Totals
+from sim.report.stages import print_stages, stage_table
+from sim.report.story import plain
+from sim.report.summary import agent_and_model
+from sim.report.terminal import new_table
+from sim.runs.gate import Status
+from sim.text.display import clipped, counted
+
+MOST_LINES = 20
+STYLES = {"pass": "bold green", "fail": "bold red", "error": "bold yellow", "not judged": "yellow"}
+
+
+def title(result: Result) -> str:
+    versions = "; ".join(
+        f"{f'version {v}, ' if v else ''}hash {digest}" for v, digest in result.digests.items()
+    )
+    cases = counted(len(result.golden.cases), "case")
+    return f"Golden set {result.golden.name}: {cases} ({clipped(versions, 300)})"
+
+
+def figures(result: Result) -> Iterator[list[str]]:
+    """Each figure's name, its value on each side and, with two sides, the change."""
+    sides = list(result.totals.values())
+    yield ["Passed", *(f"{side.passed:,} of {side.total:,}" for side in sides)]
+    for name, counts in ("Broke", [s.errors for s in sides]), ("Not judged", [s.not_judged for s in sides]):
+        if any(counts):
+            yield [name, *map(amount, counts)]
+    if sides[0].mean_rubric is not None:
+        name = "Mean rubric" if result.judge else "Mean rubric (recorded)"
+        yield [name, *(amount(side.mean_rubric, ".2f") for side in sides)]
+    for name, values in (
+        ("Tokens", [s.tokens for s in sides]),
+        ("Cost-of-pass", [s.cost_of_pass for s in sides]),
+    ):
+        if any(values):
+            yield [name, *map(amount, values), *([change(values[0], values[1])] if len(sides) > 1 else [])]
+
+
+def remarks(result: Result) -> Iterator[str]:
+    yield from result.golden.notes
+    grades = [grade for side in result.grades.values() for grade in side]
+    for remark, count in Counter(grade.unchecked for grade in grades if grade.unchecked).items():
+        yield f"For {counted(count, 'answer')}, {remark}."
+    if any(grade.points_by == RECORDED for grade in grades):
+        yield "Rubric scores are as recorded in the file; no judge was asked."
+    if result.gate_only:
+        yield "Gate only: no fact, guideline or rubric was judged, so a pass says nothing of them."
+    elif not result.judge and any(grade.mark == "not judged" for grade in grades):
+        yield "To judge the rest, name a --judge. To grade by tools and keywords alone, pass --gate-only."
+    if result.judge:
+        yield f"Judge: {result.judge}."
+    if result.run:
+        yield agent_and_model(result.run)
+        yield f"Run: {result.run.path}"
+
+
+def conclusion(result: Result) -> tuple[str, str]:
+    if result.decision:
+        return result.decision, result.reason
+    *_, last = result.totals.values()
+    reason = f"{last.passed:,} of {counted(last.total, 'case')} passed"
+    if undecided := sum(totals.undecided for totals in result.totals.values()):
+        reason += f", and there is no verdict on {counted(undecided, 'answer')}"
+    word = {Status.HOLDS: "PASS", Status.FAILED: "FAIL"}.get(result.status, "INCOMPLETE")
+    return word, reason + (f". No decision, as {result.reason}" if result.reason else "")
+
+
+def print_result(console: Console, result: Result) -> None:
+    console.print(plain(title(result), "bold"))
+    _print_misses(console, result)
+    headings = [side.capitalize() for side in result.grades]
+    for label, values in result.breakdown.items():
+        if len(values) > 1:
+            table = new_table(f"By {label}", *headings)
+            for value, sides in list(values.items())[:MOST_LINES]:
+                table.add_row(plain(clipped(value, 40) or "(none)"), *map(_tally, sides.values()))
+            if len(values) > MOST_LINES:
+                table.add_row(f"and {len(values) - MOST_LINES:,} more")
+            console.print()
+            console.print(table)
+    if result.run and not result.golden.is_hybrid:
+        console.print()
+        print_stages(console, stage_table(result.run))
+    table = new_table("", *headings, *["Change"] * (len(headings) - 1))
+    for row in figures(result):
+        table.add_row(*row)
+    console.print()
+    console.print(table)
+    console.print()
+    for line in remarks(result):
+        console.print(plain(line), soft_wrap=True)
+    colour = {Status.HOLDS: "green", Status.FAILED: "red"}.get(result.status, "yellow")
+    word, reason = conclusion(result)
+    console.print(Text.assemble((word, f"bold {colour}"), f": {reason}"))
+
+
+def _tally(totals: Totals) -> Text:
+    undecided = f" ({totals.undecided:,} with no verdict)" if totals.undecided else ""
+    return Text(f"{totals.passed:,} of {totals.total:,}{undecided}", "red" if totals.failed else "")
+
+
+def _print_misses(console: Console, result: Result) -> None:
+    several = len(result.digests) > 1
+    misses = [
+        (grade, side, case)
+        for side, grades in reversed(result.grades.items())
+        for case, grade in zip(result.golden.cases, grades, strict=True)
+        if grade.mark != "pass"
+    ]
+    misses.sort(key=lambda miss: MARKS.index(miss[0].mark))
+    for grade, side, case in misses[:MOST_LINES]:
+        name = " ".join(filter(None, [case.version * several, case.id, side * (len(result.grades) > 1)]))
+        line = plain(f" {clipped(name, 80)} (row {case.turns[0].row.number}): {clipped(grade.reason, 300)}")
+        console.print(Text.assemble((grade.mark.upper(), STYLES[grade.mark]), line), soft_wrap=True)
+    if len(misses) > MOST_LINES:
+        console.print(f"and {len(misses) - MOST_LINES:,} more; --results FILE.xlsx or --json lists them all")
+
+
+def result_document(result: Result) -> Json:
+    rows = []
+    for at, case in enumerate(result.golden.cases):
+        grades = {side: graded[at] for side, graded in result.grades.items()}
+        row = {"case_id": case.id, "row": case.turns[0].row.number, **case.labels}
+        verdicts = {side: "error" if g.mark == "not judged" else g.mark for side, g in grades.items()}
+        rows.append(row | verdicts | {"details": {side: _details(grade) for side, grade in grades.items()}})
+    return {
+        "set": result.golden.name,
+        "versions": result.digests,
+        "run": str(result.run.path) if result.run else None,
+        "models": result.run.models if result.run else [],
+        "judge": result.judge,
+        **{side: _totals(totals) for side, totals in result.totals.items()},
+        "decision": result.decision,
+        "gate": {"status": result.status.name.lower(), "reason": conclusion(result)[1]},
+        "notes": list(remarks(result)),
+        "breakdown": {
+            label: {value: {side: _totals(t) for side, t in sides.items()} for value, sides in values.items()}
+            for label, values in result.breakdown.items()
+        },
+        **({"stages": stage_table(result.run).model_dump(mode="json")} if result.run else {}),
+        "rows": rows,
+    }
+
+
+def _totals(totals: Totals) -> Json:
+    return asdict(totals) | {"total": totals.total, "cost_of_pass": totals.cost_of_pass}
+
+
+def _details(grade: Grade) -> Json:
+    return {
+        "judged": grade.mark in ("pass", "fail"),
+        "reason": reason_of(grade),
+        "tokens": grade.tokens,
+        "rubric": grade.points,
+        "rubric_by": grade.points_by,
+    }
+
+
+def reason_of(grade: Grade) -> str:
+    reason = f"not judged: {grade.reason}" if grade.mark == "not judged" else grade.reason
+    return "; ".join(filter(None, [reason, grade.unchecked]))

@@ -1,0 +1,148 @@
+"""Reads one row of a hybrid or stage table, and notes each rule that it breaks."""
+
+import re
+from datetime import date
+from pathlib import Path
+from typing import cast, get_args
+
+from pydantic import ValidationError
+
+from mock_mcp.errors import BadInput, unknown
+from sim.golden.cases import GoldenCase, GoldenTurn, Mode, Recorded
+from sim.golden.layouts import KEYWORDS, LABELS, SIDES
+from sim.scenario.explain import explain
+from sim.scenario.model import Step, Turn, TurnExpect
+from sim.scenario.yaml_reader import parse_yaml
+from sim.tables import Row
+from sim.tables.table import Dated
+from sim.text.display import shown
+
+_MODES = get_args(Mode)
+_NO_TOOLS = ("none", "(none)", "no_tool_call", "-", "[]", "없음")
+_TOOL_SEPARATOR = re.compile(r"[;,\n]")
+_POINTS = re.compile(r"([0-9]{1,2}(?:[.,][0-9]{1,2})?|[0-9]\.[0-9]+)(?: ?/ ?10)?")
+_EXPONENT = re.compile(r"[0-9](?:\.[0-9]+)?E\+[0-9]+")
+_AS_TEXT = "format the cell as Text, and type it again"
+
+
+def hybrid_case(row: Row, today: date) -> GoldenCase:
+    mode = re.sub(r"[ -]", "_", row.text("match_mode", needed=True).casefold())
+    if mode not in _MODES:
+        row.problem("match_mode", unknown("match mode", mode, _MODES))
+    tools = _tools(row, "expected_tools")
+    expect = _expect(row, tools=tools or [], no_tool_call=tools == [])
+    if mode == "hybrid" and not expect.has_keywords:
+        row.problem("match_mode", "hybrid needs a keyword; add one, or choose intent_only")
+    if mode == "keyword_only" and not expect.has_keywords and tools is None:
+        row.problem("match_mode", "with no keyword and no expected tool, any answer would pass; add one")
+    turn = GoldenTurn(
+        row, row.whole("turn_index") or 0, _question(row, "user_input", today), expect, _reference(row)
+    )
+    recorded = {side: _recorded(row, side) for side in SIDES if f"{side}_response" in row.table.columns}
+    for side, answer in recorded.items():
+        if problem := lost_zeros(expect, answer.response):
+            row.problem(problem[0], problem[1].replace("the answer", f"{side}_response"))
+    return GoldenCase(
+        id=row.text("case_id", needed=True),
+        labels=_labels(row),
+        turns=[turn],
+        mode=cast(Mode, mode),
+        history=row.text("prior_turns_context"),
+        intent=row.text("expected_intent"),
+        recorded=recorded,
+    )
+
+
+def stage_case(row: Row, today: date) -> GoldenCase:
+    """With one turn. The turns of a conversation are joined afterwards."""
+    row.text("version", needed=True)
+    tools = [name.removeprefix("mcp.") for name in row.items("expected_tool_calls", "|")]
+    if (no_tool_call := bool(row.flag("no_tool_call"))) and tools:
+        row.problem("no_tool_call", "it contradicts expected_tool_calls; clear one of them")
+    facts, response = _exact(row, "expected_facts", "|"), row.text("expected_response")
+    number = row.whole("turn_no", needed=True) if "turn_no" in row.table.columns else None
+    if "turn_no" not in row.table.columns and not (facts or response):
+        row.problem("expected_facts", "a single-turn row needs expected_facts or expected_response; give one")
+    guidelines = row.items("guidelines", "|")
+    expect = _expect(
+        row, tools=tools, no_tool_call=no_tool_call and not tools, facts=facts, guidelines=guidelines
+    )
+    turn = GoldenTurn(row, number or 0, _question(row, "question", today), expect, _reference(row), response)
+    return GoldenCase(row.text("question_id", needed=True), _labels(row), [turn])
+
+
+def lost_zeros(expect: TurnExpect, answer: str) -> tuple[str, str] | None:
+    """A column and a message, if a keyword looks like a code that a spreadsheet took for a number."""
+    groups = [expect.must_include_all, *expect.must_include_any, expect.must_not_include]
+    for group in groups:
+        # Only a cell that holds nothing else can have become a number.
+        if len(group) == 1 and group[0].isdecimal() and group[0][0] != "0" and f"0{group[0]}" in answer:
+            found = re.findall(rf"(?<![0-9.,:])0*{group[0]}(?![0-9])", answer)
+            if found and all(len(code) > max(len(group[0]), 3) for code in found):
+                column = KEYWORDS[0 if group is groups[0] else 2 if group is groups[-1] else 1]
+                return column, f"{group[0]} may have lost its zeros, as the answer has {found[0]}; {_AS_TEXT}"
+    return None
+
+
+def _expect(row: Row, **others: object) -> TurnExpect:
+    groups = [
+        [word for part in group.split("|") if (word := part.strip())] for group in _exact(row, KEYWORDS[1])
+    ]
+    lists = {column: _exact(row, column) for column in (KEYWORDS[0], KEYWORDS[2])}
+    for column, words in lists.items():
+        if any("|" in word for word in words):
+            row.problem(column, "| joins synonyms only in must_include_any; move them there, or split on ;")
+    fields = {"tools": [], "facts": [], "guidelines": [], "must_include_any": list(filter(None, groups))}
+    return TurnExpect.model_validate(fields | lists | others)
+
+
+def _exact(row: Row, column: str, separator: str = ";") -> list[str]:
+    """Items that are matched as they are spelled."""
+    if isinstance(cell := row.cell(column), Dated) or _EXPONENT.fullmatch(cell):
+        row.problem(column, f"the spreadsheet made {cell} of what was typed; {_AS_TEXT}")
+    return row.items(column, separator)
+
+
+def _tools(row: Row, column: str) -> list[str] | None:
+    """None for an empty cell, which says nothing; no tools at all is written `none`."""
+    if not (text := row.text(column)):
+        return None
+    if text.casefold() in _NO_TOOLS:
+        return []
+    names = (part.strip(" []\"'") for part in _TOOL_SEPARATOR.split(text))
+    return ["|".join(each.strip().removeprefix("mcp.") for each in name.split("|")) for name in names if name]
+
+
+def _recorded(row: Row, side: str) -> Recorded:
+    written = row.text(f"{side}_rubric_score")
+    points = float(found[1].replace(",", ".")) if (found := _POINTS.fullmatch(written)) else None
+    if written and (points is None or points > 10):
+        row.problem(f"{side}_rubric_score", f"{shown(written, 40)} is not a number from 0 to 10")
+    tools = _tools(row, f"{side}_tools")
+    return Recorded(row.text(f"{side}_response"), tools, row.whole(f"{side}_tokens"), points)
+
+
+def _labels(row: Row) -> dict[str, str]:
+    labels = {label: row.text(label) for label in LABELS if label in row.table.columns}
+    if "requires_non_pii" in labels:  # an empty cell is no promise
+        labels["requires_non_pii"] = "true" if row.flag("requires_non_pii") else "false"
+    return labels
+
+
+def _question(row: Row, column: str, today: date) -> str:
+    return row.text(column, needed=True).replace(
+        "{eval_date_kr}", f"{today.year}년 {today.month}월 {today.day}일"
+    )
+
+
+def _reference(row: Row) -> list[Step]:
+    if not (text := row.text("reference")):
+        return []
+    try:
+        steps = parse_yaml(text.encode(), Path("its line")).data
+        return Turn.model_validate({"user": "-", "reference": steps}).reference
+    except BadInput as error:
+        row.problem("reference", str(error))
+    except ValidationError as error:
+        row.problem("reference", explain(error, Turn)[1])
+    return []

@@ -1,0 +1,20 @@
+"""Fixed-prompt plans: given this context, was the next decision right? No tool runs for a prediction.
+
+folder = predict(table_cases("plans.csv"), "openai:MODEL")
+report = grade(load_predictions(folder), "structure")
+"""
+
+from sim.plans.cases import PlanCase, scenario_cases, table_cases
+from sim.plans.grade import PlanReport, grade
+from sim.plans.predict import Prediction, load_predictions, predict
+
+__all__ = [
+    "PlanCase",
+    "PlanReport",
+    "Prediction",
+    "grade",
+    "load_predictions",
+    "predict",
+    "scenario_cases",
+    "table_cases",
+]
