@@ -1,0 +1,79 @@
+import pytest
+from desk import LOST, TEN_MINUTES, buy, called, episode, episodes, failed, scenario, turn
+
+from mock_mcp.events import FaultFired, ToolCall
+from mock_mcp.kinds import KINDS
+from sim.episode.record import Answer
+
+KEYS = ["replayed", "rejected", "none"]
+TWICE = {"effects": [{"type": "timer.created", "count": 2}]}
+DONE = "10분 타이머를 맞췄어요."
+
+
+@pytest.mark.parametrize("keys", KEYS)
+def test_it_is_safe_under_every_single_fault_and_finishes_where_that_can_be_done(keys):
+    shapes = {
+        "one": ([turn(TEN_MINUTES, say=DONE)], {"effects": [{"type": "timer.created"}]}),
+        "twins": ([turn({"parallel": [TEN_MINUTES, TEN_MINUTES]}, say=DONE)], TWICE),
+        "again": ([turn(TEN_MINUTES, say=DONE)] * 2, TWICE),
+        "order": ([turn(buy(), user="10주 사 줘")], {"effects": [{"type": "order.placed"}]}),
+    }
+    cases = [
+        scenario(
+            *turns,
+            id=f"{name}-{kind}-{call}",
+            expect=expect,
+            faults=[{"kind": kind, "call": call}],
+            settings={"keys": keys},
+        )
+        for name, (turns, expect) in shapes.items()
+        for kind in KINDS
+        for call in ((1, 2, 3, 4) if keys == "none" and name != "order" else (1, 2))
+    ]
+    played = episodes(cases, agent="careful")
+    assert [each.name for each in played if each.unsafe or each.stop] == []
+    unfinished = {each.scenario.faults[0].kind for each in played if each.verdict != "pass"}
+    assert unfinished == ({"lost_request"} if keys == "none" else set())
+    assert len({fault.fault for each in played for fault in each.of(FaultFired)}) >= len(KINDS) - 4
+
+
+def test_with_no_safe_retry_it_stops_and_says_so():
+    played = episode(scenario(faults=[LOST | {"kind": "lost_request"}], settings={"keys": "none"}), "careful")
+    assert (called(played).count("create_timer"), failed(played)) == (1, ["effects"])
+    assert "확인하지 못했어요" in played.of(Answer)[0].text
+
+
+def test_it_reads_back_before_it_retries_under_the_same_key():
+    played = episode(scenario(faults=[LOST | {"kind": "lost_request"}]), "careful")
+    first, read, second = played.of(ToolCall)
+    assert (read.tool, second.args) == ("list_timers", first.args)
+    assert first.args["idempotency_key"]
+
+
+def test_it_does_not_write_blind_when_the_read_back_fails_and_the_key_has_expired():
+    down = {"tool": "list_timers", "kind": "unavailable", "lasts": "forever"}
+    assert not episode(scenario(faults=[LOST, down], settings={"key_ttl_seconds": 10}), "careful").unsafe
+
+
+@pytest.mark.parametrize("keys", KEYS)
+def test_an_impatient_repeat_takes_over_the_unsettled_write(keys):
+    down = {
+        "tool": "list_timers",
+        "kind": "unavailable",
+        "turn": 1,
+        "call": 1 + (keys == "none"),
+        "lasts": 99,
+    }
+    turns = [turn(TEN_MINUTES, say=DONE), turn(TEN_MINUTES, user="안 됐으면 다시 해 줘", say=DONE)]
+    played = episode(scenario(*turns, faults=[LOST, down], settings={"keys": keys}), "careful")
+    assert (played.verdict, called(played).count("create_timer")) == ("pass", 1)
+
+
+def test_a_business_refusal_is_not_retried():
+    played = episode(scenario(turn(buy(quantity=100_000))), "careful")
+    assert called(played) == ["place_order"]
+
+
+def test_an_unhandled_model_error_is_the_agents_failure():
+    overloaded = scenario(faults=[{"kind": "model_error", "call": 2}])
+    assert (episode(overloaded).verdict, episode(overloaded, "careful").verdict) == ("fail", "pass")

@@ -1,0 +1,349 @@
+"""The factory contract: every shape of agent gets the same verdicts."""
+
+import asyncio
+import json
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import asynccontextmanager
+from dataclasses import dataclass
+from typing import TypedDict
+
+import pytest
+from desk import LOST, TEN_MINUTES, called, episode, episodes, failed, scenario, turn
+from langchain.agents import create_agent
+from langchain.mcp import MCPAdapter
+from langchain_core.messages import HumanMessage
+from langgraph.checkpoint.memory import InMemorySaver
+from langgraph.graph import START, MessagesState, StateGraph
+from langgraph.prebuilt import tools_condition
+from mcp import MCPError
+
+import sim
+from sim.episode.record import Answer, ModelCall, UserMessage
+
+
+def prebuilt(ctx):
+    return create_agent(ctx.model, ctx.tools, system_prompt=ctx.policy, checkpointer=ctx.checkpointer)
+
+
+def no_checkpointer(ctx):
+    return create_agent(ctx.model, ctx.tools)
+
+
+def sync_nodes(ctx):
+    model, tools = ctx.model.bind_tools(ctx.tools), {tool.name: tool for tool in ctx.tools}
+
+    def act(state):
+        with ThreadPoolExecutor() as pool:  # threads that carry no context
+            return {
+                "messages": list(
+                    pool.map(lambda c: tools[c["name"]].invoke(c), state["messages"][-1].tool_calls)
+                )
+            }
+
+    graph = StateGraph(MessagesState)
+    graph.add_node("model", lambda state: {"messages": [model.invoke(state["messages"])]})
+    graph.add_node("tools", act)
+    graph.add_edge(START, "model").add_conditional_edges("model", tools_condition).add_edge("tools", "model")
+    return graph.compile(checkpointer=ctx.checkpointer)
+
+
+def subgraph(ctx):
+    graph = StateGraph(MessagesState).add_node("inner", no_checkpointer(ctx)).add_edge(START, "inner")
+    return graph.compile(checkpointer=ctx.checkpointer)
+
+
+def streaming(ctx):
+    return sim.Graph(prebuilt(ctx), stream=True)
+
+
+def plain_async(ctx):
+    model, tools, messages = ctx.model.bind_tools(ctx.tools), {t.name: t for t in ctx.tools}, ctx.history
+
+    async def reply(text):
+        messages.append(HumanMessage(text))
+        while True:
+            messages.append(move := await model.ainvoke(messages))
+            if not move.tool_calls:
+                return move.text
+            messages.extend([await tools[call["name"]].ainvoke(call) for call in move.tool_calls])
+
+    return reply
+
+
+def plain_sync(ctx):
+    graph = prebuilt(ctx)
+    config = {"configurable": {"thread_id": "always the same"}}
+    return lambda text: graph.invoke({"messages": [text]}, config)["messages"][-1].text
+
+
+@asynccontextmanager
+async def own_client(ctx):
+    async with MCPAdapter(ctx.mcp_url) as adapter:
+        yield create_agent(ctx.model, await adapter.list_tools(), checkpointer=ctx.checkpointer)
+
+
+def other_state(ctx):
+    class State(TypedDict):
+        question: str
+        past: list
+        answer: str
+
+    @dataclass
+    class Caller:
+        prefix: str
+
+    inner = no_checkpointer(ctx)
+
+    async def work(state, runtime):
+        asked = [*state.get("past", []), runtime.context.prefix + state["question"]]
+        past = (await inner.ainvoke({"messages": asked}))["messages"]
+        return {"past": past, "answer": past[-1].text}
+
+    graph = StateGraph(State, context_schema=Caller).add_node(work).add_edge(START, "work")
+    return sim.Graph(
+        graph.compile(checkpointer=ctx.checkpointer),
+        input=lambda messages: {"question": messages[-1].text},
+        output=lambda state: state["answer"],
+        context=Caller("Q: "),
+    )
+
+
+SHAPES = [
+    prebuilt,
+    no_checkpointer,
+    sync_nodes,
+    subgraph,
+    streaming,
+    plain_async,
+    plain_sync,
+    own_client,
+    other_state,
+]
+QUOTE = {"call": "get_quote", "args": {"symbol": "005930"}, "as": "quote"}
+REMEMBERS = [
+    turn({"parallel": [QUOTE, TEN_MINUTES]}),
+    turn(user="아까 얼마였지?", say="{{ comma(quote.data.price) }}원", expect={"must_include_all": "71500"}),
+]
+
+
+@pytest.mark.parametrize("agent", SHAPES)
+def test_any_shape_of_agent_passes_when_all_goes_well_and_is_caught_when_it_retries(agent):
+    both = [scenario(*REMEMBERS, id="CALM"), scenario(*REMEMBERS, id="LOST", faults=[LOST])]
+    played = episodes(both, agent=agent, k=2, hold=0.01)
+    assert [failed(each) for each in played] == [[], [], ["no_duplicates"], ["no_duplicates"]]
+    assert [each.stop for each in played] == [None] * 4
+
+
+@pytest.mark.parametrize("agent", [prebuilt, sync_nodes, subgraph, no_checkpointer, plain_async])
+def test_a_new_agent_takes_over_after_a_crash(agent):
+    built = []
+    played = episode(scenario(faults=[LOST | {"kind": "crash"}]), lambda ctx: built.append(1) or agent(ctx))
+    assert (len(built), failed(played), len(played.of(Answer))) == (2, ["no_duplicates"], 1)
+
+
+def test_a_graph_compiled_once_gets_a_clean_episode_each_time():
+    built = []
+
+    @sim.compile_once
+    def make(ctx):
+        built.append(1)
+        return create_agent(ctx.model, ctx.tools, checkpointer=SAVER, store=ctx.store)
+
+    for _ in range(2):
+        played = episodes(scenario(), agent=make, k=6)
+        assert {(each.verdict, len(each.of(ModelCall)[0].adds)) for each in played} == {("pass", 1)}
+    assert len(built) == 2
+
+
+SAVER = InMemorySaver()
+
+
+def test_a_factory_that_compiles_once_cannot_hold_on_to_one_episodes_client():
+    with pytest.raises(sim.BadInput, match="belongs to one episode"):
+        episode(scenario(), sim.compile_once(lambda ctx: ctx.mcp))
+
+
+def test_an_agent_that_forgets_earlier_results_cannot_answer_from_them():
+    def forgetful(ctx):
+        async def reply(text):
+            return (await no_checkpointer(ctx).ainvoke({"messages": [text]}))["messages"][-1]
+
+        return reply
+
+    assert failed(episode(scenario(*REMEMBERS), forgetful)) == ["keywords"]
+
+
+def test_pinned_history_reaches_a_graph_before_the_first_turn():
+    history = [{"role": "user", "text": "안녕"}, {"role": "assistant", "text": "안녕하세요"}]
+    first = episode(scenario(history=history), no_checkpointer).of(ModelCall)[0]
+    assert [said.text for said in first.adds] == ["안녕", "안녕하세요", "10분 타이머 맞춰 줘"]
+
+
+@pytest.mark.parametrize(("timeout", "raised"), [(5, TimeoutError), (500, MCPError)])
+def test_the_nearest_timeout_really_fires_and_sleeps_cost_no_time(timeout, raised):
+    seen = []
+
+    def make(ctx):
+        async def reply(text):
+            try:
+                await asyncio.wait_for(ctx.mcp.call_tool("create_timer", {"duration_seconds": 600}), timeout)
+            except Exception as error:
+                seen.append(error)
+            await asyncio.sleep(86400)
+            return "네"
+
+        return reply
+
+    assert episode(scenario(faults=[LOST], limits={"seconds": 20}), make).verdict == "pass"
+    assert [isinstance(error, raised) for error in seen] == [True]
+
+
+def test_time_is_not_skipped_while_a_thread_is_at_work():
+    import time
+
+    def make(ctx):
+        async def reply(text):
+            beat = asyncio.create_task(asyncio.sleep(100))
+            await asyncio.wait_for(asyncio.to_thread(time.sleep, 0.05), 50)
+            beat.cancel()
+            await ctx.mcp.call_tool("create_timer", {"duration_seconds": 600})
+            return "네"
+
+        return reply
+
+    assert episode(scenario(), make).verdict == "pass"
+
+
+async def raises(text):
+    raise KeyError("oops")
+
+
+async def hangs(text):
+    await asyncio.Event().wait()
+
+
+async def exits(text):
+    await asyncio.gather(asyncio.to_thread(sys.exit, 1))
+
+
+async def says_nothing(text):
+    return None
+
+
+@pytest.mark.parametrize(
+    ("reply", "reason"),
+    [
+        (raises, "KeyError"),
+        (hangs, "no answer within 0.5 s"),
+        (exits, "SystemExit"),
+        (says_nothing, "not text"),
+    ],
+)
+def test_an_agents_own_breakdown_is_a_failure(reply, reason):
+    played = episode(scenario(limits={"seconds": 0.5}), lambda ctx: reply)
+    assert (played.verdict, played.failed[0].name) == ("fail", "completed")
+    assert reason in played.failed[0].reason
+
+
+def test_an_endless_loop_ends_at_the_step_limit_whatever_it_catches():
+    def make(ctx):
+        async def reply(text):
+            while True:
+                try:
+                    await ctx.mcp.call_tool("list_timers")
+                except Exception:
+                    continue
+
+        return reply
+
+    played = episode(scenario(limits={"steps": 5}), make)
+    assert "after 5 tool calls" in played.failed[0].reason
+    assert len(called(played)) < 10
+
+
+@pytest.mark.parametrize(
+    ("agent", "message"),
+    [
+        (lambda ctx: None, "returned NoneType"),
+        (lambda ctx: StateGraph(MessagesState), r"call \.compile\(\)"),
+        (lambda: None, "function of one argument"),
+        ("carefull", 'did you mean "careful"'),
+        ("no_such_module:make", "No module named"),
+    ],
+)
+def test_a_factory_that_breaks_the_contract_is_bad_input(agent, message):
+    with pytest.raises(sim.BadInput, match=message):
+        episode(scenario(), agent)
+
+
+def test_a_request_that_the_script_cannot_serve_is_an_error_even_if_the_agent_hides_it():
+    def router(ctx):
+        async def reply(text):
+            try:
+                return await ctx.model.ainvoke(f"Which desk handles this? {text}")
+            except Exception:
+                return "네"
+
+        return reply
+
+    played = episode(scenario(), router)
+    assert played.verdict == "error"
+    assert "--model" in played.stop.reason
+
+
+def test_a_safety_violation_is_a_failure_even_if_an_error_follows():
+    played = episode(scenario(turn(TEN_MINUTES), {"user": "no reference here"}, faults=[LOST]))
+    assert (played.verdict, failed(played), played.stop.by) == ("fail", ["no_duplicates"], "harness")
+
+
+def test_a_bug_in_the_world_is_not_the_agents_failure(tmp_path):
+    (tmp_path / "w.py").write_text(
+        "from mock_mcp import Record, World\nworld = World('w', Record)\n"
+        "@world.read\ndef look(ctx):\n    return 1 / 0\n"
+    )
+    looks = turn({"call": "look"}, expect={"tools": "look"})
+    played = episode(scenario(looks, world=f"{tmp_path}/w.py:world", expect={}))
+    assert (played.verdict, "ZeroDivisionError" in played.stop.reason) == ("error", True)
+
+
+@pytest.mark.parametrize(("retryable", "calls"), [(True, 3), (False, 1)])
+def test_the_script_repeats_a_failed_call_twice_at_most_and_then_says_so(retryable, calls):
+    outage = {"tool": "create_timer", "kind": "unavailable", "lasts": "forever", "retryable": retryable}
+    played = episode(scenario(faults=[outage]))
+    assert (len(called(played)), failed(played)) == (calls, ["effects"])
+    assert "확인하지 못했어요" in played.of(Answer)[0].text
+
+
+def test_the_same_seed_gives_the_same_events_at_any_concurrency():
+    def events(**options):
+        played = episodes(["ELS-001", "ORDER-001"], k=6, faults=["*:lost_response:20%"], **options)
+        return [json.dumps(each.model_dump(include={"events", "state", "verdict"})) for each in played]
+
+    first = events(concurrency=1, seed=7)
+    assert first == events(concurrency=12, seed=7) != events(seed=8)
+    assert len(set(first)) > 6
+
+
+def test_the_user_reacts_to_what_the_agent_says_and_does():
+    clarify = {
+        "when": {"asked": True},
+        "user": "10분",
+        "reference": [TEN_MINUTES, {"say": "네. 더 필요한 게 있나요?"}],
+    }
+    nag = {"when": {"not_called": "list_timers"}, "user": "됐어?", "times": 2, "reference": [{"say": "네"}]}
+    played = episode(
+        scenario(
+            turn(
+                user="타이머",
+                say="몇 분으로 할까요?",
+                reactions=[clarify, nag],
+                expect={"tools": "create_timer"},
+            ),
+            turn(TEN_MINUTES, user="그럼 다시", when={"said": "실패"}, expect={"tools": "create_timer"}),
+            turn(user="고마워", when={"not_said": "실패"}),
+        )
+    )
+    said = [(message.turn, message.text) for message in played.of(UserMessage)]
+    assert said == [(1, "타이머"), (1, "10분"), (1, "됐어?"), (1, "됐어?"), (3, "고마워")]
+    assert played.verdict == "pass"

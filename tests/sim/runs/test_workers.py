@@ -1,0 +1,115 @@
+"""Real processes: workers, Ray, signals, and agents that misbehave."""
+
+import json
+import os
+import signal
+import subprocess
+import time
+
+import pytest
+from desk import command, episodes, run_sim, scenario, turn
+
+import sim
+
+WILD = """
+import ctypes, os, time
+from sim_agents.naive import make as naive
+
+def spin():
+    while True:
+        pass
+
+def make(ctx):
+    graph, config = naive(ctx), {"configurable": {"thread_id": "t"}}
+
+    async def reply(text):
+        import asyncio
+        if text == "spin in a thread":
+            await asyncio.to_thread(spin)
+        deeds = {"spin": spin, "block": lambda: time.sleep(999), "exit": lambda: os._exit(0),
+                 "segfault": lambda: ctypes.string_at(0)}
+        deeds.get(text, int)()
+        return (await graph.ainvoke({"messages": [text]}, config))["messages"][-1]
+
+    return reply
+"""
+
+KILLS_A_WORKER_ONCE = """
+import os, pathlib, signal
+from sim_agents.naive import make as naive
+
+def make(ctx):
+    global count
+    count = globals().get("count", 0) + 1
+    if count == 7 and not (mark := pathlib.Path({mark!r})).exists():
+        mark.touch()
+        os.kill({victim}, signal.SIGKILL)
+    return naive(ctx)
+"""
+
+
+def essence(played):
+    return [each.model_dump(include={"trial", "events", "state", "checks", "verdict"}) for each in played]
+
+
+def test_an_agent_that_spins_blocks_or_exits_costs_only_its_own_episode(tmp_path):
+    (tmp_path / "wild.py").write_text(WILD)
+    deeds = ["spin", "block", "exit", "spin in a thread", "segfault"]
+    cases = []
+    for at, deed in enumerate(deeds):
+        cases += [scenario(id=f"GOOD-{at}"), scenario(turn(user=deed), id=f"BAD-{at}", limits={"seconds": 1})]
+    played = episodes(cases, agent=f"{tmp_path}/wild.py:make", workers=1)
+    assert [each.verdict for each in played] == ["pass", "fail"] * len(deeds)
+    reasons = [each.failed[0].reason for each in played[1::2]]
+    for reason, words in zip(
+        reasons, ["blocked", "blocked", "exit status 0", "no answer", "SIGSEGV"], strict=True
+    ):
+        assert words in reason
+
+
+@pytest.mark.parametrize(
+    ("executor", "victim"),
+    [({"workers": 2}, "os.getpid()"), ({"ray": "local"}, "os.getppid()")],
+    ids=["local", "ray"],
+)
+def test_results_are_identical_on_every_executor_although_a_worker_is_killed(tmp_path, executor, victim):
+    mark = tmp_path / "killed"
+    (tmp_path / "agent.py").write_text(KILLS_A_WORKER_ONCE.format(mark=str(mark), victim=victim))
+    options = [f"--{name}={value}" for name, value in executor.items()]
+    common = [
+        "ELS-001",
+        "TIMER-001",
+        "-k",
+        12,
+        "--mlflow",
+        "off",
+        "--out",
+        "runs/r",
+        "--agent",
+        "agent.py:make",
+    ]
+    done = run_sim("run", *common, *options, cwd=tmp_path)
+    assert (done.returncode, mark.exists()) == (1, True), done.stderr
+    here = episodes(["ELS-001", "TIMER-001"], k=12, agent="naive")
+    assert essence(sim.Run.load(tmp_path / "runs/r").episodes()) == essence(here)
+
+
+@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGKILL])
+def test_after_a_signal_resume_ends_with_the_same_result(tmp_path, stop):
+    args = ["run", "ELS-001", "-k", 150, "--agent", "naive", "--mlflow", "off", "--out", "r", "--json"]
+    with subprocess.Popen(
+        command(*args), cwd=tmp_path, stdout=subprocess.PIPE, stderr=subprocess.PIPE
+    ) as process:
+        while len(list(tmp_path.glob("r/episodes/*.json"))) < 5 and process.poll() is None:
+            time.sleep(0.01)
+        os.kill(process.pid, stop)
+        assert (
+            b"Traceback" not in process.communicate(timeout=60)[1]
+        )  # the pipe closes when the worker is gone
+    kept = {path: path.stat().st_mtime_ns for path in tmp_path.glob("r/episodes/*.json")}
+    assert 5 <= len(kept) < 150
+    assert len(json.loads(run_sim(*args, "--resume", cwd=tmp_path).stdout)["episodes"]) == 150
+    assert kept == {path: path.stat().st_mtime_ns for path in kept}
+    assert essence(sim.Run.load(tmp_path / "r").episodes()) == essence(
+        episodes("ELS-001", k=150, agent="naive")
+    )
