@@ -38,6 +38,8 @@ class _Mount:
 class _Connection(H11Protocol):
     def connection_made(self, transport: Any) -> None:
         super().connection_made(transport)
+        # Or each body waits 40 ms for the client to acknowledge its headers.
+        transport.get_extra_info("socket").setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         self.app_state = {"transport": transport}  # ASGI has no way to close a connection
 
 
