@@ -24,6 +24,8 @@ Where = tuple[str | int, ...]
 
 _WORDS = {"": None, "~": None, "null": None, "true": True, "false": False}
 _NUMBER = re.compile(r"[-+]?(?:0|[1-9][0-9]{0,30})(\.[0-9]+(?:[eE][-+]?[0-9]{1,2})?)?|[-+]?(\.[0-9]+)")
+_SPLIT_FIGURE = re.compile(r"[0-9],[0-9]{3}(?![0-9])")
+_IN_CURLY_QUOTES = re.compile("“[^“”]*”?|‘[^‘’]*’?")
 
 
 @dataclass
@@ -65,6 +67,8 @@ def parse_yaml(content: bytes, path: Path) -> Document:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
         context = f" {error.context} from line {error.context_mark.line + 1}" if error.context_mark else ""
         remedy = "indent with spaces, and quote text that has a colon or starts with a symbol"
+        if re.search("^ *\xa0|[:-]\xa0", content.decode(errors="replace"), re.MULTILINE):
+            remedy = "the file has no-break spaces, as text from a web page does; make them ordinary spaces"
         raise BadInput(f"{path}:{line}: {error.problem}{context}; {remedy}") from None
 
 
@@ -99,9 +103,11 @@ class _Reader:
         before, outer, self.deepest = self.values, self.deepest, 0
         self.count(event, 1, len(where))
         if isinstance(event, yaml.ScalarEvent):
+            if not event.style and _IN_CURLY_QUOTES.fullmatch(event.value):
+                raise self.problem(event, 'YAML does not read curly quotes as quotes; type straight ones (")')
             value = _scalar(event)
         elif isinstance(event, yaml.SequenceStartEvent):
-            value = [self.value(item, (*where, at)) for at, item in enumerate(self.until_end())]
+            value = [self.value(item, (*where, at)) for at, item in enumerate(self.items())]
         else:
             value = self.mapping(where)
         if event.anchor:
@@ -126,6 +132,18 @@ class _Reader:
             if isinstance(base, dict):
                 own = {key: value for key, value in (base | own).items() if key != "<<"}
         return own
+
+    def items(self) -> Iterator[Any]:
+        """Refuses `[71,500]`, which YAML reads as two values where one figure was probably meant."""
+        last = None
+        for event in self.until_end():
+            plain = isinstance(event, yaml.ScalarEvent) and not event.style
+            touches = plain and last and event.start_mark.index == last.end_mark.index + 1
+            if touches and last and _SPLIT_FIGURE.search(both := f"{last.value},{event.value}"):
+                remedy = f'write "{both}" in quotes, or put a space after the comma'
+                raise self.problem(event, f"{both} would be read as two values; {remedy}")
+            last = event if plain else None
+            yield event
 
     def until_end(self) -> Iterator[Any]:
         while not isinstance(event := next(self.events), yaml.CollectionEndEvent):
