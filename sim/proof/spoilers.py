@@ -194,7 +194,7 @@ class Spoilers:
                     attempts,
                     ("numeric_grounding", "keywords"),
                     (*where[:2], "expect"),
-                    "put the right figure in `must_include_all`, or drop it from the reference if it is optional",
+                    "put the right figure in `must_include_all`, or leave it out of the reference",
                     tries=len(attempts),
                 )
 
