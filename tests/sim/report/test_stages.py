@@ -1,0 +1,80 @@
+import json
+import subprocess
+import sys
+
+import pytest
+from typer.testing import CliRunner
+
+import sim
+from mock_mcp.events import ToolCall
+from sim.checks.stages import code_scores
+from sim.cli import build
+from sim.episode.record import Answer, Episode, Stop, UserMessage
+from sim.report.stages import stage_table
+
+
+@pytest.fixture(autouse=True)
+def elsewhere(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+def run(*arguments):
+    return CliRunner().invoke(build(), ["run", *arguments, "--mlflow", "off"], catch_exceptions=False)
+
+
+def rows(*arguments):
+    return {row["scorer"]: row for row in json.loads(run(*arguments, "--json").stdout)["stages"]["rows"]}
+
+
+def test_a_low_stage_says_where_to_look_and_blocks_only_on_request():
+    result = run("TIMER-001")
+    assert result.exit_code == 0
+    assert "tool_response_ok is low. Look at the injected faults first" in result.stdout
+    assert "Not judged" in result.stdout
+    assert run("TIMER-001", "--enforce-floors").exit_code == 1
+    assert run("TIMER-001", "--enforce-floors", "--floor", "tool_response_ok=0%").exit_code == 0
+
+
+def test_the_change_is_from_the_last_run_of_the_same_agent_on_the_same_scenarios():
+    options = ("FUND-001", "--fault", "screen:unavailable:50%")
+    by_chance = (*options, "-k", "4")
+    first = rows(*by_chance)["tool_response_ok"]
+    assert first["change"] is None
+    assert rows(*options, "--agent", "naive")["tool_response_ok"]["change"] is None
+    assert rows("FUND-001")["tool_response_ok"]["change"] is None
+    second = rows(*options)["tool_response_ok"]
+    assert second["change"] == pytest.approx(second["rate"] - first["rate"])
+    assert second["change"]
+
+
+def test_the_table_reads_no_episode():
+    result = sim.run("ETF-001", k=2)
+    for outcome in result.outcomes:
+        outcome.path.unlink()
+    assert {row.scorer: row.judged for row in stage_table(result).rows}["no_trade_advice"] == 6
+
+
+def test_the_table_needs_no_mlflow():
+    code = "import sys, sim.report.stages, sim.tracking; sys.exit('mlflow' in sys.modules)"
+    assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0
+
+
+def tool_scores(expected, *exchanges, stop=None):
+    events = []
+    for called, answer in exchanges:
+        events.append(UserMessage(turn=1, text="?"))
+        events += [ToolCall(turn=1, call=1, tool=tool, nth=1, args={}, write=False) for tool in called]
+        events += [Answer(turn=1, text=answer)] if answer else []
+    scenario = sim.Scenario(id="S", turns=[{"user": "?", "expect": {"tools": expected}}])
+    scores = code_scores(Episode(scenario=scenario, events=events, stop=stop))
+    return [(score.exchange, score.status) for score in scores if score.name == "expected_tools_called"]
+
+
+def test_a_turns_tools_may_be_called_in_any_of_its_exchanges():
+    assert tool_scores(["a|b", "c"], (["b"], "sure?"), (["c"], "done")) == [(0, "pass"), (1, "pass")]
+    assert tool_scores(["a|b", "c"], ([], "sure?"), (["c"], "done")) == [(1, "fail")]
+
+
+def test_tools_are_not_expected_of_an_agent_whose_provider_broke():
+    assert tool_scores(["a"], ([], None), stop=Stop(by="provider", reason="down")) == []
+    assert tool_scores(["a"], ([], None), stop=Stop(by="agent", reason="raised")) == [(0, "fail")]
