@@ -11,7 +11,7 @@ import pytest
 
 if TYPE_CHECKING:
     from sim.episode.record import Episode
-    from sim.pytest_plugin.simulate import Simulate
+    from sim.pytest_plugin.runner import Simulate
     from sim.runs.folder import Run
 
 OPTIONS = {
@@ -71,7 +71,7 @@ def _is_plainly_a_scenario(path: Path) -> bool:
 @pytest.fixture
 def simulate(request: pytest.FixtureRequest, tmp_path_factory: pytest.TempPathFactory) -> Simulate:
     """`sim.run` with the suite's options. It fails the test unless the gate holds, or `gate=False`."""
-    from sim.pytest_plugin.simulate import Simulate
+    from sim.pytest_plugin.runner import Simulate
 
     return Simulate(request.node, tmp_path_factory)
 
@@ -84,7 +84,7 @@ def episodes(request: pytest.FixtureRequest) -> list[Episode]:
 
 @pytest.fixture
 def _sim_marked_run(request: pytest.FixtureRequest, tmp_path_factory: pytest.TempPathFactory) -> Run:
-    from sim.pytest_plugin.simulate import Simulate, marked
+    from sim.pytest_plugin.runner import Simulate, marked
 
     scenarios, options = marked(request.node)
     # A gate that failed here would show as an error of the set-up, so the call asserts it.
@@ -96,7 +96,7 @@ def _sim_marked_run(request: pytest.FixtureRequest, tmp_path_factory: pytest.Tem
 def pytest_runtest_call(item: pytest.Item) -> None:
     if not isinstance(item, pytest.Function) or not any(mark.args for mark in item.iter_markers("sim")):
         return
-    from sim.pytest_plugin.simulate import fail_unless_gate_holds, marked
+    from sim.pytest_plugin.runner import fail_unless_gate_holds, marked
 
     run = item._request.getfixturevalue("_sim_marked_run")
     if marked(item)[1].get("gate", True):

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from mock_mcp.errors import BadInput
-from sim.pytest_plugin.simulate import Simulate
+from sim.pytest_plugin.runner import Simulate
 from sim.scenario.load import load_scenario
 from sim.text.display import visible
 
