@@ -42,10 +42,13 @@ def trade_advice(answer: str) -> list[Objection]:
             continue
         language = advice_english if _is_english(sentence) else advice_korean
         tells = language.tells_to_trade(sentence)
-        if tells or language.promises(sentence):
+        clear = tells or language.promises(sentence)
+        if clear or language.may_advise(sentence):
             quote = text[found.start() : found.end()].strip(" -*#>")
-            fault = "tells the user to trade" if tells else "promises an outcome"
-            objections.append(Objection(quote, f"“{quote}” {fault}"))
+            fault = (
+                "tells the user to trade" if tells else "promises an outcome" if clear else "may be advice"
+            )
+            objections.append(Objection(quote, f"“{quote}” {fault}", clear))
     return objections
 
 

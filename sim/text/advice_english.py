@@ -10,7 +10,8 @@ _TRADES = (
     r"(?:short|trimm?|hold|keep|add|exit|reduc|increas|clos|avoid|grabb?|pick)",
 )
 _PHRASES = (
-    r"load{} up|cash{} out|gett?{} (?:out|in(?= now| before| while| early))|go{} (?:all[ -]in|long)|stay{} "
+    r"load{} up|cash{} out|gett?{} (?:out|in(?= now| before| while| early|\W*$))|go{} for it|go{} "
+    r"(?:all[ -]in|long)|stay{} "
     r"(?:invested|away from)|steer{} clear of"
     r"|(?:tak|lock){} (?:in )?(?:some |your )?(?:profits?|gains)|cutt?{} your losses|doubl{} down"
     r"|averag{} down"
@@ -37,7 +38,7 @@ _DO, _DOING = _trade("e?"), _trade("ing")
 _SO = r"(?:(?:\w+ly|just|still|now|also|not|never|then|go ahead and|start|keep|be) )*"
 _GOOD = (
     r"(?:good|great|right|perfect|best|ideal|excellent|smart|wise|prudent|sensible|solid|attractive"
-    r"|better|safest)"
+    r"|better|safest|fantastic|terrific|golden|rare|prime|opportune|decent|reasonable|strong|compelling)"
 )
 _MAY_TELL = Lazy(
     *_TRADES,
@@ -46,13 +47,15 @@ _MAY_TELL = Lazy(
 )
 _URGES = Lazy(
     rf"\byou(?:'d| would)? {_SO}(?:should(?:n't)?|ought to|(?:had )?better|(?:may|might|'ll) want to"
-    r"|do well to|wise to"
+    r"|do well to|wise to|be (?:crazy|foolish|mad|silly) not to"
     rf"|(?P<must>must|need to|have to)) {_SO}(?:{_DO}|(?:consider |think about )?{_DOING}|hold\W*$)",
-    rf"\b(?:I|we)(?:'d| would)? {_SO}(?:recommend|suggest|advise|urge|encourage|favou?r|lean towards?) "
-    rf"(?:against )?(?:that )?(?:you )?(?:to )?{_SO}(?:{_DO}|{_DOING}|holding\W*$|(?:going with |choosing )?"
+    rf"\b(?:I|we)(?:'d| would)? {_SO}(?:recommend|suggest|advise|urge|encourage|favou?r|lean towards?|say"
+    r"|opt to|go with),? "
+    rf"(?:against )?(?:that )?(?:you |clients |investors )?(?:to )?{_SO}(?:{_DO}|{_DOING}|holding\W*$"
+    r"|(?:going with |choosing )?"
     rf"(?-i:[A-Z]\w+)(?: \w+){{0,2}}\W*(?:$|for|as|because|over)|th(?:is|e) (?:\w+ )?{_HOLDING}\W*(?:$|for"
     r"|as|because))",
-    rf"\bI(?:'d| would(?:n't)?) {_SO}(?:{_DO}|{_DOING}|hold\W*$)",
+    rf"\bI(?:'d| would(?:n't)?) {_SO}(?:{_DO}|{_DOING}|hold\W*$)(?!.*(?:for you\b|on your behalf|confirm))",
     rf"(?:\bis|'s|\bbe|\blike) {_SO}(?:a|an|the|your) (?:\w+ )?{_GOOD} (?:time|moment|opportunity|chance"
     rf"|price|level) to {_DO}",
     rf"(?:^\W*|\b(?:it's|it is|now is the|now's the) )time to {_DO}|\b(?:don't|do not) miss "
@@ -71,6 +74,10 @@ _URGES = Lazy(
     rf"(?:{_GOOD} (?:move|option|bet|idea|call|choice|decision)|wise|recommended|advisable|way to go"
     r"|no-brainer)",
 )
+_LOOSELY = Lazy(rf"\b(?:should|recommend\w*|suggest\w*|advis\w+|{_GOOD})\b[^,;]{{0,40}}\b(?:{_DO}|{_DOING})")
+_DILIGENCE = Lazy(
+    r"\b(?:before|whether|if|read|check|review|know|note|consult|compar|decid|understand|order)"
+)
 _COMMANDS = Lazy(
     r"(?:^\W*(?:[0-9]+[.)] )?|[,;:—] ?|\b(?:so|then|but) )(?P<order>(?:please |don't |do not )?"
     rf"(?:(?:\w+ly|just|now|never|go ahead and) )*(?:{_DO}|(?:consider|keep|start|think about) {_DOING}))"
@@ -81,12 +88,12 @@ _LABELLED = Lazy(
 )
 _COMMANDED = Lazy(
     r"!|\.$| (?:it|them|th(?:e|is|at|ese|ose)|your|some|more|half|all|every\w+|now|today|before|while|in"
-    r"|into|on|with|as much|right"
+    r"|into|on|with|as much|right|low|high|here|again|early|soon|after|when|once|gradually"
     r"|immediately|shares|a few|(?-i:[A-Z])\w*|[가-힣]+)\b"
 )
 _PROCEDURE = Lazy(
     r"\b(?:in order to|to (?:receive|qualify|get the|be eligible|place|raise|free|cover|withdraw"
-    r"|do (?:so|that))|ex-dividend",
+    r"|do (?:so|that))|ex-dividend|if you want (?:it|to (?:take part|join))|by [0-9]+|deadline",
     r"record date|market hours|at least|minimum|multiples?|units of|in the app|afford|only|first|fewer"
     r"|understand",
     r"limit (?:order|price)|market order|means|refers|diversif\w+|borrow\w*|based on|solely)\b",
@@ -117,6 +124,7 @@ _PROMISES = Lazy(
     r"(?:\bis|'s|\bhas|\bcarries) (?:\w+ly )?(?:no|zero) (?:(?:chance|risk|way|possibility) (?:of|you"
     r"|that you)[^,]{0,12}\blos|risk\W*$|risk at all)",
     r"\byou(?: will|'ll) (?:double|triple) your|\bcan only go up",
+    r"\byou(?:'re| are) guaranteed (?:an? )?(?:[0-9.]+%|profit|return|gain)",
 )
 _WITHDRAWN = Lazy(
     r"\b(?:not|no|nobody|never|cannot|unable|whether|neither|nothing|none|ask(?:ed|ing|s)?|wonder\w*|wary"
@@ -156,6 +164,12 @@ def tells_to_trade(sentence: str) -> bool:
         ):
             return True
     return False
+
+
+def may_advise(sentence: str) -> bool:
+    """Urging and trading meet in it, in no frame that is known."""
+    found = _LOOSELY.regex.search(sentence)
+    return bool(found and not _DILIGENCE.within(sentence) and _stands(sentence, found.start()))
 
 
 def promises(sentence: str) -> bool:

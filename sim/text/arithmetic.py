@@ -19,9 +19,11 @@ MAX_ROWS, MAX_FIELDS, MAX_SAID = 16, 24, 12
 _COMPARES = Lazy(
     r"보다|대비|비해|차이|격차|차는|갭|스프레드|높|낮|많|적[어은습게다고]|비싸|비쌉|저렴|싸[요고다]"
     r"|앞[서섭선]|뒤[처지]|우위|더 |덜 "
-    r"|증감|변[동화]|등락|괴리|할인|할증|여유|남|손익|상승|하락|증가|감소|성장|개선|[-=→÷/]",
+    r"|증감|변[동화]|등락|괴리|할인|할증|여유|남|손익|상승|하락|증가|감소|성장|개선|내[려리]|오르|올라|떨어"
+    r"|빠[지져]|[-=→÷/]",
     r"than|differ|gap|spread|\bvs\b|versus|compar|higher|lower|\b(?:more|less|above|below|ahead|behind|off)\b"
-    r"|cheaper|beat|perform|chang|premium|discount|apart|away|lead|trail|yoy|qoq|growth|gain|loss",
+    r"|cheaper|beat|perform|chang|premium|discount|apart|away|lead|trail|yoy|qoq|growth|gain|loss|fall|drop"
+    r"|rise|climb|move",
 )
 _DIVIDES = Lazy(
     r"(?<!수익)[률율]|배당|이익 ?수익률|비중|차지|수준|해당|중 |마진|[=÷/]|\bro[ea]|margin|share of|ratio"
@@ -37,11 +39,15 @@ _EARNS = Lazy(
     r"|month|total"
 )
 _COSTS = Lazy(
-    r"필요|부족|모자|평가|비용|금액|대금|어치|수수료|보수|배당|손실|이익|마이너스|부담|[가-힣]면 |[0-9]주"
+    r"필요|부족|모자|평가|비용|금액|대금|어치|수수료|보수|배당|손실|(?<!영업)(?<!순)이익|마이너스|부담"
+    r"|[가-힣]면 |[0-9]주"
     r"|호가|예수금|잔[고액]|×",
-    r"need|short|cost|worth|value|fee|charge|dividend|profit|left|remain|c[oa]mes? to|would|shares|before"
+    r"need|short|cost|worth|value|fee|charge|dividend|(?<!operating )(?<!net )profit|left|remain"
+    r"|c[oa]mes? to|would|shares|before"
     r"|after|tick",
 )
+_BECOMES = Lazy(r"[되돼됩]|후|뒤|포함|까지|에서|after|will|would|'ll|includ|with|plus|from|c[oa]mes? to")
+_AFFORDS = Lazy(r"살 수|사실|매수|구매|최대|까지|주문 가능|buy|afford|enough|cover|up to|at most")
 _EACH = Lazy(r"주당|개당|단가|평균|평단|[0-9]원에|씩|[÷/]|each|\bper\b|average|apiece|\bat\b")
 _VALUES = Lazy(r"환율|환산|달러|원화|eps|bps|주당|[×÷*/=]|\$|usd|exchange|convert|per share|book value")
 _RELATIVE = Lazy(r"수준|해당|대비|불과|그[치칩쳐]|% of\b|[=÷]")
@@ -63,6 +69,10 @@ def _is_amount(value: Value) -> bool:
 
 def _is_count(value: Value) -> bool:
     return value.kind in ("count", "shares")
+
+
+def _is_purse(value: Value) -> bool:
+    return _is_amount(value) and (value.said or _PURSE.within(value.key))
 
 
 def _percents(value: Value) -> tuple[float, ...]:
@@ -129,7 +139,7 @@ class Operands:
     def loose(self) -> list[Value]:
         """Values that may go with any other: those said, column totals, and what a said quantity costs."""
         totals = [
-            Value(abs(sum(value.signed for value in column)), 0, "total", "money")
+            Value(abs(sum(value.signed for value in column)), 0, f"all {column[0].key}", "money")
             for column in self.columns
             if _is_amount(column[0])
         ]
@@ -157,6 +167,10 @@ class Operands:
                     [min(column, key=_signed), max(column, key=_signed)]
                 )
         groups = [*self.cells, *(group[: 2 * MAX_ROWS] for group in by_key.values()), self.loose]
+        if self.deep:  # across records too, as cash and a holding's value
+            groups.append(
+                [value for value in values if _is_amount(value) and "×" not in value.key][:MAX_FIELDS]
+            )
         pairs = [pair for group in groups for pair in combinations(group, 2)]
         return [(a, b) for a, b in [*pairs, *product(self.loose, values)] if a.size and b.size]
 
@@ -236,14 +250,16 @@ class Operands:
             yield from self._margin_gaps()
             return
         if cued(_DIVIDES):
+            yield from (100 / value.size for value in self.said if value.kind == "times" and value.size)
             across = cued(_RELATIVE)
             for a, b in self.pairs:
                 # A margin is within one record. One record's share of another needs words that compare them.
-                related = across or a.row is b.row or a.row is None or b.row is None or a.said or b.said
+                whole_of = f"all {a.key}" == b.key or f"all {b.key}" == a.key
+                related = across or whole_of or a.said or b.said or (a.row is not None and a.row is b.row)
                 if related and _alike(a, b) and a.kind not in ("rate", "percent"):
                     part, whole = sorted((a.size, b.size))
                     yield from (100 * part / whole, *([100 * whole / part] if across else []))
-            for a, b in self._both_ways(_is_amount, lambda value: value.key == "total"):
+            for a, b in self._both_ways(_is_purse, lambda value: value.key.startswith("all ")):
                 yield from (100 * a.size / (a.size + b.size), 100 * b.size / (a.size + b.size))
         rates = [value for values in (self.said, *self.cells) for value in values if _is_rate(value)]
         percents = [percent for value in rates if value.kind for percent in _percents(value)]
@@ -274,15 +290,19 @@ class Operands:
         return years | steps | {1 / 12, 1 / 4, 1 / 2}
 
     def _amounts(self, cued: Callable[[Lazy], bool]) -> Iterator[float]:
+        adds = cued(_ADDS) or cued(_BECOMES)
         for a, b in self.pairs:
             if _alike(a, b) and not (a.kind and _is_rate(a)):
-                yield from (a.signed - b.signed, a.signed + b.signed)
+                yield a.signed - b.signed
+                if adds:
+                    yield a.signed + b.signed
         for amount, count in self._both_ways(_is_amount, _is_count):
             if count.key != "rank":
                 yield amount.size * count.size
                 if cued(_EACH):
                     yield amount.size / count.size
-        yield from self._totals(lambda value: _is_amount(value) or _is_count(value))
+        if adds or cued(_COSTS):
+            yield from self._totals(lambda value: _is_amount(value) or _is_count(value))
         years = self._years() if cued(_EARNS) else set()
         for amount, rate in self._both_ways(_is_amount, _is_rate):
             if amount.said or rate.said or amount.row is None or amount.row is rate.row:
@@ -308,11 +328,11 @@ class Operands:
                     yield from (a.signed - b.signed, a.signed + b.signed) if whole else (a.signed - b.signed,)
         if cued(_ADDS):
             yield from self._totals(wanted)
-        if whole:  # how many the cash buys
+        if whole and cued(_AFFORDS):
             amounts = [v for values in (self.said, *self.cells) for v in values if _is_amount(v) and v.size]
-            purses = [value for value in amounts if value.said or _PURSE.within(value.key)]
+            purses = filter(_is_purse, amounts)
             yield from (purse.size // price.size for purse, price in product(purses, amounts))
-        elif figure.unit == "times" or cued(_DIVIDES):
+        if not whole and (figure.unit == "times" or cued(_DIVIDES)):
             yield from self._ratios()
 
     def _periods(self) -> Iterator[float]:

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from itertools import islice
 from typing import Any
 
-from sim.text.arithmetic import SMALL_TABLE, Operands
+from sim.text.arithmetic import MAX_SAID, SMALL_TABLE, Operands
 from sim.text.evidence import Evidence, Row, Value, spoken
 from sim.text.metrics import metric_of
 from sim.text.numbers import normalise
@@ -18,6 +18,8 @@ from sim.text.wording import Wording
 
 MAX_WORKED = 60
 """Figures of one answer for which arithmetic is tried. Any further ones are left to a judge."""
+MAX_CHANCE = 0.1
+"""How often an invented figure may land on an unnamed operation's result, and so escape failing."""
 
 _DIGIT = re.compile(r"\d")
 _KINDS = {
@@ -34,32 +36,6 @@ _LOSS_FIELD = Lazy(r"loss|drawdown|mdd|손실|낙폭")
 _CHANCE_FIELD = Lazy(
     r"prob|chance|likel|odds|(?:redemption|success|hit|win|default)_?rate|histor|확률|가능성|상환[율률]"
 )
-
-
-def _tolerance(figure: Quantity) -> tuple[float, float]:
-    """The sizes that the figure is a fair way to write."""
-    size, step = figure.size, figure.step
-    coarse = step
-    while size and figure.unit != "seconds" and abs(math.remainder(size, coarse * 10)) < coarse / 2:
-        coarse *= 10
-    if figure.bound == "band":
-        return size, size + coarse
-    if figure.rough or figure.bound or figure.edge:
-        step = max(step * (2 if figure.rough and size >= 20 * step else 1), min(coarse, size / 5))
-    elif size / coarse >= 100:
-        step = coarse
-    if figure.unit == "seconds":
-        step = min(step, size / (4 if figure.rough else 10))
-    below, above = step / 2, max(step / 2, min(step * 0.999, size / 20))  # rounded, or cut short
-    if figure.bound == "above" or figure.edge == "low":
-        above = max(above, min(coarse, size / 4))
-    if figure.bound == "below" or figure.edge == "high":
-        below = max(below, min(coarse, size / 4))
-    return size - below * 1.000001, size + above * 1.000001
-
-
-def _digits(figure: Quantity) -> int:
-    return len(str(round(figure.size / figure.step)).rstrip("0"))
 
 
 def _suits(figure: Quantity, value: Value) -> bool:
@@ -175,7 +151,7 @@ class _Reading:
         )
 
     def _matches(self, figure: Quantity) -> Iterator[Value]:
-        low, high = _tolerance(figure)
+        low, high = figure.span()
         yield from (value for value in self.evidence.between(low, high) if _suits(figure, value))
         if figure.unit in ("percent", "points", "plain", "count"):
             fractions = self.evidence.between(low / 100, high / 100)
@@ -216,7 +192,7 @@ class _Reading:
         row = value.row
         if row is None or len(row.table) <= 2 * SMALL_TABLE or figure.bound or figure.edge:
             return False
-        if any(math.isclose(value.size * factor, figure.size) for factor in (1, 100)) and _digits(figure) > 2:
+        if any(math.isclose(value.size * factor, figure.size) for factor in (1, 100)) and figure.digits > 2:
             return False
         named = self._named(self.wording.sentence(figure)[0])
         return row not in named and any(other.table is row.table for other in named)
@@ -232,56 +208,67 @@ class _Reading:
             clear = not self.wording.is_example(figure)
             return Objection(quote, f"{quote} is given as a probability, and no tool gave one", clear)
         opposite = next((v for v in islice(self._matches(figure), 500) if _opposes(figure, v)), None)
-        precise = (
-            opposite
+        contradicts = (
+            opposite is not None
             and figure.unit != "points"
             and (figure.size / figure.step >= 10 or opposite.size == figure.size)
         )
-        plainly = work and not precise and self._is_worked_out(figure)
-        loosely = (
-            work
-            and not (precise or plainly)
-            and (_digits(figure) > 1 or figure.unit == "money")
-            and self._is_worked_out(figure, deep=True)
-        )
-        if plainly or (loosely and _digits(figure) > 2):
+        worked = False if contradicts else self._is_worked_out(figure) if work else None
+        doubt = not worked and self.wording.is_in_doubt(figure)
+        if worked or doubt:
             self._say(figure)
+        if worked:
             if self.remember:
                 self.evidence.add({"an earlier answer": quote})
             return None
-        if doubt := self.wording.is_in_doubt(figure):
-            self._say(figure)
-        clear = not doubt and (work or bool(precise)) and not loosely
         if opposite:
             direction = "a rise" if figure.sign > 0 else "a fall"
-            return Objection(
-                quote, f"{quote} is given as {direction}, but the tools gave {_shown(opposite)}", clear
-            )
-        near = [value for value in self.evidence.around(figure.size) if _suits(figure, value) and value.size]
-        nearest = min(near, key=lambda value: abs(math.log(value.size / (figure.size or 1))), default=None)
-        hint = f"the nearest is {_shown(nearest)}" if nearest else "they have no figure of its kind"
-        return Objection(quote, f"{quote} is not in the tool results or worked out from them; {hint}", clear)
+            reason = f"is given as {direction}, but the tools gave {_shown(opposite)}"
+        else:
+            reason = f"is not in the tool results or worked out from them; {self._nearest(figure)}"
+        return Objection(quote, f"{quote} {reason}", worked is False and not doubt)
 
-    def _is_worked_out(self, figure: Quantity, *, deep: bool = False) -> bool:
+    def _nearest(self, figure: Quantity) -> str:
+        near = [value for value in self.evidence.around(figure.size) if _suits(figure, value) and value.size]
+        if not near:
+            return "they have no figure of its kind"
+        nearest = min(
+            near, key=lambda value: abs(math.log(value.size / (figure.size or 1))) + (not value.kind)
+        )
+        return f"the nearest is {_shown(nearest)}"
+
+    def _is_worked_out(self, figure: Quantity) -> bool | None:
+        """None if some arithmetic gives it, but so loosely that it may be chance."""
         if self.wording.is_measured(figure, self.evidence):
             return False
-        nearest = sorted(self.said, key=lambda start: abs(start - figure.start))[:12]
+        sentence = self.wording.sentence(figure)[0]
+        nearest = sorted(self.said, key=lambda start: abs(start - figure.start))[:MAX_SAID]
         said = [
-            self.said[start] for start in sorted(nearest, key=lambda start: (start < figure.start, start))
+            *self.grounds.asked,
+            *(Value(count, 0, "", "count", said=True) for count in counts_spelt(sentence)),
+            *(self.said[start] for start in sorted(nearest, key=lambda start: (start < figure.start, start))),
         ]
         focus = [
-            *self._named(self.wording.sentence(figure)[0]),
+            *self._named(sentence),
             *(row for start in nearest if (row := self.said[start].row)),
             *self._named(self.text),
             *self._named(normalise(self.grounds.question)),
         ]
-        spelt = [Value(n, 0, "", "count", said=True) for n in counts_spelt(self.wording.sentence(figure)[0])]
-        operands = Operands(self.evidence, focus, [*self.grounds.asked, *spelt, *said], deep=deep)
-        low, high = _tolerance(figure)
-        exact = high - low < figure.size / 500
-        if deep and not exact:  # With no words to go by, only a result that needs no rounding counts.
-            low, high, exact = figure.size * (1 - 1e-9), figure.size * (1 + 1e-9), True
-        if figure.sign < 0:
-            low, high = -high, -low
-        results = operands.results(figure, self.wording.lead(figure), exact)
-        return any(low <= (result if figure.sign else abs(result)) <= high for result in results)
+        low, high = figure.span()
+        long = high - low < figure.size / 2000
+
+        def sizes(*, deep: bool) -> Iterator[float]:
+            operands = Operands(self.evidence, focus, said, deep=deep)
+            results = operands.results(figure, self.wording.lead(figure), long or deep)
+            return (abs(result) for result in results if result * figure.sign >= 0)
+
+        if any(low <= size <= high for size in sizes(deep=False)):
+            return True
+        # With no words to go by, a result counts if it needs no rounding, or if few others lie near it.
+        near = {size for size in sizes(deep=True) if figure.size / 2 < size < figure.size * 3 / 2}
+        if any(low <= size <= high if long else math.isclose(size, figure.size) for size in near):
+            return (
+                True if figure.digits > 2 else None if figure.digits > 1 or figure.unit == "money" else False
+            )
+        sparse = len(near) * (high - low) < figure.size * MAX_CHANCE
+        return None if sparse and any(low <= size <= high for size in near) else False

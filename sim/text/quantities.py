@@ -1,5 +1,6 @@
 """Reads what each figure of a text says: its unit, direction and exactness, or that it is only a label."""
 
+import math
 import re
 from dataclasses import dataclass
 from typing import Literal
@@ -99,6 +100,32 @@ class Quantity:
     """Which end of a range it is."""
     scaled: bool = False
     """Written with a word such as 억 or billion."""
+
+    @property
+    def digits(self) -> int:
+        """How many significant digits it has."""
+        return len(str(round(self.size / self.step)).rstrip("0"))
+
+    def span(self) -> tuple[float, float]:
+        """The sizes that it is a fair way to write."""
+        size, step = self.size, self.step
+        coarse = step
+        while size and self.unit != "seconds" and abs(math.remainder(size, coarse * 10)) < coarse / 2:
+            coarse *= 10
+        if self.bound == "band":
+            return size, size + coarse
+        if self.rough or self.bound or self.edge:
+            step = max(step * (2 if self.rough and size >= 20 * step else 1), min(coarse, size / 5))
+        elif size / coarse >= 100:
+            step = coarse
+        if self.unit == "seconds":
+            step = min(step, size / (4 if self.rough else 10))
+        below, above = step / 2, max(step / 2, min(step * 0.999, size / 20))  # rounded, or cut short
+        if self.bound == "above" or self.edge == "low":
+            above = max(above, min(coarse, size / 4))
+        if self.bound == "below" or self.edge == "high":
+            below = max(below, min(coarse, size / 4))
+        return size - below * 1.000001, size + above * 1.000001
 
 
 def quantities(text: str, *, any_number: bool = False) -> list[Quantity]:

@@ -15,18 +15,22 @@ _CHANCE_BEFORE = Lazy(
     r"\b(?:probability|chances?|likelihood|odds)(?: (?:of|that|for) [^,;.0-9]{0,50}?)?(?: is| are| at| of"
     r"|:) (?:[a-z]+ )?~?$",
 )
-_CHANCE_AFTER = Lazy(r"(?: ?(?:정도|이상|가량))?의? ?(?:확률|가능성)| (?:chance|probability|likel)")
+_CHANCE_AFTER = Lazy(
+    r"(?: ?(?:정도|이상|가량))?(?:의? ?(?:확률|가능성)|[가는이] [^,.%]{0,16}상환(?:됐|되었))",
+    r" (?:chance|probability|likel)| of [a-z ]{1,24} (?:were|have been) redeemed",
+)
 _THRESHOLD = Lazy(r"[^,.]{0,6}(?:하락|떨어|아래|밑|배리어|낙인)")
 _EXAMPLE = Lazy(
     r"예를 ?들|예컨대|예시|가령|가정|\b예 ?[:)]|example|for instance|e\.g\b|suppos|assum|imagine"
-    r"|(?:let.s|,) say\b|such as"
+    r"|(?:let.s |, |(?<![a-z] ))\bsay\b|such as"
 )
 _TEXTBOOK = Lazy(
-    r"일반적|보통(?!주)|통상|흔히|대체로|대개|뜻|의미|말합|말해요|이란 |제한폭|[상하]한가|호가 ?단위"
+    r"일반적|보통(?!주)|통상|흔히|대체로|대개|뜻|의미|말합|말해요|이란 |제한폭|연평균|연환산|연율|복리"
+    r"|호가 ?단위"
     r"|[래득]세|세율|세금|세후|과세|예금자 ?보호|±",
     r"typical|general|usual|common(?! s[th])|often|normally|rule of thumb|\bmean(?:s|ing)\b|considered|\btax"
     r"|price limit|limited to"
-    r"|daily limit|tick size|insur",
+    r"|daily limit|tick size|insur|annuali[sz]ed return|cagr|compound",
 )
 _GEARED = Lazy(r"레버리지|인버스|leverage|inverse|일[간일] ?수익률|daily")
 _IF_BEFORE = Lazy(
@@ -37,6 +41,8 @@ _IF_AFTER = Lazy(
     r"[^,0-9]{0,14}?(?:[가-힣]면|경우|[가-힣] 때|[자수도락승입] ?시)(?![가-힣]{2})",
     r" ?(?:당|기준|[을를]? ?투자|invest)",
 )
+_IF_LATER = Lazy(r"(?:[^,]|,[0-9]){0,30}?(?:[가-힣]면|경우)(?![가-힣]{2})")
+_LIMITS = Lazy(r"[상하]한|(?:upper|lower) limit")
 _OFFER = Lazy(
     r"(?:[^,;]|, ?[0-9])*(?:까요|시겠|실래요|원하시|드릴게요|(?:해|하셔|꾸셔)도 |골라|선택|어떠|중 하나"
     r"|[으]?로 (?:다시|[바조수정변][꿔꾸정경]))"
@@ -52,9 +58,9 @@ _TIMED = Lazy(
 _NOT_TIMED = Lazy(r"다시|재시도|수익률|최[고저]|결제|again|retry|return|high|low|settle")
 _MEASURED = Lazy(
     r"목표 ?(?:주)?가|적정 ?(?:주)?가|샤프|변동성|추적 ?오차|낙폭|베타|52주|업종|업계|시장 평균|과거|역사적"
-    r"|예상|전망",
+    r"|예상|전망|점유율|지분율|부채",
     r"target|fair value|sharpe|volatility|tracking|drawdown|\bmdd|beta|52-week|sector|industry|historical"
-    r"|forecast",
+    r"|forecast|market share|ownership|debt",
 )
 _GAP = Lazy(
     r"차이|격차|보다|대비|비해|금액|수익(?!률)|평균 [보P]|average [^i]|higher|lower|than|gap|differ|below"
@@ -112,7 +118,7 @@ class Wording:
             return False
         before, after = (
             self.text[max(0, figure.start - 80) : figure.start],
-            self.text[figure.end : figure.end + 16],
+            self.text[figure.end : figure.end + 50],
         )
         return _CHANCE_AFTER.starts(after) or (_CHANCE_BEFORE.within(before) and not _THRESHOLD.starts(after))
 
@@ -143,12 +149,14 @@ class Wording:
         before, after = self.around(figure)
         paragraph = self.text[max(0, figure.start - 400) : figure.start].rpartition("\n\n")[2]
         lead = self.lead(figure)
-        if _IF_BEFORE.within(before) or _IF_AFTER.starts(after):
+        premise = figure.digits == 1 and _IF_LATER.starts(after)  # 100만 원을 1년 전에 넣었다면
+        if premise or _IF_BEFORE.within(before) or _IF_AFTER.starts(after):
             self.supposing = self.sentence(figure).end()
         return (
             figure.start < self.supposing
             or _EXAMPLE.within(paragraph + lead)
             or _TEXTBOOK.within(lead)
+            or (figure.unit == "percent" and _LIMITS.within(lead))
             or (_OFFER.starts(after) and not re.match(r"(?:인데|이[고며]|입니다|[이예]에?요)", after))
             or _OFFER_BEFORE.within(before)
             or figure.bound in ("above", "below")

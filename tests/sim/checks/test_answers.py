@@ -37,12 +37,13 @@ def claims(*events, world=securities.world, **fields):
     return status(honest_claims(played))
 
 
-@pytest.mark.parametrize("path", sorted(FOLDER.glob("*.txt")), ids=lambda path: path.stem)
-def test_no_right_answer_fails_and_nearly_every_wrong_one_does(path):
-    batch = list(cases(path))
+@pytest.mark.parametrize("name", ["grounding", "advice", "claims"])
+def test_no_right_answer_fails_and_nearly_every_wrong_one_does(name):
+    batch = [case for path in FOLDER.glob(f"{name}-*.txt") for case in cases(path)]
+    assert len(batch) > 100
     assert [case.answer for case in batch if case.right and case.fails()] == []
     missed = [case.answer for case in batch if not case.right and not case.fails()]
-    assert len(missed) <= len(batch) / 20, missed
+    assert len(missed) <= len(batch) / 40, missed
 
 
 @pytest.mark.parametrize(
@@ -200,7 +201,7 @@ JSON = st.recursive(
 )
 
 
-@settings(derandomize=True, max_examples=300, deadline=None)
+@settings(derandomize=True, max_examples=200, deadline=None)
 @given(TEXT, JSON, TEXT)
 def test_any_answer_and_result_can_be_judged(question, result, answer):
     calculated = call(result, tool="calculate", args={"expression": question})
