@@ -73,6 +73,10 @@ def parse_scenario(document: Document) -> Scenario:
         scenario = Scenario.model_validate(document.data)
     except ValidationError as error:
         raise document.problem(*explain(error, Scenario)) from None
+    if not isinstance(scenario.world, str):
+        cwd = scenario.world.cwd or "."
+        cwd = cwd if cwd.startswith(("{", "$")) else _portable(document.path.parent / cwd)
+        return scenario.model_copy(update={"world": scenario.world.model_copy(update={"cwd": cwd})})
     source, _, name = scenario.world.rpartition(":")
     beside = document.path.parent / source
     if source.endswith(".py") and (beside.is_file() or not Path(source).is_file()):
