@@ -26,14 +26,17 @@ MOST_LINES = 100
 MOST_STORIES = 3
 
 
-def trial_line(outcome: Outcome, width: int = 0) -> Text:
-    faults = f"faults: {clipped(', '.join(outcome.faults), 200)}" if outcome.faults else "no fault fired"
-    line = Text.assemble(
-        plain(f"{outcome.scenario:<{width}} trial {outcome.trial}  "), badge(outcome.verdict)
+def print_trial(console: Console, run: Run, outcome: Outcome) -> None:
+    name = f"{outcome.scenario:<{max(map(len, run.info.scenarios))}}"
+    line = Table.grid(padding=(0, 2))
+    line.add_column(no_wrap=True)
+    line.add_column(overflow="fold")
+    fired = clipped(", ".join(outcome.faults), 200) or "no fault fired"
+    details = Text.assemble(
+        (f"{', '.join(outcome.failed)}; " if outcome.failed else "", "red"), plain(fired, "dim")
     )
-    if outcome.failed:
-        line.append(f" {', '.join(outcome.failed)}", "red")
-    return line.append("  ").append(plain(faults, "dim"))
+    line.add_row(Text.assemble(plain(f"{name} trial {outcome.trial}  "), badge(outcome.verdict)), details)
+    console.print(line)
 
 
 @contextmanager
@@ -49,7 +52,7 @@ def progress(console: Console, log: Console) -> Iterator[Watch]:
         total = len(run.outcomes) + run.missing
         if total <= MOST_LINES:
             status.stop()
-            console.print(trial_line(outcome, max(map(len, run.info.scenarios))), soft_wrap=True)
+            print_trial(console, run, outcome)
         if time.monotonic() - shown_at > (0.1 if log.is_terminal else 10):
             shown_at = time.monotonic()
             line = f"{len(run.outcomes):,} of {total:,} episodes: {_tally(counts)}"
@@ -69,7 +72,7 @@ def progress(console: Console, log: Console) -> Iterator[Watch]:
 def print_trials(console: Console, run: Run) -> None:
     if len(run.outcomes) + run.missing <= MOST_LINES:
         for outcome in run.outcomes:
-            console.print(trial_line(outcome, max(map(len, run.info.scenarios))), soft_wrap=True)
+            print_trial(console, run, outcome)
 
 
 def print_run(console: Console, run: Run) -> None:
@@ -92,7 +95,12 @@ def print_run(console: Console, run: Run) -> None:
     console.print()
     print_stats(console, run.stats)
     console.print()
-    facts = [*_notes(run), agent_and_model(run), spend_line(run.spend), f"Episodes: {run.path / 'episodes'}"]
+    facts = [
+        *run_notes(run),
+        agent_and_model(run),
+        spend_line(run.spend),
+        f"Episodes: {run.path / 'episodes'}",
+    ]
     for line in filter(None, facts):
         console.print(plain(line), soft_wrap=line.startswith("Episodes"))
     decision = decide(run)
@@ -137,7 +145,7 @@ def _by_scenario(run: Run) -> Table:
     return table
 
 
-def _notes(run: Run) -> Iterable[str]:
+def run_notes(run: Run) -> Iterable[str]:
     if run.stopped:
         yield f"Stopped early: {run.stopped}. Finish it with the same command and --resume --out {run.path}"
     notes = Counter((o.scenario, note) for o in run.outcomes for note in o.notes)

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping
 from itertools import islice
 from pathlib import Path
 from typing import Any
+from unittest.mock import patch
 
 from mock_mcp.errors import BadInput, describe
 from sim.runs.executor import Done, Job, Played
@@ -33,7 +34,8 @@ class _Actor:
 class Cluster:
     def __init__(self, settings: Settings) -> None:
         os.environ["RAY_USAGE_STATS_ENABLED"] = "0"
-        os.environ.setdefault("RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER", "0")  # a local cluster stays on loopback
+        if settings.ray == "local":
+            os.environ["RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"] = "0"  # on any system, this keeps it on loopback
         try:
             import ray
         except ImportError:
@@ -41,16 +43,15 @@ class Cluster:
         self.ray: Any = ray
         self.settings = settings
         shipped = settings.model_copy(update={"agent": _in_shipped_folder(settings)})
-        local = (
-            {"include_dashboard": False, "_node_ip_address": "127.0.0.1"} if settings.ray == "local" else {}
-        )
         try:
-            self.ray.init(
-                settings.ray,
-                runtime_env={"working_dir": ".", "excludes": NOT_SHIPPED},
-                logging_level=logging.ERROR,
-                **local,
-            )
+            # Ray's dashboard process asks the clouds' metadata addresses where it is, even with the dashboard
+            # and usage statistics off. We need nothing of it, so a cluster that we start has none.
+            with patch("ray._private.node.Node.start_api_server"):
+                self.ray.init(
+                    settings.ray,
+                    runtime_env={"working_dir": ".", "excludes": NOT_SHIPPED},
+                    logging_level=logging.ERROR,
+                )
         except (ConnectionError, ValueError, RuntimeError) as error:
             raise BadInput(f'cannot use Ray at "{settings.ray}": {describe(error)}') from None
         cpus = int(self.ray.cluster_resources().get("CPU", 1))

@@ -10,7 +10,6 @@ from typing import Unpack
 
 from mock_mcp.errors import BadInput
 from mock_mcp.faults import Fault
-from sim.runs.cluster import Cluster
 from sim.runs.executor import Executor
 from sim.runs.folder import Run, RunInfo
 from sim.runs.pool import Pool
@@ -65,7 +64,11 @@ def _executor(settings: Settings) -> Executor:
     parts = (settings.agent, settings.model, settings.user_model or "", *settings.checks)
     if not all(isinstance(part, str) for part in parts):
         raise BadInput("workers load the agent, models and checks themselves; name each by a string")
-    return Cluster(settings) if settings.ray else Pool(settings)
+    if settings.ray:
+        from sim.runs.cluster import Cluster
+
+        return Cluster(settings)
+    return Pool(settings)
 
 
 def _need_a_user_model(scenarios: Iterable[Scenario], settings: Settings) -> None:

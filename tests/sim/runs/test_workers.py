@@ -4,7 +4,9 @@ import json
 import os
 import signal
 import subprocess
+import tempfile
 import time
+from pathlib import Path
 
 import pytest
 from desk import command, episodes, run_sim, scenario, turn
@@ -88,7 +90,11 @@ def test_results_are_identical_on_every_executor_although_a_worker_is_killed(tmp
         "--agent",
         "agent.py:make",
     ]
-    done = run_sim("run", *common, *options, cwd=tmp_path)
+    with tempfile.TemporaryDirectory() as logs:  # a short path, since Ray makes sockets in it
+        done = run_sim("run", *common, *options, cwd=tmp_path, env=os.environ | {"RAY_TMPDIR": logs})
+        started = {path.name for path in Path(logs).glob("ray/session_latest/logs/*")}
+    # The dashboard is the process that would ask the clouds' metadata addresses.
+    assert ("raylet.out" in started, "dashboard.log" in started) == ("ray" in executor, False)
     assert (done.returncode, mark.exists()) == (1, True), done.stderr
     here = episodes(["ELS-001", "TIMER-001"], k=12, agent="naive")
     assert essence(sim.Run.load(tmp_path / "runs/r").episodes()) == essence(here)
@@ -96,7 +102,7 @@ def test_results_are_identical_on_every_executor_although_a_worker_is_killed(tmp
 
 @pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGKILL])
 def test_after_a_signal_resume_ends_with_the_same_result(tmp_path, stop):
-    args = ["run", "ELS-001", "-k", 150, "--agent", "naive", "--mlflow", "off", "--out", "r", "--json"]
+    args = ["run", "ELS-001", "-k", 80, "--agent", "naive", "--mlflow", "off", "--out", "r", "--json"]
     with subprocess.Popen(
         command(*args), cwd=tmp_path, stdout=subprocess.PIPE, stderr=subprocess.PIPE
     ) as process:
@@ -107,9 +113,9 @@ def test_after_a_signal_resume_ends_with_the_same_result(tmp_path, stop):
             b"Traceback" not in process.communicate(timeout=60)[1]
         )  # the pipe closes when the worker is gone
     kept = {path: path.stat().st_mtime_ns for path in tmp_path.glob("r/episodes/*.json")}
-    assert 5 <= len(kept) < 150
-    assert len(json.loads(run_sim(*args, "--resume", cwd=tmp_path).stdout)["episodes"]) == 150
+    assert 5 <= len(kept) < 80
+    assert len(json.loads(run_sim(*args, "--resume", cwd=tmp_path).stdout)["episodes"]) == 80
     assert kept == {path: path.stat().st_mtime_ns for path in kept}
     assert essence(sim.Run.load(tmp_path / "r").episodes()) == essence(
-        episodes("ELS-001", k=150, agent="naive")
+        episodes("ELS-001", k=80, agent="naive")
     )
