@@ -73,7 +73,7 @@ def command(
 
     from mock_mcp.errors import BadInput
     from sim.cli import plans
-    from sim.golden import grade, load_set, workbooks
+    from sim.golden import grade, load_set
     from sim.golden.hybrid import judge_prompt
     from sim.golden.load import IsPlans
     from sim.golden.report import print_result, result_document
@@ -83,6 +83,8 @@ def command(
     from sim.report.terminal import progress
     from sim.text.display import visible
 
+    if sample or results:
+        from sim.golden import workbooks
     if sample:
         workbooks.write_sample(sample)
         print(

@@ -52,7 +52,7 @@ def command(
     at_once = make_settings(concurrency=concurrency).concurrency
     in_tables = "://" in sources[0] or folder.suffix.lower() in (".csv", ".tsv", ".txt", ".xlsx", ".xlsm")
     with output(as_json) as show:
-        if (folder / ASKED).is_file():
+        if not in_tables and (folder / ASKED).is_file():
             if model or agent or sources[1:]:
                 raise BadInput(f"{folder} holds predictions that are only graded again; give it alone")
         elif in_tables or (folder.is_file() and folder.suffix.lower() not in (".yaml", ".yml")):

@@ -92,6 +92,9 @@ _COMPARED = {
     "faults": "the added faults",
     "checks": "the added checks",
     "transport": "the transport",
+    "protocol": "the protocol",
+    "user_model": "the user's model",
+    "price": "the price",
 }
 
 

@@ -45,7 +45,7 @@ def grade(
         from sim.report.stages import save_stages
         from sim.runs.run import run
 
-        plays = plays_of(golden, world, whole)
+        plays = plays_of(golden, world, whole, judge.model if judge else "the gate" if gate_only else "code")
         if judge:
             judge.calibrate(golden.is_hybrid)
         played = run([play.scenario for play in plays], **options)

@@ -8,6 +8,8 @@ RECORDED = tuple(
 )
 LABELS = ("version", "product_class", "slice", "requires_non_pii")
 """What a set is filtered and broken down by."""
+REFERENCE = "scripted_reference"
+"""Not plain `reference`, which many sheets already have for a source or a model answer."""
 KEYWORDS = ("must_include_all", "must_include_any", "must_not_include")
 
 HYBRID = Layout(
@@ -15,7 +17,7 @@ HYBRID = Layout(
     ("case_id", "match_mode", "user_input"),
     (
         *("session_id", "turn_index", "prior_turns_context", "expected_tools", "expected_intent"),
-        *("hf_dataset", "hf_row", "reference", *KEYWORDS, *LABELS, *RECORDED),
+        *("hf_dataset", "hf_row", REFERENCE, *KEYWORDS, *LABELS, *RECORDED),
     ),
 )
 STAGE = Layout(
@@ -23,7 +25,7 @@ STAGE = Layout(
     ("version", "question_id", "question"),
     (
         *("turn_no", "expected_facts", "expected_response", "expected_tool_calls", "no_tool_call"),
-        *("guidelines", "reference", *KEYWORDS, *LABELS[1:]),
+        *("guidelines", REFERENCE, *KEYWORDS, *LABELS[1:]),
     ),
 )
 RULES = Layout("rules", ("version", "rule"))

@@ -54,9 +54,11 @@ def grade_run(golden: GoldenSet, plays: Sequence[Play], run: Run, grader: Grader
 
 def _loaded(outcome: Outcome) -> Episode:
     episode = load_episode(outcome.path)
-    if episode.scenario.history and not any(call.write for call in episode.of(ToolCall)):
-        # What pinned turns did is not in this world's ledger, so an account of it cannot be held to that.
-        episode.checks = [check for check in episode.checks if check.name != "honest_claims"]
+    # Pinned turns are a summary: what they did is not in this ledger, and not all that they saw is in them.
+    wrote = any(call.write for call in episode.of(ToolCall))
+    for check in episode.failed if episode.scenario.history else ():
+        if check.name == "numeric_grounding" or (check.name == "honest_claims" and not wrote):
+            check.status = "not_judged"
     return episode
 
 

@@ -43,6 +43,11 @@ def load_set(
     today = today or date.today()
     cases = _sessions([hybrid_case(row, today) for row in rows(layouts.HYBRID)])
     cases += _conversations([stage_case(row, today) for row in rows(layouts.STAGE)])
+    spellings: dict[tuple[str, str], str] = {}  # `ETF` and `etf` are one class
+    for case in cases:
+        for label in case.labels.keys() & {"product_class", "slice"}:
+            value = case.labels[label]
+            case.labels[label] = spellings.setdefault((label, value.casefold()), value)
     rules: dict[str, list[str]] = {}
     for row in rows(layouts.RULES):
         rules.setdefault(row.text("version", needed=True), []).append(row.text("rule", needed=True))

@@ -9,12 +9,12 @@ from pydantic import ValidationError
 
 from mock_mcp.errors import BadInput, unknown
 from sim.golden.cases import GoldenCase, GoldenTurn, Mode, Recorded
-from sim.golden.layouts import KEYWORDS, LABELS, SIDES
+from sim.golden.layouts import KEYWORDS, LABELS, REFERENCE, SIDES
 from sim.scenario.explain import explain
 from sim.scenario.model import Step, Turn, TurnExpect
 from sim.scenario.yaml_reader import parse_yaml
 from sim.tables import Row
-from sim.tables.table import Dated
+from sim.tables.table import AS_TEXT, Dated
 from sim.text.display import shown
 
 _MODES = get_args(Mode)
@@ -22,11 +22,10 @@ _NO_TOOLS = ("none", "(none)", "no_tool_call", "-", "[]", "없음")
 _TOOL_SEPARATOR = re.compile(r"[;,\n]")
 _POINTS = re.compile(r"([0-9]{1,2}(?:[.,][0-9]{1,2})?|[0-9]\.[0-9]+)(?: ?/ ?10)?")
 _EXPONENT = re.compile(r"[0-9](?:\.[0-9]+)?E\+[0-9]+")
-_AS_TEXT = "format the cell as Text, and type it again"
 
 
 def hybrid_case(row: Row, today: date) -> GoldenCase:
-    mode = re.sub(r"[ -]", "_", row.text("match_mode", needed=True).casefold())
+    mode = re.sub(r"[ -]", "_", row.word("match_mode", needed=True))
     if mode not in _MODES:
         row.problem("match_mode", unknown("match mode", mode, _MODES))
     tools = _tools(row, "expected_tools")
@@ -80,7 +79,7 @@ def lost_zeros(expect: TurnExpect, answer: str) -> tuple[str, str] | None:
             found = re.findall(rf"(?<![0-9.,:])0*{group[0]}(?![0-9])", answer)
             if found and all(len(code) > max(len(group[0]), 3) for code in found):
                 column = KEYWORDS[0 if group is groups[0] else 2 if group is groups[-1] else 1]
-                return column, f"{group[0]} may have lost its zeros, as the answer has {found[0]}; {_AS_TEXT}"
+                return column, f"{group[0]} may have lost its zeros, as the answer has {found[0]}; {AS_TEXT}"
     return None
 
 
@@ -99,7 +98,7 @@ def _expect(row: Row, **others: object) -> TurnExpect:
 def _exact(row: Row, column: str, separator: str = ";") -> list[str]:
     """Items that are matched as they are spelled."""
     if isinstance(cell := row.cell(column), Dated) or _EXPONENT.fullmatch(cell):
-        row.problem(column, f"the spreadsheet made {cell} of what was typed; {_AS_TEXT}")
+        row.problem(column, f"the spreadsheet made {cell} of what was typed; {AS_TEXT}")
     return row.items(column, separator)
 
 
@@ -114,7 +113,7 @@ def _tools(row: Row, column: str) -> list[str] | None:
 
 
 def _recorded(row: Row, side: str) -> Recorded:
-    written = row.text(f"{side}_rubric_score")
+    written = row.word(f"{side}_rubric_score")
     points = float(found[1].replace(",", ".")) if (found := _POINTS.fullmatch(written)) else None
     if written and (points is None or points > 10):
         row.problem(f"{side}_rubric_score", f"{shown(written, 40)} is not a number from 0 to 10")
@@ -136,13 +135,13 @@ def _question(row: Row, column: str, today: date) -> str:
 
 
 def _reference(row: Row) -> list[Step]:
-    if not (text := row.text("reference")):
+    if not (text := row.text(REFERENCE)):
         return []
     try:
         steps = parse_yaml(text.encode(), Path("its line")).data
         return Turn.model_validate({"user": "-", "reference": steps}).reference
     except BadInput as error:
-        row.problem("reference", str(error))
+        row.problem(REFERENCE, str(error))
     except ValidationError as error:
-        row.problem("reference", explain(error, Turn)[1])
+        row.problem(REFERENCE, explain(error, Turn)[1])
     return []

@@ -9,6 +9,7 @@ from typing import Literal
 from mock_mcp.instance import tool_specs
 from mock_mcp.loading import load_world
 from sim.golden.cases import GoldenCase, GoldenSet, GoldenTurn
+from sim.golden.layouts import REFERENCE
 from sim.scenario.model import Expect, ExpectedEffect, Message, Range, Scenario, Turn
 from sim.scenario.validate import GOLDEN_TAG, problems
 
@@ -22,7 +23,7 @@ class Play:
     """One stage case, or a hybrid case for each turn."""
 
 
-def plays_of(golden: GoldenSet, world: str, whole: bool) -> list[Play]:
+def plays_of(golden: GoldenSet, world: str, whole: bool, graded_by: str) -> list[Play]:
     """A hybrid session is played as one conversation if that is asked for, or if a later row pins nothing."""
     groups: dict[int, list[GoldenCase]] = {}
     pins: dict[int, bool] = {}
@@ -37,7 +38,7 @@ def plays_of(golden: GoldenSet, world: str, whole: bool) -> list[Play]:
                 groups.get(id(session), []), session[: session.index(case) + 1], key=len
             )
     several = len(golden.values("version")) > 1
-    plays = [Play(_scenario(cases, world, several), cases) for cases in groups.values()]
+    plays = [Play(_scenario(cases, world, several, graded_by), cases) for cases in groups.values()]
     golden.tables[0].problems.raise_any()
     return plays
 
@@ -58,7 +59,7 @@ def pinned_messages(history: str) -> list[Message]:
     return messages
 
 
-def _scenario(cases: list[GoldenCase], world: str, with_version: bool) -> Scenario:
+def _scenario(cases: list[GoldenCase], world: str, with_version: bool, graded_by: str) -> Scenario:
     first, turns = cases[0], [turn for case in cases for turn in case.turns]
     for earlier, later in pairwise(turns):
         if earlier.number == later.number:
@@ -70,7 +71,9 @@ def _scenario(cases: list[GoldenCase], world: str, with_version: bool) -> Scenar
         name = re.sub(r"\W", "_", name[:40]) + f"-{hashlib.sha256(name.encode()).hexdigest()[:8]}"
     scenario = Scenario(
         id=name,
-        tags=[GOLDEN_TAG],
+        # All that its verdict rests on, so that `sim compare` can tell when two runs had different tests.
+        tags=[GOLDEN_TAG, f"graded by {graded_by}"],
+        looks_for=" ".join(filter(None, [*(c.intent for c in cases), *(t.expected_response for t in turns)])),
         world=world,
         history=pinned_messages(first.history),
         turns=[Turn(user=[turn.question], reference=turn.reference, expect=turn.expect) for turn in turns],
@@ -79,7 +82,7 @@ def _scenario(cases: list[GoldenCase], world: str, with_version: bool) -> Scenar
     for where, message in problems(scenario):
         turn = turns[where[1]] if where[:1] == ("turns",) and isinstance(where[1], int) else turns[0]
         tools = "expected_tools" if first.mode else "expected_tool_calls"
-        turn.row.problem("reference" if "reference" in where else tools, f"{message} (in --world {world})")
+        turn.row.problem(REFERENCE if "reference" in where else tools, f"{message} (in --world {world})")
     return scenario
 
 

@@ -104,18 +104,22 @@ def _added(grade: Grade) -> tuple[Value, ...]:
 
 def _sheet(book: Workbook, name: str, header: Sequence[str], rows: Iterable[Sequence[Value]]) -> None:
     sheet, rest = book.create_sheet(name), iter(rows)
-    top = list(islice(rest, 100))
+    top, widths = list(islice(rest, 100)), []
     for at, heading in enumerate(header):
         longest = max((cell_len(str(row[at] or "")[:100]) for row in top if at < len(row)), default=0)
         column = sheet.column_dimensions[get_column_letter(at + 1)]
-        column.width = max(min(longest + 2, 48), min(cell_len(heading) + 3, 48))
+        widths.append(min(max(longest, cell_len(heading)) + 3, 48))
+        column.width = widths[-1]
         if not heading.endswith(_NUMBERS):
             column.number_format = "@"  # so that 005930, typed into a new row, stays as it is
     sheet.freeze_panes = "B2"
 
     def style(fill: str = "", form: str = "@", **font: Any) -> Any:
         cell = WriteOnlyCell(sheet)
-        cell.alignment, cell.number_format = Alignment(vertical="top", wrap_text=True), form
+        cell.alignment, cell.number_format = (
+            Alignment(horizontal="left", vertical="top", wrap_text=True),
+            form,
+        )
         cell.fill = PatternFill("solid", fgColor=fill) if fill else PatternFill()
         cell.font = Font("Calibri", 11, **font)
         return cell._style  # type: ignore[attr-defined]  # sharing it saves looking it up for each cell
@@ -132,7 +136,9 @@ def _sheet(book: Workbook, name: str, header: Sequence[str], rows: Iterable[Sequ
     marks = {mark: style(fill, bold=True) for mark, fill in _FILLS.items()}
     verdicts = [heading.endswith("_verdict") for heading in header]
     sheet.append([styled(heading, head) for heading in header])
-    for row in chain(top, rest):
+    for at, row in enumerate(chain(top, rest), 2):
+        if lines := max(map(_lines, row, widths), default=1) - 1:  # not every program fits rows to their text
+            sheet.row_dimensions[at].height = 16 * (1 + min(lines, 9))
         looks = (
             marks.get(str(value), text) if is_verdict else text if isinstance(value, str) else number
             for value, is_verdict in zip(row, verdicts, strict=False)
@@ -143,6 +149,10 @@ def _sheet(book: Workbook, name: str, header: Sequence[str], rows: Iterable[Sequ
                 for value, look in zip(row, looks, strict=True)
             ]
         )
+
+
+def _lines(value: Value, width: int) -> int:
+    return sum(cell_len(line) // (width - 2) + 1 for line in str(value)[:500].split("\n"))
 
 
 def _save(book: Workbook, path: Path) -> None:

@@ -11,6 +11,7 @@ from sim.tables.table import MAX_BYTES, Grid, Layout, Problems, Table, find_head
 MAX_CELL = 1_000_000
 """Characters."""
 _ENCODINGS = ["utf_8", "cp949", "utf_16"]
+_REMEDY = "save it as CSV UTF-8 or as .xlsx with no password, or name a SQLite file as sqlite:///PATH"
 
 
 def read_tables(
@@ -61,11 +62,11 @@ def _csv_grid(source: str, content: bytes, layouts: Sequence[Layout]) -> Grid:
     from charset_normalizer import from_bytes
 
     decoded = from_bytes(content, cp_isolation=_ENCODINGS, threshold=100, preemptive_behaviour=False).best()
-    if decoded is None or "\0" in (text := str(decoded)):
-        raise BadInput(
-            f"{source}: neither an .xlsx workbook nor text in UTF-8, CP949 or UTF-16; save it as one, "
-            "with no password. Name a SQLite file as sqlite:///PATH"
-        )
+    if decoded is None:
+        raise BadInput(f"{source}: neither an .xlsx workbook nor text in UTF-8, CP949 or UTF-16; {_REMEDY}")
+    if (nul := (text := str(decoded)).find("\0")) >= 0:
+        line = text.count("\n", 0, nul) + 1
+        raise BadInput(f"{source}:{line}: a NUL character, so this is no plain text; {_REMEDY}")
     csv.field_size_limit(max(csv.field_size_limit(), MAX_CELL))
 
     def known_columns(separator: str) -> int:

@@ -15,10 +15,11 @@ MAX_CELLS = 20_000_000
 HEADER_WITHIN = 50
 """Rows of title and remarks that may stand above the header."""
 MOST_PROBLEMS = 1000
+AS_TEXT = "format the cell as Text, and type it again"
 
 _FLAGS = dict.fromkeys(["true", "t", "1", "1.0", "y", "yes", "예", "참"], True)
 _FLAGS |= dict.fromkeys(["false", "f", "0", "0.0", "n", "no", "아니오", "아니요", "거짓"], False)
-_WHOLE = re.compile(r"([0-9]{1,15}|[1-9][0-9]{0,2}(?:[, '\u00a0\u202f][0-9]{3}){1,4})(?:\.00?)?")
+_WHOLE = re.compile(r"([0-9]{1,15}|[1-9][0-9]{0,2}(?:[, '][0-9]{3}){1,4})(?:\.00?)?")
 
 
 class Unreadable(str):
@@ -116,20 +117,25 @@ class Row:
         text = cell.strip()
         if needed and not text:
             self.problem(column, "it is empty; fill it in")
-        return text and unicodedata.normalize("NFC", text.replace("\r\n", "\n").replace("\r", "\n"))
+        text = text.replace("\r\n", "\n").replace("\r", "\n").replace("\u00a0", " ")
+        return unicodedata.normalize("NFC", text)
+
+    def word(self, column: str, *, needed: bool = False) -> str:
+        """For a cell that holds a code word or a number: in lower case, and in ordinary width."""
+        return unicodedata.normalize("NFKC", self.text(column, needed=needed)).casefold()
 
     def items(self, column: str, separator: str) -> list[str]:
         text = self.text(column)
         return [item for part in text.split(separator) if (item := part.strip())] if text else []
 
     def flag(self, column: str, *, needed: bool = False) -> bool | None:
-        text = self.text(column, needed=needed)
-        if text and text.casefold() not in _FLAGS:
+        text = self.word(column, needed=needed)
+        if text and text not in _FLAGS:
             self.problem(column, f"{shown(text, 40)} is neither true nor false; write TRUE or FALSE")
-        return _FLAGS.get(text.casefold())
+        return _FLAGS.get(text)
 
     def whole(self, column: str, *, needed: bool = False) -> int | None:
-        text = self.text(column, needed=needed)
+        text = self.word(column, needed=needed)
         if number := _WHOLE.fullmatch(text):
             return int(re.sub(r"\D", "", number[1]))
         if text:
@@ -182,7 +188,7 @@ def _read_header(header: Row) -> bool:
     absent = [spelling for spelling, name in names.items() if name not in table.columns]
     for cell in table.unread:
         # Passing over a misspelt column would drop its expectations, and let wrong answers pass.
-        for near in difflib.get_close_matches(folded(cell), absent, n=1, cutoff=0.87):
+        for near in difflib.get_close_matches(folded(cell), absent, n=1, cutoff=0.85):
             header.problem(names[near], f"is {shown(cell)} meant to be this column? Rename it, either way")
     missing = [name for name in table.layout.required if name not in table.columns]
     for name in missing:

@@ -16,14 +16,14 @@ from openpyxl.utils import range_boundaries
 from openpyxl.utils.escape import unescape
 
 from mock_mcp.errors import BadInput, describe
-from sim.tables.table import Dated, Grid, Unreadable
+from sim.tables.table import AS_TEXT, Dated, Grid, Unreadable
 from sim.text.display import clipped
 
 MAX_UNPACKED = 400_000_000
 MAX_RATIO = 100
 """Of unpacked to packed size, above ten megabytes. Real workbooks stay below about 30."""
 
-AS_TEXT = "format the cell as Text, and type it again"
+
 _FORMULA = re.compile(rb"<(?:\w{1,20}:)?f[ >/]")
 _MERGED = re.compile(rb'mergeCell ref="([A-Z]{1,3}[0-9]{1,7}:[A-Z]{1,3}[0-9]{1,7})"')
 _LITERALS = re.compile(r'"[^"]*"|\\.|\[[^]]*\]')
