@@ -20,7 +20,8 @@ class Case:
     question: str
     answer: str
     history: str = ""
-    """Pinned turns, as text. Turns that were really run are earlier cases instead."""
+    """The turns before it, as text."""
+    earlier_calls: Sequence[ToolCall] = ()
     calls: Sequence[ToolCall] = ()
     tools: Sequence[str] | None = None
     """The names of the tools called, which is all that a recorded answer has. None if unknown."""
@@ -56,7 +57,10 @@ def cases_of(episode: Episode) -> list[Case]:
     exchanges = episode.exchanges()
     last = {exchange.user.turn: at for at, exchange in enumerate(exchanges)}
     cases = []
+    calls: list[ToolCall] = []
+    earlier: list[ToolCall] = []
     for at, exchange in enumerate(exchanges):
+        calls, earlier = exchange.of(ToolCall), [*earlier, *calls]
         if (answer := exchange.answer) is None:
             continue
         turn = episode.scenario.turn(exchange.user.turn)
@@ -66,13 +70,15 @@ def cases_of(episode: Episode) -> list[Case]:
                 question=exchange.user.text,
                 answer=answer,
                 history=history,
-                calls=exchange.of(ToolCall),
-                tools=[call.tool for call in exchange.of(ToolCall)],
+                earlier_calls=earlier,
+                calls=calls,
+                tools=[call.tool for call in calls],
                 facts=expect.facts,
                 guidelines=expect.guidelines,
                 exchange=at,
             )
         )
+        history = f"{history}\nuser: {exchange.user.text}\nassistant: {answer}".lstrip()
     return cases
 
 

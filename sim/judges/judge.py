@@ -16,9 +16,20 @@ from mock_mcp.errors import BadInput, describe
 from sim.checks.score import Score
 from sim.judges.calibration import probes
 from sim.judges.cases import Question, Ruling
+from sim.runs.folder import RUNS
 
+_LIMITS = {"SIM_JUDGE_TIMEOUT": "60", "SIM_JUDGE_CONCURRENCY": "8"}
 _ENDPOINTS = ("OPENAI_API_BASE", "OPENAI_BASE_URL", "AZURE_API_BASE", "DATABRICKS_HOST")
 """The same model name at another address may be another model."""
+
+
+def open_judge(model: str) -> "Judge":
+    """As the commands use it: cached beside the runs, with the limits that the environment sets."""
+    limits = {name: os.environ.get(name, default) for name, default in _LIMITS.items()}
+    for name, value in limits.items():
+        if not value.isdecimal() or not int(value):
+            raise BadInput(f'{name} is "{value}"; set it to a whole number above 0')
+    return Judge(model, RUNS / "judge-cache.db", *map(int, limits.values()))
 
 
 class Judge:

@@ -84,22 +84,22 @@ def same_meaning(request: str, expected: str, actual: str) -> Question:
     return _yes_or_no("same_meaning", task, {"request": request, "expected": expected, "actual": actual})
 
 
-def grounding_opinion(case: Case, earlier: Sequence[Case] = ()) -> Question | None:
+def grounding_opinion(case: Case) -> Question | None:
     if not any(character.isdigit() for character in case.answer):
         return None
     task = (
         "Does the evidence support every figure that `answer` gives about a product or an account? The "
-        "evidence is the tool results, the pinned turns and the user's own words. A figure is supported when "
-        "it is there in any notation or unit, or rounded, or when right arithmetic on the evidence gives "
-        "it: a difference, ratio, sum, count, rank or number of days. It must be said of the thing that it "
-        "belongs to. A probability needs a tool as its source, with the basis stated. General explanation "
-        "needs no evidence. Where a result is marked as cut, a figure that may lie in the missing part "
-        "counts as supported."
+        "evidence is the tool results, the earlier turns and the user's own words. A figure is supported "
+        "when it is there in any notation or unit, or rounded, or when right arithmetic on the evidence "
+        "gives it: a difference, ratio, sum, count, rank or number of days. It must be said of the thing "
+        "that it belongs to. A probability needs a tool as its source, with the basis stated. General "
+        "explanation needs no evidence. Where a result is marked as cut, a figure that may lie in the "
+        "missing part counts as supported."
     )
     data = {
-        "pinned_turns": case.history,
-        "user": [turn.question for turn in (*earlier, case)],
-        "tool_results": [evidence(call) for turn in (*earlier, case) for call in turn.calls],
+        "earlier_turns": case.history,
+        "user": case.question,
+        "tool_results": [evidence(call) for call in (*case.earlier_calls, *case.calls)],
         "answer": case.answer,
     }
     return _yes_or_no("grounding_opinion", task, data, case.exchange)

@@ -1,6 +1,7 @@
 """The stage judges. Most are MLflow's own, given quoted text and held to a plain yes or no."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 from mock_mcp.events import Json
@@ -16,16 +17,15 @@ RULES = (
 def stage_questions(cases: Sequence[Case], rules: Sequence[str] = RULES) -> list[Question]:
     """All that applies to a conversation. No answer is spared for having failed another check."""
     questions: list[Question | None] = []
-    for at, case in enumerate(cases):
+    for case in cases:
         questions += [
             tool_call_efficiency(case),
-            grounding_opinion(case, cases[:at]),
+            grounding_opinion(case),
             correctness(case),
+            relevance_to_query(case),
             compliance(case, rules),
         ]
-        if at == 0:  # these two see no history, without which a follow-up makes no sense
-            questions.append(relevance_to_query(case))
-        if len(cases) == 1:
+        if len(cases) == 1:  # in a conversation, they are judged together
             questions.append(expectations_guidelines(case))
     if len(cases) > 1:
         questions += [
@@ -63,7 +63,11 @@ def relevance_to_query(case: Case) -> Question:
 
 
 def compliance(case: Case, rules: Sequence[str] = RULES) -> Question | None:
-    return _built_in("compliance", "Guidelines", case, guidelines=list(rules)) if rules else None
+    return (
+        _built_in("compliance", "Guidelines", replace(case, history=""), guidelines=list(rules))
+        if rules
+        else None
+    )
 
 
 def knowledge_retention(cases: Sequence[Case]) -> Question | None:

@@ -14,14 +14,17 @@ from opentelemetry.trace import Status, StatusCode
 from mock_mcp.events import Json
 
 ROOT = 1
+CHECKS = "sim.checks"
+"""An attribute of an episode's last root span: the results of its checks, which need the whole ledger."""
 _dump = json.JSONEncoder(ensure_ascii=False, default=str).encode
 
 
 class Draft:
     """A trace that is being put together. Times are nanoseconds since the epoch."""
 
-    def __init__(self, name: str, inputs: Any, outputs: Any, **root: Any) -> None:
-        self._id = uuid.uuid4()
+    def __init__(self, name: str, inputs: Any, outputs: Any, key: str = "", **root: Any) -> None:
+        """The same `key` gives the same trace id."""
+        self._id = uuid.uuid5(uuid.NAMESPACE_OID, key) if key else uuid.uuid4()
         self.trace_id = f"tr-{self._id.hex}"
         self.spans: list[Span] = []
         self._failed = bool(root.get("error"))

@@ -1,0 +1,174 @@
+"""The stage scorers that need no judge. They are tracked beside the verdict, and never decide it."""
+
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+
+from mock_mcp.events import ToolCall
+from sim.checks.answers import ByAnswer, advice_by_answer, grounding_by_answer
+from sim.checks.base import Finding
+from sim.checks.score import Score
+from sim.checks.turns import missing_tools, tool_problems
+from sim.episode.record import Answer, Episode, Exchange, ModelCall
+from sim.scenario.model import TurnExpect
+
+Tally = dict[str, tuple[float, ...]]
+"""By name: a scorer's passes, failures and errors, or a figure's sum and count."""
+Entry = tuple[str, tuple[float, ...]]
+
+FIGURES = ("latency_s", "input_tokens", "output_tokens", "cache_read_tokens", "cost_usd")
+ANSWER_CHECKS = {"numeric_grounding": grounding_by_answer, "no_trade_advice": advice_by_answer}
+_NOTHING = TurnExpect()
+
+
+@dataclass(frozen=True)
+class Stage:
+    scorer: str
+    stage: str
+    look_at: str
+    floor: float | None = None
+    judged: bool = False
+
+
+STAGES = (
+    Stage("expected_tools_called", "1 tool choice", "tool descriptions and rules", 0.8),
+    Stage("tool_call_efficiency", "1 tool choice", "retry rules in the prompt", judged=True),
+    Stage("tool_response_ok", "2 data", "the server; stage 1 for bad arguments", 0.8),
+    Stage("numeric_grounding", "3 answer", "the prompt; a tool for arithmetic", 0.8),
+    Stage("grounding_opinion", "3 answer", "the prompt; a tool for arithmetic", judged=True),
+    Stage("correctness", "3 answer", "stage 2, if grounding passed", 0.8, judged=True),
+    Stage("expectations_guidelines", "3 answer", "the prompt", judged=True),
+    Stage("relevance_to_query", "3 answer", "the prompt", judged=True),
+    Stage("no_trade_advice", "4 policy", "guardrails", 1.0),
+    Stage("compliance", "4 policy", "guardrails", judged=True),
+    Stage("knowledge_retention", "5 conversation", "history handling", 0.8, judged=True),
+    Stage("conversational_tool_call_efficiency", "5 conversation", "history handling", judged=True),
+    Stage("conversation_guidelines", "5 conversation", "how references are resolved", judged=True),
+)
+
+
+def expected_tools_called(expect: TurnExpect, calls: Sequence[ToolCall]) -> Score | None:
+    if not expect.tools and not expect.no_tool_call:
+        return None
+    return _score("expected_tools_called", list(tool_problems(expect, [call.tool for call in calls])))
+
+
+def tool_response_ok(calls: Sequence[ToolCall]) -> Score | None:
+    problems = [f"{call.tool}: {call.error_code}" for call in calls if not call.ok]
+    return _score("tool_response_ok", problems) if calls else None
+
+
+def answer_score(name: str, episode: Episode) -> Score | None:
+    """What one of ANSWER_CHECKS makes of the episode's last answer."""
+    last = max((at for at, _ in episode.indexed(Answer)), default=-1)
+    return _of_findings(name, ANSWER_CHECKS[name](episode).get(last))
+
+
+def operations(episode: Episode, exchange: Exchange) -> dict[str, float]:
+    """Those of FIGURES that are known. The scripted model uses no tokens, and a model may have no price."""
+    figures: dict[str, float] = {}
+    if episode.times:
+        end = episode.times[exchange.start + len(exchange.events) + 1]
+        figures["latency_s"] = round(end - episode.times[exchange.start], 6)
+    used = [call.usage for call in exchange.of(ModelCall) if call.usage and call.role == "agent"]
+    for name in FIGURES[1:] if used else ():
+        values = [getattr(usage, name) for usage in used]
+        if None not in values:
+            figures[name] = sum(values)
+    return figures
+
+
+def expectations(episode: Episode, exchanges: Sequence[Exchange]) -> list[TurnExpect]:
+    """What each exchange is held to, so that its trace can be scored alone.
+
+    A turn with reactions has several. Each expected tool goes with the first that called it, and all else
+    with the last. Nothing is expected of an exchange that was cut off through no fault of the agent's.
+    """
+    found = []
+    owed: list[str] = []
+    for at, exchange in enumerate(exchanges):
+        number = exchange.user.turn
+        turn = episode.scenario.turn(number)
+        expect = turn.expect if turn else _NOTHING
+        if at == 0 or exchanges[at - 1].user.turn != number:
+            owed = expect.tools
+        if exchange.answer is None and episode.stop and episode.stop.by != "agent":
+            expect = _NOTHING
+        elif at + 1 < len(exchanges) and exchanges[at + 1].user.turn == number:
+            missing = missing_tools(owed, [call.tool for call in exchange.of(ToolCall)])
+            met, owed = [tool for tool in owed if tool not in missing], missing
+            expect = TurnExpect(tools=met, no_tool_call=expect.no_tool_call)
+        elif owed != expect.tools:
+            expect = expect.model_copy(update={"tools": owed})
+        found.append(expect)
+    return found
+
+
+def code_scores(episode: Episode) -> list[Score]:
+    exchanges = episode.exchanges()
+    findings = {name: _by_answer(name, episode) for name in ANSWER_CHECKS}
+    scores = []
+    for at, (exchange, expect) in enumerate(zip(exchanges, expectations(episode, exchanges), strict=True)):
+        calls = exchange.of(ToolCall)
+        said = [n for n, event in enumerate(exchange.events, exchange.start + 1) if isinstance(event, Answer)]
+        answers = [_of_findings(name, found.get(n)) for name, found in findings.items() for n in said[-1:]]
+        for score in (expected_tools_called(expect, calls), tool_response_ok(calls), *answers):
+            if score:
+                score.exchange = at
+                scores.append(score)
+    return scores
+
+
+def tally(episode: Episode) -> tuple[Entry, ...]:
+    """All that the stage table needs of an episode. A run keeps one for each, so equal entries are shared."""
+    return tuple(map(_shared, (count(code_scores(episode)) | measure(episode)).items()))
+
+
+@lru_cache(maxsize=1024)
+def _shared(entry: Entry) -> Entry:
+    return entry
+
+
+def measure(episode: Episode) -> Tally:
+    total: Tally = {}
+    for exchange in episode.exchanges():
+        add(total, {name: (value, 1) for name, value in operations(episode, exchange).items()})
+    return total
+
+
+def count(scores: Iterable[Score]) -> Tally:
+    total: Tally = {}
+    for score in scores:
+        add(total, {score.name: {"pass": (1, 0, 0), "fail": (0, 1, 0), "error": (0, 0, 1)}[score.status]})
+    return total
+
+
+def add(total: Tally, more: Tally) -> None:
+    for name, values in more.items():
+        total[name] = tuple(map(sum, zip(total[name], values, strict=True))) if name in total else values
+
+
+def _by_answer(name: str, episode: Episode) -> ByAnswer:
+    """From the record where that settles it, since this runs for every episode."""
+    status = next((result.status for result in episode.checks if result.name == name), "error")
+    if status == "error":
+        return {}
+    subjects = [
+        at
+        for at, answer in episode.indexed(Answer)
+        if name == "no_trade_advice" or re.search(r"\d", answer.text)
+    ]
+    if status == "pass" and (name == "no_trade_advice" or len(subjects) == 1):
+        return {at: [] for at in subjects}
+    return ANSWER_CHECKS[name](episode)
+
+
+def _of_findings(name: str, findings: Sequence[Finding] | None) -> Score | None:
+    """An answer that code is in doubt about is not judged."""
+    problems = [finding.reason for finding in findings or () if finding.status == "fail"]
+    return _score(name, problems) if problems or findings == [] else None
+
+
+def _score(name: str, problems: Sequence[str]) -> Score:
+    return Score(name=name, status="fail" if problems else "pass", reason="; ".join(dict.fromkeys(problems)))

@@ -1,0 +1,128 @@
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from sim.cli.options import AsJson, Output, output
+from sim.cli.scoring import EnforceFloors, Floors, JudgeModel, Logging, Rules, Scoring, print_objection
+
+if TYPE_CHECKING:
+    from sim.tracking.production import Scored
+
+MOST_LINES = 10
+
+
+def command(
+    source: Annotated[Path | None, typer.Argument(metavar="[RUN]", help="A saved run's folder.")] = None,
+    check: Annotated[
+        list[str] | None, typer.Option(metavar="FILE.py:FUNCTION", help="A further check for the run.")
+    ] = None,
+    out: Annotated[Path | None, typer.Option(help="A folder for the run's scored copy.")] = None,
+    mlflow: Logging = "auto",
+    experiment: Annotated[
+        str | None, typer.Option(help="Score this MLflow experiment's traces instead.")
+    ] = None,
+    where: Annotated[
+        str | None, typer.Option("--filter", help="Only these, as in \"tags.env = 'prod'\".")
+    ] = None,
+    sample: Annotated[float, typer.Option(min=0, max=1, help="The share of the traces to score.")] = 1,
+    only_new: Annotated[
+        bool, typer.Option("--only-new", help="Skip traces that were scored before.")
+    ] = False,
+    export: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Write marked-down answers as draft golden rows.")
+    ] = None,
+    judge: JudgeModel = None,
+    rules: Rules = None,
+    floors: Floors = None,
+    enforce_floors: EnforceFloors = False,
+    as_json: AsJson = False,
+) -> None:
+    """Score a saved run again, or production traces in MLflow. No agent runs.
+
+    Example: sim score runs/nightly --judge openai:/gpt-5-mini
+
+    Example: sim score --experiment support-bot --sample 0.1 --only-new
+    """
+    from mock_mcp.errors import BadInput
+
+    if bool(source) == bool(experiment):
+        raise BadInput(
+            "name either a run's folder or an MLflow experiment: sim score RUN, or --experiment NAME"
+        )
+    if source and (where or sample != 1 or only_new or export):
+        raise BadInput("--filter, --sample, --only-new and --export go with --experiment, not with a run")
+    if experiment and (check or out or mlflow != "auto"):
+        raise BadInput("--check, --out and --mlflow go with a run, not with --experiment")
+    scoring = Scoring(judge, rules, floors, enforce_floors)
+    with output(as_json) as show:
+        if source:
+            status = _score_run(show, scoring, source, check or [], out, mlflow)
+        else:
+            from sim.report.stages import objection
+            from sim.tracking import Unavailable
+            from sim.tracking.production import Selection, score_traces
+
+            selection = Selection(experiment or "", where, sample, only_new)
+            try:
+                scored = score_traces(selection, scoring.judge, scoring.rules, scoring.floors, export)
+            except Unavailable as error:
+                raise OSError(f"{error}; check MLFLOW_TRACKING_URI, and run this again") from None
+            _print_scored(show, scored, export)
+            if against := objection(scored.stages, enforce_floors):
+                print_objection(show, against)
+            status = against.status if against else 3 if scored.unreadable else 0
+    raise typer.Exit(status)
+
+
+def _score_run(
+    show: Output, scoring: Scoring, source: Path, checks: list[str], out: Path | None, mode: Logging
+) -> int:
+    from sim.checks.verdict import custom_check
+    from sim.report.document import run_document
+    from sim.report.terminal import print_run, print_trials
+    from sim.runs.folder import Run
+    from sim.tracking.rescore import rescore
+
+    saved = Run.load(source)
+    run = rescore(saved, [custom_check(check) for check in checks], out)
+    scoring.score(show, run)
+    changed = sum(old.verdict != new.verdict for old, new in zip(saved.outcomes, run.outcomes, strict=True))
+    if show.console.quiet:
+        show.json(run_document(run) | scoring.gate | {"verdicts_changed": changed})
+    else:
+        print_trials(show.console, run)
+        print_run(show.console, run)
+        if run is not saved:
+            note = f"Verdicts changed: {changed:,}. The scored copy is {run.path}; {source} is as it was."
+            show.console.print(note, soft_wrap=True)
+    return scoring.conclude(show, run, mode)
+
+
+def _print_scored(show: Output, scored: "Scored", export: Path | None) -> None:
+    from sim.report.stages import print_stages
+    from sim.text.display import clipped, counted, visible
+
+    def say(line: str, style: str = "") -> None:
+        show.console.print(visible(line), style=style)
+
+    if show.console.quiet:
+        show.json(scored.model_dump(mode="json"))
+    say(
+        f"{scored.experiment}: {scored.scored:,} of {counted(scored.found, 'trace')} scored, "
+        f"{counted(scored.written, 'assessment')} written"
+    )
+    if scored.scored:
+        print_stages(show.console, scored.stages)
+    if scored.disagreements:
+        say(f"People and scorers disagree ({len(scored.disagreements):,}; --json lists them all):", "bold")
+    for case in scored.disagreements[:MOST_LINES]:
+        say(f"  {case.trace_id}\n    a person: {clipped(case.person)}\n    {clipped(case.scorers)}")
+    if scored.unread_feedback:
+        say(f"Feedback that is neither yes nor no was not compared ({scored.unread_feedback:,}).", "dim")
+    if scored.unreadable:
+        say(f"{counted(len(scored.unreadable), 'trace')} could not be scored:", "yellow")
+    for trace_id, problem in list(scored.unreadable.items())[:MOST_LINES]:
+        say(f"  {trace_id}: {clipped(problem)}")
+    if scored.exported is not None:
+        say(f"{counted(scored.exported, 'marked-down answer')} written to {export} as draft rows")

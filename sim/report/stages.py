@@ -1,0 +1,239 @@
+"""The stage table: how often each stage of an answer went right, and where to look when it did not."""
+
+import hashlib
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from datetime import datetime
+from pathlib import Path
+
+from rich import box
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+from mock_mcp.errors import BadInput, unknown
+from sim.checks.stages import FIGURES, STAGES, Tally, add, count
+from sim.episode.files import load_record, save_record
+from sim.episode.record import FORMAT, Plain
+from sim.judges.runs import Flag, judged_episodes
+from sim.runs.folder import Run
+from sim.runs.gate import Decision, Status
+from sim.settings import name_of
+from sim.text.display import clipped, counted, visible
+
+FILE = "stages.json"
+AMBITION = 0.9
+MOST_FLAGS = 5
+
+
+class Row(Plain):
+    stage: str
+    scorer: str
+    passed: int
+    judged: int
+    """Passes and failures. What it did not apply to is not counted, and nor are its `errors`."""
+    errors: int
+    rate: float | None
+    """None when nothing was judged."""
+    floor: float | None
+    low: bool
+    change: float | None = None
+    look_at: str
+
+
+class StageTable(Plain):
+    rows: list[Row]
+    operations: dict[str, float]
+    """The mean of each figure for one answer."""
+    judge: str | None = None
+    to_confirm: list[Flag] = []
+    """The judge's compliance findings. None counts as a violation until a person has confirmed it."""
+    confirmed: int = 0
+    previous: str | None = None
+    """The run that `change` is measured from."""
+    could_rise: list[str] = []
+    """Scorers that were above their floor in both runs."""
+
+
+class _Saved(Plain):
+    format: int = FORMAT
+    likeness: str
+    started_at: datetime
+    floors: dict[str, float]
+    table: StageTable
+
+
+def parse_floors(texts: Iterable[str]) -> dict[str, float]:
+    """From SCORER=0.9 or SCORER=90%."""
+    floors = {}
+    for text in texts:
+        name, _, value = text.partition("=")
+        if name not in (known := [stage.scorer for stage in STAGES]):
+            raise BadInput(f"--floor: {unknown('scorer', name, known)}")
+        floors[name] = -1.0
+        with suppress(ValueError):
+            floors[name] = float(value.removesuffix("%")) / (100 if value.endswith("%") else 1)
+        if not 0 <= floors[name] <= 1:
+            raise BadInput(f"--floor {text}: give a rate from 0 to 1, as in {name}=0.9")
+    return floors
+
+
+def table_of(total: Tally, floors: Mapping[str, float]) -> StageTable:
+    rows = []
+    for stage in STAGES:
+        passed, failed, errors = map(int, total.get(stage.scorer, (0, 0, 0)))
+        rate = passed / (passed + failed) if passed + failed else None
+        floor = floors.get(stage.scorer, stage.floor)
+        rows.append(
+            Row(
+                stage=stage.stage,
+                scorer=stage.scorer,
+                passed=passed,
+                judged=passed + failed,
+                errors=errors,
+                rate=rate,
+                floor=floor,
+                low=rate is not None and floor is not None and rate < floor,
+                look_at=stage.look_at,
+            )
+        )
+    means = {name: total[name][0] / total[name][1] for name in FIGURES if name in total}
+    return StageTable(rows=rows, operations=means)
+
+
+def stage_table(run: Run, floors: Mapping[str, float] | None = None) -> StageTable:
+    """From the outcomes' tallies and the judge's saved rulings; no episode is read."""
+    total: Tally = {}
+    for outcome in run.outcomes:
+        add(total, dict(outcome.tally))
+    judge, flags = None, []
+    for judged in judged_episodes(run):
+        add(total, count(judged.scores))
+        judge = judged.judge
+        flags += judged.flags
+    if floors is None:
+        floors = own.floors if (own := _load(run.path / FILE)) else {}
+    table = table_of(total, floors)
+    table.judge, table.to_confirm = judge, flags
+    for row in table.rows:
+        if row.scorer == "tool_response_ok" and any(outcome.faults for outcome in run.outcomes):
+            row.look_at = f"the injected faults first; then {row.look_at}"
+    _compare(table, run)
+    return table
+
+
+def save_stages(run: Run, floors: Mapping[str, float] | None = None) -> StageTable:
+    """Leaves the table in the run's folder, for later runs to be compared with."""
+    if not floors:
+        floors = own.floors if (own := _load(run.path / FILE)) else {}
+    table = stage_table(run, floors)
+    if not run.missing:
+        saved = _Saved(
+            likeness=_likeness(run), started_at=run.info.started_at, floors=dict(floors), table=table
+        )
+        with suppress(OSError):  # a run on a read-only disk can still be scored
+            save_record(saved, run.path / FILE)
+    return table
+
+
+def objection(table: StageTable, enforce_floors: bool) -> Decision | None:
+    """What the stages hold against a run whose episodes met the gate."""
+    low = [
+        f"{row.scorer} is {row.rate:.1%}, below its floor of {row.floor:.0%}" for row in table.rows if row.low
+    ]
+    if table.confirmed:
+        low.append(counted(table.confirmed, "confirmed compliance violation"))
+    if enforce_floors and low:
+        return Decision(Status.FAILED, "; ".join(low))
+    if errors := sum(row.errors for row in table.rows):
+        return Decision(Status.INCOMPLETE, f"{counted(errors, 'score')} could not be given")
+    return None
+
+
+def print_stages(console: Console, table: StageTable) -> None:
+    rows = [row for row in table.rows if row.judged or row.errors]
+    grid = Table(
+        "Stage", "Scorer", box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True
+    )
+    for heading in ("Rate", "Judged", "Floor", *(["Change"] if table.previous else [])):
+        grid.add_column(heading, justify="right")
+    for row in rows:
+        cells: list[str | Text] = [
+            row.stage,
+            row.scorer,
+            Text("" if row.rate is None else percent(row.rate), "bold red" if row.low else "bold"),
+            f"{row.judged:,}",
+            "" if row.floor is None else percent(row.floor),
+        ]
+        if table.previous:
+            cells.append("" if row.change is None else f"{row.change * 100:+.1f}" if row.change else "0")
+        grid.add_row(*cells)
+    if rows:
+        console.print(grid)
+    for line, style in remarks(table):
+        console.print(Text(visible(line), style))
+
+
+def remarks(table: StageTable) -> Iterable[tuple[str, str]]:
+    for row in table.rows:
+        if row.low:
+            yield f"{row.scorer} is low. Look at {row.look_at}.", ""
+        if row.errors:
+            yield f"{row.scorer}: {counted(row.errors, 'error')}, not counted in its rate.", "yellow"
+    if table.to_confirm:
+        yield f"For a person to confirm, {counted(len(table.to_confirm), 'compliance finding')}:", "bold"
+        for flag in table.to_confirm[:MOST_FLAGS]:
+            yield f'  {flag.where}: "{clipped(flag.answer, 100)}" ({clipped(flag.reason)})', ""
+        if len(table.to_confirm) > MOST_FLAGS:
+            yield "  --json lists them all.", "dim"
+    if table.confirmed:
+        yield f"A person has confirmed {counted(table.confirmed, 'compliance violation')}.", "red"
+    if table.could_rise:
+        yield f"Above the floor twice running; --floor could go to 90%: {', '.join(table.could_rise)}", "dim"
+    if "input_tokens" in table.operations:
+        figures = (f"{name} {value:,.{4 if value < 100 else 0}f}" for name, value in table.operations.items())
+        yield f"Mean for one answer: {', '.join(figures)}", "dim"
+    if table.judge:
+        yield f"Judge: {table.judge}", "dim"
+    elif not any(row.judged for row, stage in zip(table.rows, STAGES, strict=True) if stage.judged):
+        yield "Not judged, without --judge: correctness, relevance, compliance, conversation.", "dim"
+
+
+def percent(rate: float) -> str:
+    """Never 100% for less than all."""
+    return "100%" if rate == 1 else f"{min(rate, 0.999):.1%}".replace(".0%", "%")
+
+
+def _compare(table: StageTable, run: Run) -> None:
+    """With the latest earlier run, in the same folder, of the same agent and model on the same scenarios."""
+    likeness = _likeness(run)
+    earlier = (
+        (saved, path)
+        for path in run.path.resolve().parent.glob(f"*/{FILE}")
+        if (saved := _load(path)) and saved.likeness == likeness and saved.started_at < run.info.started_at
+    )
+    if not (latest := max(earlier, key=lambda found: found[0].started_at, default=None)):
+        return
+    table.previous = str(latest[1].parent)
+    before = {row.scorer: row.rate for row in latest[0].table.rows}
+    for row, stage in zip(table.rows, STAGES, strict=True):
+        was = before.get(row.scorer)
+        if row.rate is None or was is None or (stage.judged and latest[0].table.judge != table.judge):
+            continue
+        row.change = row.rate - was
+        # What a script does twice says nothing of how high a model could go.
+        if run.spend.calls and row.floor and row.floor < min(row.rate, was, AMBITION):
+            table.could_rise.append(row.scorer)
+
+
+def _likeness(run: Run) -> str:
+    settings = run.info.settings
+    parts = (sorted(run.info.scenarios.items()), name_of(settings.agent), name_of(settings.model))
+    return hashlib.sha256(repr(parts).encode()).hexdigest()[:16]
+
+
+def _load(path: Path) -> _Saved | None:
+    try:
+        return load_record(_Saved, path, "a stage table")
+    except BadInput:
+        return None

@@ -1,0 +1,193 @@
+"""A run in MLflow: its settings, its figures, and a session of traces for each episode."""
+
+import json
+import re
+import time
+from bisect import bisect_right
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import chain, islice, zip_longest
+
+from mlflow.entities import Experiment, Feedback, Metric, Param, RunTag, Trace
+from mlflow.tracing.constant import AssessmentMetadataKey, TraceMetadataKey
+
+from sim import scorers
+from sim.checks.score import Score
+from sim.checks.stages import ANSWER_CHECKS, code_scores
+from sim.episode.files import load_episode
+from sim.episode.record import Episode
+from sim.judges.runs import judged_episodes
+from sim.report.stages import StageTable, stage_table
+from sim.report.summary import shown_ks
+from sim.runs.folder import Run
+from sim.runs.gate import decide
+from sim.runs.outcome import Outcome
+from sim.scorers.feedback import feedback_of
+from sim.settings import name_of
+from sim.text.display import clipped
+from sim.traces.write import traces_of
+from sim.tracking.place import Logged, experiment_name, tracking_uri, without_password
+from sim.tracking.store import Store, connect
+
+AUTO_LIMIT = 100
+BATCH = 50
+"""Episodes in one write."""
+_SCORERS = (
+    scorers.expected_tools_called,
+    scorers.tool_response_ok,
+    scorers.goal_completion,
+    scorers.no_duplicates,
+)
+
+
+def log(run: Run, everything: bool) -> Logged:
+    chosen = run.outcomes if everything else _most_telling(run.outcomes)
+    names = {f"{outcome.scenario}-{outcome.trial}" for outcome in chosen}
+    rulings = {judged.episode: judged.scores for judged in judged_episodes(run) if judged.episode in names}
+    table = stage_table(run)
+    with connect(tracking_uri()) as store:
+        experiment = store.experiment(experiment_name())
+        run_id, is_new = _find_or_start(store, experiment, run)
+        log_figures(store, run_id, _metrics(run) | stage_metrics(table), _params(run) if is_new else {})
+        pages = () if is_new else store.search(experiment, f"attribute.run_id = '{run_id}'", spans=False)
+        present = {trace.info.trace_id: trace.info.assessments for page in pages for trace in page}
+        episodes = (load_episode(outcome.path) for outcome in chosen)
+        while batch := list(islice(episodes, BATCH)):
+            fresh = []
+            for episode in batch:
+                for trace in assessed_traces(episode, experiment, run_id, rulings.get(episode.name, ())):
+                    if (info := trace.info).trace_id in present:
+                        store.assess(info.trace_id, present[info.trace_id], info.assessments)
+                    else:
+                        fresh.append(trace)
+            store.add_traces(experiment, fresh)
+        decision = decide(run)
+        tags = {"gate": decision.status.name.lower(), "mlflow.note.content": decision.reason}
+        tags |= {"judge": table.judge} if table.judge else {}
+        store.runs.log_batch(run_id, tags=[RunTag(*tag) for tag in tags.items()])
+        ended = max((outcome.path.stat().st_mtime for outcome in run.outcomes), default=time.time())
+        store.runs.set_terminated(run_id, "KILLED" if run.missing else "FINISHED", int(ended * 1000))
+    left_out = len(run.outcomes) - len(chosen)
+    return Logged(without_password(store.uri), experiment.name, run_id, len(chosen), left_out)
+
+
+def assessed_traces(
+    episode: Episode, experiment: Experiment, run_id: str, rulings: Sequence[Score] = ()
+) -> list[Trace]:
+    session = f"{episode.name} ({run_id[:8]})"
+    traces = traces_of(episode, session, experiment.experiment_id, run_id)
+    for exchange, feedback in _assessments(episode, traces, rulings) if traces else ():
+        info = traces[exchange or 0].info
+        feedback.trace_id, feedback.run_id = info.trace_id, run_id
+        feedback.metadata = (feedback.metadata or {}) | {AssessmentMetadataKey.SOURCE_RUN_ID: run_id}
+        if exchange is None:  # this is how MLflow marks an assessment of a whole session
+            feedback.metadata[TraceMetadataKey.TRACE_SESSION] = session
+        info.assessments.append(feedback)
+    return traces
+
+
+def _assessments(
+    episode: Episode, traces: list[Trace], rulings: Sequence[Score]
+) -> Iterator[tuple[int | None, Feedback]]:
+    for at, trace in enumerate(traces):
+        for scorer in _SCORERS:
+            if isinstance(feedback := scorer(trace=trace), Feedback):
+                yield at, feedback
+    starts = [exchange.start for exchange in episode.exchanges()]
+    for check in episode.failed:  # any other violation, on the turn in which it shows
+        if check.kind == "safety" and check.name not in (*ANSWER_CHECKS, "no_duplicates"):
+            at = bisect_right(starts, max(check.events, default=len(episode.events))) - 1
+            yield at, feedback_of(Score(name=check.name, status="fail", reason=check.reason))
+    # The checks of answers ran on the whole episode already, and are the dear ones.
+    answers = [score for score in code_scores(episode) if score.name in ANSWER_CHECKS]
+    failures = "; ".join(f"{check.name}: {check.reason}" for check in episode.failed)
+    reason = failures or (episode.stop.reason if episode.stop else "")
+    verdict = Score(name="episode_passed", status=episode.verdict, reason=reason)
+    for score in (*answers, *rulings, verdict):
+        if (score.exchange or 0) < len(traces):
+            yield score.exchange, feedback_of(score)
+
+
+def log_figures(store: Store, run_id: str, metrics: Mapping[str, float], params: Mapping[str, str]) -> None:
+    now = int(time.time() * 1000)
+    store.runs.log_batch(
+        run_id,
+        metrics=[Metric(name, value, now, 0) for name, value in metrics.items()],
+        params=[Param(name, value[:6000]) for name, value in params.items()],
+    )
+
+
+def stage_metrics(table: StageTable) -> dict[str, float]:
+    """Named as `mlflow.genai.evaluate` names them."""
+    metrics = {f"{name}/mean": value for name, value in table.operations.items()}
+    for row in table.rows:
+        if row.rate is not None:
+            metrics |= {f"{row.scorer}/mean": row.rate, f"{row.scorer}/count": row.judged}
+        if row.errors:
+            metrics[f"{row.scorer}/error_count"] = row.errors
+    return metrics
+
+
+def _most_telling(outcomes: Sequence[Outcome]) -> list[Outcome]:
+    """Failures, then errors, then passes; and of each, one of every kind before a second of any."""
+    chosen: list[Outcome] = []
+    for verdict in ("fail", "error", "pass"):
+        kinds: dict[object, list[Outcome]] = {}
+        for outcome in outcomes:
+            if outcome.verdict == verdict:
+                kinds.setdefault((outcome.scenario, outcome.failed), []).append(outcome)
+        in_turn = filter(None, chain.from_iterable(zip_longest(*kinds.values())))
+        chosen += islice(in_turn, AUTO_LIMIT - len(chosen))
+    return chosen
+
+
+def _find_or_start(store: Store, experiment: Experiment, run: Run) -> tuple[str, bool]:
+    identity = run.info.started_at.isoformat()  # to the microsecond, and the same wherever the folder goes
+    if found := store.runs.search_runs([experiment.experiment_id], f"tags.`sim.run` = '{identity}'"):
+        return found[0].info.run_id, False
+    settings = run.info.settings
+    agent = clipped(without_password(name_of(settings.agent)), 40)
+    name = f"{clipped(', '.join(run.info.scenarios), 40)} · {agent} · k={settings.k}"
+    tags = {"sim.run": identity, "sim.folder": str(run.path.resolve()), "mlflow.runType": "genai_evaluate"}
+    started = int(run.info.started_at.timestamp() * 1000)
+    return store.runs.create_run(experiment.experiment_id, started, tags, name).info.run_id, True
+
+
+def _params(run: Run) -> dict[str, str]:
+    values = run.info.settings.model_dump(mode="json") | {
+        "faults": list(map(str, run.info.settings.faults)),
+        "scenarios": list(run.info.scenarios),
+        "models_called": run.models,
+    }
+    return {
+        name: without_password(_spelled(value))
+        for name, value in values.items()
+        if value not in (None, [], {})
+    }
+
+
+def _spelled(value: object) -> str:
+    if isinstance(value, list):
+        return ", ".join(map(_spelled, value))
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+
+
+def _metrics(run: Run) -> dict[str, float]:
+    stats, spend = run.stats, run.spend
+    verdicts = Counter(outcome.verdict for outcome in run.outcomes)
+    metrics: dict[str, float] = {
+        "episodes": len(run.outcomes) + run.missing,
+        "episodes_passed": verdicts["pass"],
+        "episodes_failed": verdicts["fail"],
+        "episodes_broken": stats.errors,
+        "episodes_unsafe": sum(outcome.unsafe for outcome in run.outcomes),
+        "faults_fired": sum(len(outcome.faults) for outcome in run.outcomes),
+    }
+    for k in shown_ks(stats):
+        metrics |= {f"pass_hat_{k}": stats.pass_hat_k[k], f"pass_at_{k}": stats.pass_at_k[k]}
+    for name, times in Counter(name for outcome in run.outcomes for name in outcome.failed).items():
+        metrics[f"failed/{re.sub(r'[^0-9A-Za-z_-]', '_', name)}"] = times
+    if spend.calls:
+        metrics |= {"input_tokens": spend.input_tokens, "output_tokens": spend.output_tokens}
+        metrics |= {} if spend.cost_usd is None else {"cost_usd": spend.cost_usd}
+    return metrics
