@@ -6,7 +6,7 @@ from pathlib import Path
 
 from mock_mcp.errors import BadInput
 from mock_mcp.loading import registered
-from sim.episode.record import Episode
+from sim.episode.record import Episode, UserMessage
 from sim.scenario.model import Scenario
 from sim.scenario.validate import problems
 from sim.text.display import shown
@@ -36,6 +36,10 @@ def trusted_scenario(episode: Episode, source: str, world: str | None = None) ->
         )
     for where, message in problems(scenario, needs_checks=False):
         raise BadInput(f"{source}: scenario.{'.'.join(map(str, where))}: {message}")
+    for said in episode.of(UserMessage):
+        turn = scenario.turn(said.turn)
+        if said.reaction is not None and not 0 <= said.reaction < len(turn.reactions if turn else ()):
+            raise BadInput(f"{source}: its scenario has no such reaction in turn {said.turn}; fetch it again")
     return scenario
 
 
