@@ -32,7 +32,7 @@ class Progress:
         try:
             executor.play(scenarios, self._jobs(), self._save)
         except KeyboardInterrupt:
-            self.reason_to_stop = "it was interrupted"
+            self.reason_to_stop = "interrupted"
         except _Unsaved as error:
             self.reason_to_stop = str(error)
         except BadInput:
