@@ -23,7 +23,7 @@ $(READY): pyproject.toml constraints.txt
 	@touch $@
 
 test: $(READY)
-	$(BIN)/pytest -n 2 -q
+	$(BIN)/pytest -n 2 -q -rfEs
 
 check: $(READY)
 	$(BIN)/sim check scenarios
@@ -39,6 +39,9 @@ faults: $(READY)
 
 replay: $(READY)
 	@$(BIN)/sim replay $(call option,EPISODE,) $(AGENT_OPTIONS) $(ARGS)
+
+bench: $(READY)
+	$(BIN)/python benchmarks/run.py $(ARGS)
 
 ui: $(READY)
 	@$(BIN)/sim ui $(ARGS)

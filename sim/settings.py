@@ -93,6 +93,8 @@ class Settings(BaseModel):
     """What `ctx.mcp` speaks. An agent's own client chooses for itself."""
     hold: Annotated[float, Field(ge=0)] = 1
     """Real seconds until `ctx.mcp_url` closes the connection of a withheld reply."""
+    listen: Annotated[str, Field(pattern=r"^[\w.-]+(:\d{1,5})?$")] = "127.0.0.1"
+    """`HOST[:PORT]` of `ctx.mcp_url`: an address of this machine that a deployed agent can reach."""
     concurrency: Annotated[int, Field(ge=1, le=1000)] = 4
     """Episodes at once in each process."""
     workers: Annotated[int, Field(ge=0, le=256)] = 0
@@ -106,6 +108,8 @@ class Settings(BaseModel):
     def _gate_is_defined(self) -> Self:
         if self.gate_k and self.gate_k > self.k:
             raise ValueError(f"pass^{self.gate_k} is undefined with {self.k} trials; raise k")
+        if ":" in self.listen and (self.workers > 1 or self.ray):
+            raise ValueError("several workers cannot listen on one port; leave the port out of `listen`")
         return self
 
     def new_episode(self, scenario: Scenario, trial: int) -> Episode:
@@ -139,6 +143,7 @@ class Options(TypedDict, total=False):
     transport: Literal["memory", "stdio", "http"]
     protocol: Literal["2026-07-28", "handshake"]
     hold: float | None
+    listen: str | None
     concurrency: int | None
     workers: int | None
     ray: str | None

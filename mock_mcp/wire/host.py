@@ -52,9 +52,12 @@ class HttpHost:
         port: int = 0,
         token: str | None = None,
         limit: int = messages.MAX_BYTES,
+        *,
+        unguessable: bool = False,
     ) -> None:
+        """`unguessable` promises that no mount names its path, so that each URL is a token by itself."""
         local = _is_loopback(host)
-        if not local and not token:
+        if not local and not token and not unguessable:
             raise BadInput(f"{host} can be reached from other machines, so it needs a token; give --token")
         self._address, self._token, self._limit = (host, port), token, limit
         self._name = f"[{host}]" if ":" in host else host

@@ -42,6 +42,9 @@ def command(
     hold: Annotated[
         float | None, typer.Option(help="Seconds that ctx.mcp_url withholds a reply.  [default: 1]")
     ] = None,
+    listen: Annotated[
+        str | None, typer.Option(metavar="HOST[:PORT]", help="Where ctx.mcp_url is.  [default: 127.0.0.1]")
+    ] = None,
     check: Annotated[
         list[str] | None, typer.Option(metavar="FILE.py:FUNCTION", help="A further check.")
     ] = None,
@@ -100,6 +103,7 @@ def command(
                 transport=transport,
                 protocol=protocol,
                 hold=hold,
+                listen=listen,
                 checks=check,
                 threshold=threshold,
                 gate_k=gate_k,

@@ -74,7 +74,8 @@ class Network:
 
 @asynccontextmanager
 async def open_network(settings: Settings) -> AsyncIterator[Network]:
-    async with HttpHost() as host:
+    name, _, port = settings.listen.partition(":")
+    async with HttpHost(name, int(port or 0), unguessable=True) as host:
         yield Network(settings, host)
 
 

@@ -5,7 +5,17 @@ from pathlib import Path
 from mock_mcp.errors import BadInput
 from sim.runs.folder import RUNS, Run, RunInfo
 
-_MAY_CHANGE = {"concurrency", "workers", "ray", "max_tokens", "max_cost", "stop_early", "threshold", "gate_k"}
+_MAY_CHANGE = {
+    "listen",
+    "concurrency",
+    "workers",
+    "ray",
+    "max_tokens",
+    "max_cost",
+    "stop_early",
+    "threshold",
+    "gate_k",
+}
 """Settings that change no episode."""
 
 

@@ -220,7 +220,10 @@ def test_a_deployed_agent_is_told_the_episodes_address(serve):
         return "네"
 
     endpoint = serve(deployed)
-    played = episode(scenario(turn(TEN_MINUTES), turn(user="고마워")), f"{endpoint.url}#bot")
+    played = episode(
+        scenario(turn(TEN_MINUTES), turn(user="고마워")), f"{endpoint.url}#bot", listen="127.0.0.2"
+    )
+    assert endpoint.requests[0]["metadata"]["mcp_url"].startswith("http://127.0.0.2:")
     assert (played.verdict, played.replayable, played.models) == ("pass", False, [])
     assert (endpoint.requests[1]["model"], endpoint.prompts[1]) == ("bot", "10분 타이머 맞춰 줘\n네\n고마워")
 
