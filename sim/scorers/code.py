@@ -8,7 +8,7 @@ from mlflow.genai.scorers import Scorer, scorer
 from mlflow.tracing.client import TracingClient
 
 from mock_mcp.events import Json
-from sim.checks import stages
+from sim.checks import answers, stages
 from sim.checks.score import Score
 from sim.episode.record import CheckResult
 from sim.scorers.feedback import feedback_of, figure
@@ -58,11 +58,11 @@ def no_duplicates(trace: Trace | None = None) -> Feedback | None:
 def grounding_score(
     trace: Trace | None, inputs: Any = None, outputs: Any = None, client: TracingClient | None = None
 ) -> Score | None:
-    score = stages.answer_score("numeric_grounding", episode_of(trace, inputs, outputs))
-    # More evidence can only help, so the session's other traces are fetched only when needed.
-    if score and score.status == "fail" and trace and (earlier := earlier_turns(trace, client)):
-        return stages.answer_score("numeric_grounding", episode_of(trace, inputs, outputs, earlier=earlier))
-    return score
+    episode = episode_of(trace, inputs, outputs)
+    # More evidence can only help, so the session's other traces are fetched only for an objection.
+    if trace and answers.numeric_grounding(episode) and (earlier := earlier_turns(trace, client)):
+        episode = episode_of(trace, inputs, outputs, earlier=earlier)
+    return stages.answer_score("numeric_grounding", episode)
 
 
 def _of_ledger(name: str, checks: Sequence[CheckResult]) -> Feedback | None:

@@ -4,6 +4,7 @@ import json
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+from mlflow import search_experiments
 from mlflow.entities import Span, Trace
 from mlflow.tracing.client import TracingClient
 from mlflow.tracing.constant import SpanAttributeKey, TraceMetadataKey
@@ -54,18 +55,26 @@ def episode_of(
 
 
 def earlier_turns(trace: Trace, client: TracingClient | None = None) -> list[Trace]:
-    """The traces before this one in its session, up to 100, from the tracking store."""
-    session = trace.info.trace_metadata.get(TraceMetadataKey.TRACE_SESSION)
-    if not session or not trace.info.experiment_id or {"'", '"'} <= set(session):
+    """The traces before this one in its session, up to 100, from the tracking store.
+
+    `evaluate` may hand over a copy in another experiment, before it has copied the earlier turns. So with no
+    `client` given, any experiment that holds this very turn will do.
+    """
+    session, own = trace.info.trace_metadata.get(TraceMetadataKey.TRACE_SESSION), trace.info.experiment_id
+    if not session or not own or {"'", '"'} <= set(session):
         return []
+    others = [] if client else search_experiments(max_results=99, order_by=["last_update_time DESC"])
     literal = f'"{session}"' if "'" in session else f"'{session}'"
     found = (client or TracingClient()).search_traces(
-        locations=[trace.info.experiment_id],
+        locations=list({own, *(experiment.experiment_id for experiment in others)}),
         filter_string=f"metadata.`{TraceMetadataKey.TRACE_SESSION}` = {literal} "
         f"AND timestamp_ms <= {trace.info.request_time}",
         order_by=["timestamp_ms DESC"],
     )
-    return sorted((other for other in found if started(other) < started(trace)), key=started)
+    now = started(trace)
+    homes = {own, *(other.info.experiment_id for other in found if started(other) == now)}
+    turns = {started(other): other for other in found if other.info.experiment_id in homes}
+    return [turns[start] for start in sorted(turns) if start < now]
 
 
 def case_texts(trace: Trace) -> tuple[str, str]:
