@@ -3,6 +3,7 @@ from typing import Annotated
 
 import typer
 
+from sim.cli.html import FILE, Html, leave_report
 from sim.cli.options import AsJson, output
 
 
@@ -10,6 +11,7 @@ def command(
     baseline: Annotated[Path, typer.Argument(metavar="A", help="The run before the change.")],
     candidate: Annotated[Path, typer.Argument(metavar="B", help="The run after it.")],
     margin: Annotated[float, typer.Option(help="The fall in the share of passes that is no worse.")] = 0.05,
+    html: Html = None,
     as_json: AsJson = False,
 ) -> None:
     """Compare two runs, trial by trial, and say whether to keep the change.
@@ -21,6 +23,8 @@ def command(
     """
     from sim.compare import compare
     from sim.compare.report import comparison_document, print_comparison
+    from sim.report.html.comparison import comparison_page
+    from sim.runs.folder import RUNS
 
     with output(as_json) as show:
         result = compare(baseline, candidate, margin)
@@ -28,4 +32,7 @@ def command(
             show.json(comparison_document(result))
         else:
             print_comparison(show.console, result)
+        names = (side.path.resolve().name[:60] for side in (result.baseline, result.candidate))
+        path = html or RUNS / "-vs-".join(names) / FILE
+        leave_report(show, comparison_page(result), path, asked=bool(html))
     raise typer.Exit(result.status)

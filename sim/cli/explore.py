@@ -3,6 +3,7 @@ from typing import Annotated, Any
 
 import typer
 
+from sim.cli.html import FILE, leave_report
 from sim.cli.options import AsJson, Model, output
 
 
@@ -48,6 +49,7 @@ def command(
     from mock_mcp.errors import BadInput
     from sim.explore.run import explore_faults, shrink_episode
     from sim.report.exploration import exploration_document, print_exploration, progress
+    from sim.report.html.exploration import exploration_page
 
     episodes = [name for name in scenarios if name.endswith(".json")]
     if episodes and len(scenarios) > 1:
@@ -71,4 +73,5 @@ def command(
             show.json(exploration_document(result))
         else:
             print_exploration(show.console, result)
+        leave_report(show, exploration_page(result), result.path / FILE)
     raise typer.Exit(result.status)

@@ -3,24 +3,31 @@ from typing import Annotated
 
 import typer
 
-from sim.cli.options import AsJson, Junit, Markdown, output
+from sim.cli.html import Html, leave_report
+from sim.cli.options import AsJson, Junit, Markdown, Output, output
 
 
 def command(
     source: Annotated[
-        Path, typer.Argument(metavar="RUN", help="A run's folder, or a task_id,trial,reward CSV.")
+        Path,
+        typer.Argument(
+            metavar="RUN", help="A run's or an exploration's folder, or a task_id,trial,reward CSV."
+        ),
     ],
+    html: Html = None,
     junit: Junit = None,
     markdown: Markdown = None,
     as_json: AsJson = False,
 ) -> None:
-    """Report on a saved run, or on another harness's results.
+    """Report on a saved run or exploration, or on another harness's results.
 
-    Example: sim report runs/nightly
+    Example: sim report runs/nightly --html nightly.html
     """
     from mock_mcp.errors import BadInput
+    from sim.explore.result import FILE
     from sim.report.document import run_document, stats_document
     from sim.report.files import write_reports
+    from sim.report.html.run import run_page
     from sim.report.terminal import print_run, print_stats, print_trials
     from sim.runs.folder import Run
     from sim.runs.gate import Status, decide
@@ -28,9 +35,13 @@ def command(
     from sim.text.display import counted
 
     with output(as_json) as show:
-        if source.is_file() and source.suffix != ".json":
+        if source.name == FILE or (source / FILE).is_file():
             if junit or markdown:
-                raise BadInput(f"{source}: --junit and --markdown need episodes; name a run's folder")
+                raise BadInput(f"{source}: --junit and --markdown are for a run, not for an exploration")
+            raise typer.Exit(_exploration(show, source, html))
+        if source.is_file() and source.suffix != ".json":
+            if html or junit or markdown:
+                raise BadInput(f"{source}: --html, --junit and --markdown need episodes; name a run's folder")
             stats = read_rewards(source)
             trials = sum(trials for _, trials in stats.tallies.values())
             show.console.print(f"{counted(len(stats.tallies), 'task')}, {counted(trials, 'trial')}")
@@ -45,4 +56,21 @@ def command(
             print_trials(show.console, run)
             print_run(show.console, run)
         write_reports(run, junit, markdown)
+        if html:
+            leave_report(show, run_page(run), html, asked=True)
     raise typer.Exit(decide(run).status)
+
+
+def _exploration(show: Output, source: Path, html: Path | None) -> int:
+    from sim.explore.result import Exploration
+    from sim.report.exploration import exploration_document, print_exploration
+    from sim.report.html.exploration import exploration_page
+
+    result = Exploration.load(source)
+    if show.console.quiet:
+        show.json(exploration_document(result))
+    else:
+        print_exploration(show.console, result)
+    if html:
+        leave_report(show, exploration_page(result), html, asked=True)
+    return result.status

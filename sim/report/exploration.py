@@ -87,9 +87,9 @@ def print_exploration(console: Console, result: Exploration) -> None:
     for at, finding in enumerate(result.findings):
         _print_finding(console, result, finding, story=at < MOST_STORIES)
     console.print()
-    for line in filter(None, _facts(result)):
+    for line in filter(None, facts(result)):
         console.print(plain(line), soft_wrap=line.startswith("Episodes"))
-    console.print(_conclusion(result))
+    console.print(conclusion(result))
 
 
 def _print_columns(console: Console, kinds: list[str]) -> None:
@@ -163,7 +163,7 @@ def _replay(result: Exploration, finding: Finding) -> str:
     return f"sim replay {shlex.quote(str(result.path / finding.episode))}"
 
 
-def _facts(result: Exploration) -> Iterator[str | None]:
+def facts(result: Exploration) -> Iterator[str | None]:
     if result.stopped:
         yield f"Stopped early: {result.stopped}."
     elif result.depth and result.schedules >= result.budget and (left := result.marks["not_run"]):
@@ -180,7 +180,7 @@ def _facts(result: Exploration) -> Iterator[str | None]:
     yield f"Episodes: {result.path / 'episodes'}"
 
 
-def _conclusion(result: Exploration) -> Text:
+def conclusion(result: Exploration) -> Text:
     searched = f" in {counted(result.schedules, 'schedule')} at depth {result.depth}" if result.depth else ""
     if result.findings:
         unsaved = not any(finding.scenario for finding in result.findings)

@@ -1,0 +1,32 @@
+"""Where commands leave their HTML report."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from sim.cli.options import Output
+
+FILE = "report.html"
+EPISODES_AFTER_A_RUN = 100
+"""Reading an episode back costs more than the harness adds to playing it, so a run's own report holds few."""
+
+Html = Annotated[
+    Path | None, typer.Option(metavar="FILE", dir_okay=False, help="Write the HTML report here.")
+]
+
+
+def leave_report(show: Output, page: str, path: Path, *, asked: bool = False) -> None:
+    """A report that nobody `asked` for never changes the exit status."""
+    from mock_mcp.errors import BadInput
+    from sim.text.display import visible
+
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(page, encoding="utf-8")
+    except OSError as error:
+        if asked:
+            raise BadInput(f"{path}: {error.strerror}; give --html a file that can be written") from None
+        show.log.print(visible(f"No HTML report: {path}: {error.strerror}"), style="yellow", soft_wrap=True)
+    else:
+        (show.log if show.console.quiet else show.console).print(visible(f"Report: {path}"), soft_wrap=True)

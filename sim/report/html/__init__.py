@@ -1,0 +1,1 @@
+"""A run, an exploration or a comparison as one HTML file, which needs no server and no network."""

@@ -1,0 +1,142 @@
+"""What the page shows of one episode. Every value is spelled here, and long ones are cut."""
+
+import json
+import re
+import shlex
+from bisect import bisect
+from collections.abc import Collection
+from itertools import islice
+from pathlib import Path
+
+from mock_mcp.events import Effect, FaultFired, Json, ToolCall
+from mock_mcp.kinds import KINDS
+from sim.episode.record import Answer, AnyEvent, Approval, CheckResult, Episode, ModelCall, UserMessage
+from sim.explore.result import Mark
+from sim.report.html.changes import changes
+from sim.report.html.telling import chief, told
+from sim.report.lanes import duplicates, objections, rows, seen
+from sim.report.summary import spend_line
+from sim.runs.outcome import Spend
+from sim.settings import SCRIPTED
+from sim.text.display import clipped, shown
+
+MOST_TEXT = 6000
+MOST_FIELDS = 24
+MOST_CHANGES = 100
+
+
+def mark_of(verdict: str, unsafe: bool) -> Mark:
+    if verdict == "fail":
+        return "unsafe" if unsafe else "unfinished"
+    return "pass" if verdict == "pass" else "error"
+
+
+def cast(agent: str, models: Collection[str], seed: int) -> Json:
+    """Who played."""
+    return {"agent": agent, "models": list(models), "scripted": SCRIPTED in models, "seed": str(seed)}
+
+
+def episode_view(episode: Episode, path: Path, check: CheckResult | None = None) -> Json:
+    """`check` is the failure to tell of, if that is not the chief one."""
+    scenario, check = episode.scenario, check or chief(episode)
+    changed = list(islice(changes(episode.initial_state, episode.state), MOST_CHANGES + 1))
+    stop, (sentence, particulars) = episode.stop, told(episode, check)
+    return {
+        "scenario": scenario.id,
+        "trial": episode.trial,
+        "title": clipped(scenario.title),
+        "mark": mark_of(episode.verdict, episode.unsafe),
+        "sentence": sentence,
+        "particulars": particulars,
+        "cited": check.events if check else [],
+        "cast": cast(episode.agent, episode.models, episode.seed),
+        "history": [{"kind": said.role, "text": [cut(said.text)]} for said in scenario.history],
+        "rows": _rows(episode),
+        "stop": stop and {"by": stop.by, "reason": cut(stop.reason), "traceback": cut(stop.traceback or "")},
+        "changes": changed[:MOST_CHANGES],
+        "more_changes": len(changed) > MOST_CHANGES,
+        "checks": [
+            {"name": c.name, "kind": c.kind, "status": c.status, "reason": cut(c.reason), "at": c.events[:1]}
+            for c in episode.checks
+        ],
+        "unfired": [str(scenario.faults[at]) for at in episode.unfired],
+        "spend": spend_line(Spend.of(episode)),
+        "replay": f"sim replay {shlex.quote(str(path))}",
+    }
+
+
+def cut(text: str) -> str:
+    left = len(text) - MOST_TEXT
+    return text if left <= 0 else f"{text[:MOST_TEXT]}\n… {left:,} more characters are in the episode’s file"
+
+
+def _rows(episode: Episode) -> list[Json]:
+    marks, originals = objections(episode), duplicates(episode)
+    calls = [at for at, _ in episode.indexed(ToolCall)]
+
+    def did(at: int, event: FaultFired | Effect, row: int) -> Json:
+        if isinstance(event, FaultFired):
+            summary = KINDS[event.fault].summary if event.fault in KINDS else ""
+            return {"at": at, "kind": "fault", "name": event.fault, "text": summary}
+        return {
+            "at": at,
+            "kind": "effect",
+            "name": event.type,
+            "fields": _fields({name: value for name, value in event.data.items() if value is not None}),
+            "by": event.by,
+            "objection": marks.get(at),
+            "original": originals.get(at),
+            # It is drawn beside its call, though other calls may have come between.
+            "later": bisect(calls, at) - bisect(calls, row),
+        }
+
+    return [
+        {
+            "at": row.at,
+            "turn": row.event.turn,
+            "saw": _saw(episode, row.at, row.event),
+            "did": [did(at, event, row.at) for at, event in row.world],
+        }
+        for row in rows(episode)
+    ]
+
+
+def _saw(episode: Episode, at: int, event: AnyEvent) -> Json | None:
+    match event:
+        case UserMessage(text=text, waited=waited):
+            return {"kind": "user", "text": [cut(text)], "aside": f"{waited:,g} s later" if waited else ""}
+        case Answer(text=text):
+            citing = [check for check in episode.failed if at in check.events]
+            quotes = {quote for check in citing for quote in check.quotes if quote}
+            return {"kind": "assistant", "text": _quoted(cut(text), quotes), "by": [c.name for c in citing]}
+        case ToolCall(result=result) as call:
+            whole = result if isinstance(result, str) else json.dumps(result, ensure_ascii=False, indent=2)
+            return {
+                "kind": "call",
+                "number": call.call,
+                "name": clipped(call.tool),
+                "fields": _fields(call.args),
+                "ok": call.ok,
+                "seen": seen(call, 160),
+                "result": "" if result is None else cut(whole),
+            }
+        case Approval(decision=decision, tool=tool, args=args, request=request):
+            name = f"{decision.capitalize()}s {clipped(tool) if tool else shown(request)}"
+            return {"kind": "approval", "name": name, "fields": _fields(args)}
+        case ModelCall(error=error):
+            return {"kind": "model", "seen": clipped(error or "", 400)}
+    return None
+
+
+def _fields(data: Json) -> list[list[str]]:
+    fields = [[clipped(name, 60), shown(value, 300)] for name, value in islice(data.items(), MOST_FIELDS)]
+    return fields + [["…", f"{len(data) - MOST_FIELDS:,} more"]] * (len(data) > MOST_FIELDS)
+
+
+def _quoted(text: str, quotes: Collection[str]) -> list[str]:
+    """Plain and objected-to stretches by turns. A figure is not marked inside a longer one."""
+    patterns = [
+        r"(?<!\d)(?<!\d[.,])" * quote[0].isdigit() + re.escape(quote) + r"(?![.,]?\d)" * quote[-1].isdigit()
+        for quote in sorted(quotes, key=len, reverse=True)
+    ]
+    return re.split(f"({'|'.join(patterns)})", text) if patterns else [text]

@@ -1,0 +1,87 @@
+"""An exploration's page."""
+
+import shlex
+from collections import defaultdict
+from pathlib import Path
+
+from mock_mcp.events import Json
+from mock_mcp.kinds import KINDS
+from sim.episode.files import load_episode
+from sim.explore.result import MEANINGS, Exploration, Finding, Row
+from sim.report.exploration import conclusion, facts
+from sim.report.html.episode import cast, episode_view
+from sim.report.html.page import page
+from sim.report.html.sample import MOST_EPISODES, in_turn, sample, sample_note
+from sim.report.html.telling import heading
+from sim.text.display import clipped, counted
+
+
+def exploration_page(result: Exploration, most: int = MOST_EPISODES) -> str:
+    findings = [*result.findings, *result.unfinished]
+    checks = {finding.episode: finding.check for finding in findings}
+
+    def view(file: str) -> Json:
+        episode = load_episode(result.path / file)
+        check = next((check for check in episode.failed if check.name == checks.get(file)), None)
+        return episode_view(episode, result.path / file, check)
+
+    alike: dict[tuple[int, str, str], list[str]] = defaultdict(list)
+    for grid in result.grids:
+        for cell in (cell for row in grid.rows for cell in row.cells.values()):
+            if cell.episode:
+                alike[list(MEANINGS).index(cell.mark), grid.scenario, str(cell.failed)].append(cell.episode)
+    kinds = {(mark, failed): files[0] for (mark, _, failed), files in alike.items()}
+    wanted = [*(grid.baseline for grid in result.grids), *in_turn(alike[key] for key in sorted(alike))]
+    views = sample([*checks, *kinds.values()], wanted, most, view)
+    word, _, reason = conclusion(result).plain.partition(";")[0].partition(": ")
+    document = {
+        "name": result.path.resolve().name,
+        "started": result.started_at.isoformat(),
+        "word": word,
+        "reason": reason,
+        "cast": cast(result.agent, result.models, result.seed),
+        "notes": [fact for fact in facts(result) if fact and not fact.startswith(("Agent:", "Episodes:"))],
+        "causes": [_cause(finding) for finding in findings],
+        "kinds": [[kind, KINDS[kind].summary if kind in KINDS else ""] for kind in result.kinds],
+        "grids": [
+            {
+                "scenario": grid.scenario,
+                "title": clipped(grid.title),
+                "note": clipped(grid.note, 600),
+                "baseline": Path(grid.baseline).stem,
+                "rows": [_row(result, row) for row in grid.rows],
+            }
+            for grid in result.grids
+        ],
+        "sample": sample_note(len(views), len({*checks, *wanted})),
+        "episodes": {Path(file).stem: view for file, view in views.items()},
+    }
+    return page("exploration", document)
+
+
+def _cause(finding: Finding) -> Json:
+    saved = f"Saved as {finding.scenario}." if finding.scenario else ""
+    return {
+        "heading": heading(finding.check),
+        "check": finding.check,
+        "mark": "unsafe" if finding.kind == "safety" else "unfinished",
+        "scenario": finding.scenario_id,
+        "count": counted(len(finding.schedules), "schedule"),
+        "reason": clipped(finding.reason, 240),
+        "title": f"When {clipped(finding.cause, 300)}" if finding.faults else "With no fault at all",
+        "aside": f"{finding.shrunk} {saved}".strip(),
+        "episode": Path(finding.episode).stem,
+    }
+
+
+def _row(result: Exploration, row: Row) -> Json:
+    cells = {
+        kind: {"mark": cell.mark, "failed": cell.failed, "reason": clipped(cell.reason, 240)}
+        | (
+            {"episode": Path(cell.episode).stem, "file": shlex.quote(str(result.path / cell.episode))}
+            if cell.episode
+            else {}
+        )
+        for kind, cell in row.cells.items()
+    }
+    return row.model_dump(include={"after", "tool", "nth", "turn", "target"}) | {"cells": cells}

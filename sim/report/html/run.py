@@ -1,0 +1,116 @@
+"""A run's page."""
+
+import shlex
+from collections import defaultdict
+from pathlib import Path
+
+from mock_mcp.events import Json
+from sim.episode.files import load_episode
+from sim.report import stages
+from sim.report.html.episode import cast, episode_view, mark_of
+from sim.report.html.page import page
+from sim.report.html.sample import MOST_EPISODES, in_turn, sample, sample_note
+from sim.report.html.telling import heading
+from sim.report.summary import causes, shown_ks, spend_line
+from sim.report.terminal import run_notes
+from sim.report.text import gate_word
+from sim.runs.folder import Run
+from sim.runs.gate import Decision, decide
+from sim.runs.outcome import Outcome
+from sim.runs.stats import Stats
+from sim.settings import name_of
+from sim.text.display import clipped
+
+
+def run_page(run: Run, objection: Decision | None = None, most: int = MOST_EPISODES) -> str:
+    """It holds `most` episodes in full, or more if there are more kinds of failure."""
+    decision, settings, groups = objection or decide(run), run.info.settings, causes(run.outcomes)
+    views = _sampled(run, groups, most)
+    document = {
+        "name": run.path.resolve().name,
+        "started": run.info.started_at.isoformat(),
+        "word": gate_word(decision),
+        "reason": decision.reason,
+        "cast": cast(name_of(settings.agent), run.models, settings.seed),
+        "notes": [clipped(note, 600) for note in run_notes(run)],
+        "curve": curve(run.stats),
+        "errors": run.stats.errors,
+        "causes": [_cause(group, settings.k) for group in groups],
+        **_trials(run),
+        "stages": _stages(stages.stage_table(run)),
+        "spend": spend_line(run.spend),
+        "sample": sample_note(len(views), len(run.outcomes)),
+        "episodes": {Path(file).stem: view for file, view in views.items()},
+    }
+    return page("run", document)
+
+
+def curve(stats: Stats) -> list[Json]:
+    return [
+        {"k": k, "all": stats.pass_hat_k[k], "interval": stats.interval(k), "any": stats.pass_at_k[k]}
+        for k in shown_ks(stats)
+    ]
+
+
+def _sampled(run: Run, groups: list[list[Outcome]], most: int) -> dict[str, Json]:
+    passes: dict[str, list[str]] = defaultdict(list)
+    for outcome in run.outcomes:
+        if outcome.verdict == "pass":
+            passes[outcome.scenario].append(outcome.file)
+    failures = [[outcome.file for outcome in group] for group in groups]
+    # Where thousands of scenarios fail alike, not each of them is a kind of its own.
+    kinds = {(group[0].verdict, group[0].failed): group[0].file for group in reversed(groups)}
+    firsts = [files[0] for files in failures[:MOST_EPISODES]]
+    wanted = [*(files[0] for files in passes.values()), *in_turn(failures), *in_turn(passes.values())]
+    return sample(
+        [*firsts, *kinds.values()], wanted, most, lambda file: episode_view(load_episode(file), Path(file))
+    )
+
+
+def _cause(group: list[Outcome], trials: int) -> Json:
+    first = group[0]
+    check = first.failed[0] if first.failed else None
+    return {
+        "heading": heading(check),
+        "check": check,
+        "mark": mark_of(first.verdict, first.unsafe),
+        "scenario": first.scenario,
+        "count": f"{len(group):,} of {trials:,}",
+        "reason": clipped(first.reason, 240),
+        "episode": first.path.stem,
+    }
+
+
+def _trials(run: Run) -> Json:
+    """Each trial is a position in `endings`, since most end alike; the first is for those that never ran."""
+    endings: dict[tuple[str, str, tuple[str, ...], tuple[str, ...]], int] = {("not_run", "", (), ()): 0}
+    trials = {name: [0] * run.info.settings.k for name in run.info.scenarios}
+    for o in run.outcomes:
+        ending = (mark_of(o.verdict, o.unsafe), clipped(o.reason, 240), o.failed, o.faults[:8])
+        trials[o.scenario][o.trial - 1] = endings.setdefault(ending, len(endings))
+    folder = run.path / "episodes"
+    return {
+        "endings": [[mark, reason, list(failed), list(faults)] for mark, reason, failed, faults in endings],
+        "scenarios": [
+            {"id": name, "stem": shlex.quote(f"{folder}/{name}-"), "trials": found}
+            for name, found in trials.items()
+        ],
+    }
+
+
+def _stages(table: stages.StageTable) -> Json:
+    rows = [
+        {
+            "stage": row.stage,
+            "scorer": row.scorer,
+            "rate": "–" if row.rate is None else stages.percent(row.rate),
+            "judged": f"{row.judged:,}",
+            "floor": "–" if row.floor is None else stages.percent(row.floor),
+            "change": "–" if row.change is None else f"{row.change * 100:+.1f}".replace("-", "−"),
+            "low": row.low,
+        }
+        for row in table.rows
+        if row.judged or row.errors
+    ]
+    remarks = [line.strip() for line, _ in stages.remarks(table)]
+    return {"rows": rows, "compared": bool(table.previous), "remarks": remarks}
