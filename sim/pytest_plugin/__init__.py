@@ -84,22 +84,20 @@ def episodes(request: pytest.FixtureRequest) -> list[Episode]:
 
 @pytest.fixture
 def _sim_marked_run(request: pytest.FixtureRequest, tmp_path_factory: pytest.TempPathFactory) -> Run:
-    from sim.pytest_plugin.runner import Simulate, marked
+    from sim.pytest_plugin.runner import Simulate, marked_scenarios
 
-    scenarios, options = marked(request.node)
     # A gate that failed here would show as an error of the set-up, so the call asserts it.
-    options["gate"] = False
-    return Simulate(request.node, tmp_path_factory)(scenarios, **options)
+    return Simulate(request.node, tmp_path_factory)(marked_scenarios(request.node), gate=False)
 
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_runtest_call(item: pytest.Item) -> None:
     if not isinstance(item, pytest.Function) or not any(mark.args for mark in item.iter_markers("sim")):
         return
-    from sim.pytest_plugin.runner import fail_unless_gate_holds, marked
+    from sim.pytest_plugin.runner import fail_unless_gate_holds, marked_options
 
     run = item._request.getfixturevalue("_sim_marked_run")
-    if marked(item)[1].get("gate", True):
+    if marked_options(item).get("gate", True):
         fail_unless_gate_holds(run)
 
 

@@ -29,7 +29,11 @@ class Simulate:
         self._item, self._config, self._temporary = item, item.config, temporary
 
     def __call__(
-        self, scenarios: Selector | Iterable[Selector], *, gate: bool = True, **options: Unpack[Options]
+        self,
+        scenarios: Selector | Iterable[Selector],
+        *,
+        gate: bool | None = None,
+        **options: Unpack[Options],
     ) -> Run:
         try:
             result = self._run([scenarios] if isinstance(scenarios, Selector) else scenarios, dict(options))
@@ -38,12 +42,14 @@ class Simulate:
         if result.stopped == "interrupted":
             raise KeyboardInterrupt
         self._item.user_properties.append((PROPERTY, visible(agent_and_model(result))))
-        if gate:
+        if marked_options(self._item).get("gate", True) if gate is None else gate:
             fail_unless_gate_holds(result)
         return result
 
     def _run(self, selectors: Iterable[Selector], own: dict[str, Any]) -> Run:
-        options = {name: value for name in OPTIONS if (value := self._configured(name))} | own
+        options = {name: value for name in OPTIONS if (value := self._configured(name))}
+        options |= marked_options(self._item) | own
+        options.pop("gate", None)
         if not (
             agent := options.get("agent")
         ):  # the default, a bundled agent, would pass in the user's place
@@ -84,12 +90,16 @@ def _by_id(folders: tuple[Path, ...], cwd: Path) -> dict[str, Scenario]:
     return {scenario.id: scenario for scenario in find_scenarios(folders)} if folders else {}
 
 
-def marked(item: pytest.Item) -> tuple[list[Selector], dict[str, Any]]:
-    """The scenarios and options of a test's `sim` markers. Its own win over a class's or module's."""
-    marks = list(item.iter_markers("sim"))
-    if not (scenarios := next((mark.args for mark in marks if mark.args), None)):
+def marked_scenarios(item: pytest.Item) -> list[Selector]:
+    if not (scenarios := next((mark.args for mark in item.iter_markers("sim") if mark.args), None)):
         pytest.fail('no scenario is named; mark the test with @pytest.mark.sim("SCENARIO")', pytrace=False)
-    return list(scenarios), {name: value for mark in reversed(marks) for name, value in mark.kwargs.items()}
+    return list(scenarios)
+
+
+def marked_options(item: pytest.Item) -> dict[str, Any]:
+    """A test's own win over its class's or module's."""
+    marks = reversed(list(item.iter_markers("sim")))
+    return {name: value for mark in marks for name, value in mark.kwargs.items()}
 
 
 def fail_unless_gate_holds(result: Run) -> None:
