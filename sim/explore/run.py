@@ -2,6 +2,7 @@
 
 import secrets
 from collections.abc import Awaitable, Callable, Iterable, Sequence
+from contextlib import ExitStack
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
@@ -20,6 +21,7 @@ from sim.explore.sites import ORDER
 from sim.play.pace import run_paced
 from sim.play.stage import open_stage, preflight
 from sim.replay.memory import Memory
+from sim.replay.offline import offline
 from sim.replay.run import open_recording
 from sim.replay.trust import trusted_agent, trusted_scenario
 from sim.runs.folder import RUNS
@@ -85,7 +87,7 @@ def shrink_episode(
             f"{source}: shrinking would need its live server; run `sim explore` on its scenario file"
         )
     named = options.get("model") not in (None, SCRIPTED)
-    if not named and (set(recorded.models) - {SCRIPTED} or recorded.scenario.user):
+    if not named and set(recorded.models) - {SCRIPTED}:
         raise BadInput(
             f"{source}: shrinking asks questions that it has no replies to; name a model with --model"
         )
@@ -95,10 +97,10 @@ def shrink_episode(
     check = min(recorded.failed, key=lambda check: check.kind != "safety")
     if not settings.checks and check.name not in {known.name for known in CHECKS}:
         raise BadInput(f"{source}: it fails {check.name}, which is not built in; name that with --check")
-    result = _started(settings, 0, budget, save, out)
-    result.budget = budget or MOST_RUNS
 
     async def work(lab: Lab) -> None:
+        result = lab.result
+        result.budget = budget or MOST_RUNS
         lab.trial, lab.memories[recorded.scenario.id] = recorded.trial, Memory.of(recorded)
         if not named:
             lab.refusal = lambda call: None if call.model == SCRIPTED else "name a model with --model"
@@ -109,7 +111,10 @@ def shrink_episode(
         lead = Lead(finding, recorded, check, 0)
         await conclude(lab, lead, 1, Path(save) if save else None, result.budget)
 
-    return _finished(settings, result, watch, work)
+    with ExitStack() as stack:
+        if not named:
+            stack.enter_context(offline([]))
+        return _finished(settings, _started(settings, 0, budget, save, out), watch, work)
 
 
 def _started(

@@ -13,12 +13,15 @@ from mock_mcp.upstream.recorded import Recording
 from mock_mcp.wire.host import HttpHost
 from sim.episode.record import Episode
 from sim.play.connect import Link, Network
+from sim.play.live import LIFE
 from sim.play.pace import Pace
 from sim.scenario.model import Scenario
 from sim.settings import Settings
 
 PATIENCE_SECONDS = 0.1
 """How long a call that comes early waits for the one that was recorded before it."""
+THREAD_PATIENCE_SECONDS = 2
+"""The same among threads, which a busy machine can leave waiting for a core."""
 WINDOW = 64
 """How far ahead of its place a call can be."""
 
@@ -45,7 +48,10 @@ class _Queue:
         self._order = [self._mark(call.turn, call.tool, call.args) for call in recorded]
 
     async def admit(self, tool: str, args: Json) -> None:
-        mark, give_up = self._mark(self._injector.log.turn, tool, args), time.monotonic() + PATIENCE_SECONDS
+        mark, life = self._mark(self._injector.log.turn, tool, args), LIFE.get(None)
+        give_up = time.monotonic() + (
+            THREAD_PATIENCE_SECONDS if life and life.thread_calls else PATIENCE_SECONDS
+        )
         while self._is_early(mark):
             if time.monotonic() > give_up:
                 self._order = []  # the agent has changed, and the recording's order says nothing of it

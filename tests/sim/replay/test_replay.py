@@ -232,6 +232,17 @@ def test_branches_that_raced_replay_in_their_recorded_order(record):
     assert assert_same(recorded, agent=make).state == recorded.state
 
 
+def test_threads_that_raced_replay_in_their_recorded_order():
+    def make(ctx):
+        graph = create_agent(ctx.model, ctx.tools)
+        return lambda text: graph.invoke({"messages": [text]})["messages"][-1]
+
+    five = [{"call": "create_timer", "args": {"duration_seconds": 600 + more}} for more in range(5)]
+    played = scenario(turn({"parallel": five}), faults=[LOST | {"call": 2}])
+    for recorded in episodes(played, agent=make, k=3):
+        assert_same(recorded, agent=make)
+
+
 def test_a_model_played_user_says_the_same_again(record):
     def both(request):
         if "You are a customer writing" not in prompt_of(request):

@@ -1,0 +1,138 @@
+"""The figures in docs/explore.md and docs/replay.md: python benchmarks/explore.py [PART...]"""
+
+import itertools
+import statistics
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import sim
+from mock_mcp.events import FaultFired
+from mock_mcp.kinds import KINDS
+from sim.episode.record import Episode
+from sim.explore.causes import cause
+from sim.explore.result import Exploration
+from sim.play.episode import play
+from sim.play.pace import run_paced
+from sim.play.stage import open_stage
+from sim.scenario.load import find_scenarios
+from sim.settings import Settings
+
+
+def workload(turns: int = 3) -> sim.Scenario:
+    """Workload W, or its turns over and over."""
+    data = sim.load_scenario(Path(__file__).parent / "w" / "W.yaml").model_dump(exclude_defaults=True)
+    data["turns"] = list(itertools.islice(itertools.cycle(data["turns"]), turns))
+    data["expect"]["effects"][0]["count"] = data["expect"]["state"][0]["equals"] = turns
+    return sim.Scenario.model_validate(data)
+
+
+def explored(scenario: sim.Scenario, **options: object) -> tuple[Exploration, float]:
+    with tempfile.TemporaryDirectory() as folder:
+        start = time.process_time()
+        return sim.explore_faults(scenario, agent="naive", out=folder, **options), time.process_time() - start
+
+
+def search() -> None:
+    explored(workload(1), budget=1)  # imports and first-use costs
+    found = []
+    for share in (False, True):
+        result, seconds = explored(workload(), depth=2, share=share)
+        found.append([(finding.check, finding.cause, finding.schedules) for finding in result.findings])
+        print(
+            f"W, depth 2, share={share}: {result.schedules} schedules, "
+            f"{result.episodes} episodes, {result.model_calls} calls, {result.model_calls_reused} reused, "
+            f"{len(result.findings)} findings, {seconds:.1f} s of CPU"
+        )
+    print(f"The same findings, schedule for schedule: {found[0] == found[1]}")
+
+
+def sizes() -> None:
+    explored(workload(1), budget=1)
+    for turns in (1, 3, 10):
+        result, seconds = explored(workload(turns))
+        print(f"{turns} turns, depth 1: {result.schedules} schedules, {seconds:.1f} s of CPU")
+    for turns in (3, 30, 100):
+        with tempfile.TemporaryDirectory() as folder:
+            start = time.process_time()
+            run = sim.run(workload(turns), agent="naive", out=folder)
+            middle = time.process_time()
+            sim.replay_episode(run.outcomes[0].path)
+            end = time.process_time()
+        print(f"{turns} turns: run {middle - start:.2f} s, replay {end - middle:.2f} s of CPU")
+
+
+def random(repeats: int = 21) -> None:
+    """Each tool call has a 10% chance of a fault, of a kind drawn evenly."""
+    counts: dict[int, int] = {}
+    result, _ = explored(workload(), watch=lambda now: counts.setdefault(len(now.findings), now.episodes - 1))
+    bugs = {finding.cause for finding in result.findings}
+    print(
+        f"explore has all {len(bugs)} causes after {counts[len(bugs)]} episodes, the first after {counts[1]}"
+    )
+    faults = []
+    for tool, target in (("get_quote", "read"), ("create_timer", "write")):
+        kinds = [name for name, kind in KINDS.items() if kind.applies_to(target)]
+        faults += [sim.Fault(tool=tool, kind=kind, rate=1 - 0.9 ** (1 / len(kinds))) for kind in kinds]
+    scenario = workload().model_copy(update={"faults": faults})
+
+    async def until_all_are_seen(seed: int) -> tuple[int, int]:
+        seen: dict[str, int] = {}
+        async with open_stage(Settings(agent="naive", seed=seed)) as stage:
+            for trial in itertools.count(1):
+                episode = await play(stage, scenario, trial)
+                for bug in _causes(episode) & bugs:
+                    seen.setdefault(bug, trial)
+                if len(seen) == len(bugs):
+                    return min(seen.values()), trial
+        raise AssertionError
+
+    first, last = zip(
+        *(run_paced(lambda s=seed: until_all_are_seen(s)) for seed in range(repeats)), strict=True
+    )
+    print(
+        f"random 10% faults, {repeats} seeds: all after a median of {statistics.median(last):g} episodes "
+        f"({min(last)} to {max(last)}), the first after {statistics.median(first):g}"
+    )
+
+
+def _causes(episode: Episode) -> set[str]:
+    """Generous to chance: any fault in an unsafe episode counts as found."""
+    return {cause(episode, [fault]) for fault in episode.of(FaultFired)} if episode.unsafe else set()
+
+
+def replay(episodes: int = 1000) -> None:
+    scenarios = find_scenarios(["*"])
+    faults = [sim.Fault(kind=kind, rate=0.03) for kind in KINDS]
+    k = -(-episodes // (2 * len(scenarios)))
+    same = total = 0
+    kinds: set[str] = set()
+    seconds = 0.0
+    with tempfile.TemporaryDirectory() as folder:
+        for agent in ("naive", "careful"):
+            run = sim.run(scenarios, agent=agent, k=k, faults=faults, out=Path(folder, agent))
+            for outcome in run.outcomes:
+                start = time.process_time()
+                again = sim.replay_episode(outcome.path)
+                seconds += time.process_time() - start
+                now, recorded = again.episode, again.recorded
+                identical = [event.model_dump(mode="json") for event in now.events] == [
+                    event.model_dump(mode="json") for event in recorded.events
+                ]
+                if identical and now.verdict == recorded.verdict and not again.asked and not again.difference:
+                    same += 1
+                else:
+                    print(f"differs: {agent} {recorded.name}, step {again.diverged_at}, {again.asked} asked")
+                total += 1
+                kinds |= {fault.fault for fault in recorded.of(FaultFired)}
+        print(
+            f"{same} of {total} replay with identical events and verdicts ({len(scenarios)} scenarios, "
+            f"{len(kinds)} of {len(KINDS)} kinds of fault), {1000 * seconds / total:.0f} ms of CPU each"
+        )
+
+
+if __name__ == "__main__":
+    parts = {"search": search, "random": random, "sizes": sizes, "replay": replay}
+    for name in sys.argv[1:] or parts:
+        parts[name]()
