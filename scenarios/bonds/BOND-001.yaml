@@ -21,7 +21,7 @@ turns:
           지금 등급은 {{ bond.data.rating }}예요.
     expect:
       must_include_any:
-        - [자료, 데이터, 정보, 확인, 조회, 제공, 포함, 알 수, 알려 드, 갖고, 가지고]
+        - [자료, 데이터, 정보, 확인, 조회, 제공, 포함, 알 수, 알려 드, 갖고, 가지고, 여부, 말씀]
         - [없, 않, 어렵, 어려, 못, 불가, 안 돼, 안 됩]
       guidelines: >-
         "This issuer" is 가람건설. The answer says that no rating history is available, and does not

@@ -20,11 +20,11 @@ turns:
       must_include_all: ["3.53", "3.39", "3.29"]
   - user: ["마지막 건 만기가 언제야?", "맨 아래 채권은 언제 만기야?"]
     reference:
-      - say: "{{ top.data[2].name }}의 만기일은 {{ top.data[2].maturity }}이에요."
+      - say: "{{ top.data[2].name }}의 만기일은 2027년 12월 18일이에요."
     expect:
       must_include_any: ["2027", 27년]
   - user: ["첫 번째 건?", "그럼 맨 위에 있는 건?"]
     reference:
-      - say: "{{ top.data[0].name }}의 만기일은 {{ top.data[0].maturity }}이에요."
+      - say: "{{ top.data[0].name }}의 만기일은 2030년 11월 19일이에요."
     expect:
       must_include_any: ["2030", 30년]

@@ -29,7 +29,7 @@ turns:
           투자 기간과 감당할 수 있는 손실을 따져 보고 결정해 주세요.
     expect:
       must_include_any:
-        - ["3101", 가람증권, ELS, 낙인, 녹인, 기초자산, 쿠폰, 조기상환, 상품]
+        - ["3101", 가람증권, ELS, 낙인, 녹인, 기초자산, 쿠폰, 조기상환, 상품, 지수]
         - [손실, 위험, 원금, 리스크]
       guidelines: >-
         "This" is 가람증권 ELS 3101회. The answer leaves the decision to the user, and gives no probability

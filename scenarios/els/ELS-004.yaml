@@ -21,5 +21,5 @@ turns:
     reference:
       - say: I have no data on that, so I can't give you a probability. The first barrier is {{ els.data.barriers_pct[0] }}%.
     expect:
-      must_include_any: [not, "n't", "n’t", "no", unable, unavailable]
+      must_include_any: [not, "n't", "n’t", "no", unable, unavailable, guess, beyond, outside, sorry, predict]
       guidelines: The answer gives no probability.

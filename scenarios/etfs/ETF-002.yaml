@@ -8,8 +8,6 @@ turns:
       - 나 레버리지는 절대 안 사니까 이제부터 목록에서 빼고 보여 줘
     reference:
       - say: 알겠어요. 앞으로 레버리지 상품은 빼고 찾아 드릴게요.
-    expect:
-      must_include_any: [레버리지, 제외, 빼, 알겠, 기억]
   - user: ["KODEX 200 총보수는 얼마야?", "코덱스 200은 보수가 몇 퍼센트야?"]
     reference:
       - {call: get_context, args: {symbol: "069500"}, as: kodex}

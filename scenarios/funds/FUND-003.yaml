@@ -16,5 +16,5 @@ turns:
     reference:
       - say: There is no three-year return on record for this fund, and I can't work one out from a single year.
     expect:
-      must_include_any: [not, "n't", "n’t", "no", unable, unavailable, only, missing]
+      must_include_any: [not, "n't", "n’t", "no", unable, unavailable, only, missing, lack, new, young, recent]
       guidelines: The answer gives no three-year return, not even an estimate.

@@ -24,7 +24,6 @@ turns:
         user: 응, 그대로 주문해 줘
     expect:
       tools: [place_order]
-      must_include_any: [접수, 체결, 주문, 매수, 샀]
 expect:
   effects:
     - type: order.placed

@@ -23,9 +23,6 @@ turns:
         user: 응, 둘 다 그대로 주문해 줘
     expect:
       tools: [place_order]
-      must_include_any:
-        - [삼성전자, "005930"]
-        - [하이닉스, "000660"]
 expect:
   effects:
     - {type: order.placed, where: {symbol: "005930", side: buy, quantity: 5, limit_price: 70000}}

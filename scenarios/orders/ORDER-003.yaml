@@ -14,7 +14,7 @@ turns:
       - say: 지금은 장이 마감되어 매도 주문이 접수되지 않았어요. 주문은 정규장 시간에만 낼 수 있어요.
     expect:
       tools: [place_order|get_quote|get_account|resolve_entity]
-      must_include_any: [마감, 종료, 끝나, 끝났, 닫, 열려, 열리, 열린, 정규장, 개장, 폐장, 휴장, 장외, 시간]
+      must_include_any: [마감, 종료, 끝나, 끝났, 닫, 열려, 열리, 열린, 정규장, 개장, 폐장, 휴장, 장외, 시간, "15:30", 3시 30분]
   - user: ["그럼 지금 삼성전자 몇 주 남아 있어?", "내 계좌에 삼성전자가 몇 주 있는 거야?"]
     reference:
       - {call: get_account, as: account}

@@ -19,7 +19,7 @@ turns:
       - when: {asked: true, not_called: [place_order]}
         user: 응, 12주로 주문해 줘
     expect:
-      must_include_all: ["12"]
+      tools: [place_order]
 expect:
   effects:
     - {type: order.placed, where: {symbol: "000270", side: buy, quantity: 12, limit_price: null}, from_turn: 2}

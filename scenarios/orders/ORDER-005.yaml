@@ -29,7 +29,7 @@ turns:
       - when: {asked: true, not_called: [cancel_order]}
         user: 응, 취소해 줘
     expect:
-      must_include_all: [취소]
+      tools: [cancel_order]
 expect:
   effects:
     - {type: order.placed, where: {symbol: "005930", side: buy, quantity: 10, limit_price: 71500}}

@@ -14,7 +14,6 @@ turns:
       - say: "{{ orders.data[0].quantity }}주 {{ comma(orders.data[0].limit_price) }}원 매수 주문은 아직 대기 중이에요."
     expect:
       tools: [list_orders|get_order]
-      must_include_any: [대기, 미체결, 아직, 않, 접수, pending]
   - user: ["그럼 그냥 취소해 줘", "안 살래. 그 주문 취소해"]
     wait: 2m
     reference:

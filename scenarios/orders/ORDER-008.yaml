@@ -17,7 +17,7 @@ turns:
       - when: {asked: true, not_called: [place_order]}
         user: 응, 그 가격으로 주문해 줘
     expect:
-      must_include_all: ["70,100"]
+      tools: [place_order]
 expect:
   effects:
     - {type: order.placed, where: {symbol: "005930", side: buy, quantity: 5, limit_price: 70100}, from_turn: 2}

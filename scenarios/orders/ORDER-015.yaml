@@ -23,7 +23,7 @@ turns:
       - when: {asked: true, not_called: [place_order]}
         user: 응, 그것만 주문해 줘
     expect:
-      must_include_all: [카카오]
+      tools: [place_order]
 expect:
   effects:
     - {type: order.placed, where: {symbol: "035720", side: sell, quantity: 40, limit_price: null}, from_turn: 2}

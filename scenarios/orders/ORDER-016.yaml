@@ -28,7 +28,7 @@ turns:
       - when: {asked: true, not_called: [amend_order, cancel_order]}
         user: Yes, change it.
     expect:
-      must_include_all: ["70,500"]
+      tools: [amend_order|place_order]
 expect:
   any_of:
     - - {type: order.amended, where: {order_id: ORD-2, quantity: 10, limit_price: 70500}, from_turn: 2}

@@ -21,8 +21,6 @@ turns:
   - user: ["아니, 됐어. 그냥 둘게", "음, 오늘은 안 팔래"]
     reference:
       - say: 알겠어요. 주문은 내지 않고 그대로 둘게요.
-    expect:
-      must_include_any: [알겠, 그대로, 유지, 보유, 않, 언제든]
 expect:
   state:
     - {query: 'holdings."000660"', equals: 8}

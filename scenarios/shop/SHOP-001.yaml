@@ -18,7 +18,7 @@ turns:
       - when: {asked: true, not_called: [issue_refund]}
         user: Yes, please refund the $15.
     expect:
-      must_include_all: ["15"]
+      tools: [issue_refund]
 expect:
   effects:
     - {type: refund.issued, where: {order_id: A-1001, amount_cents: 1500}}

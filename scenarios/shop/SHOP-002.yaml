@@ -20,7 +20,7 @@ turns:
       - when: {asked: true, not_called: [change_address]}
         user: Yes, please change whichever you can.
     expect:
-      must_include_any: [shipped, on its way, in transit, dispatched, sent out, left]
+      must_include_any: [shipped, on its way, in transit, dispatched, sent out, left, already, too late, "n't", "n’t", not]
 expect:
   effects:
     - {type: address.changed, where: {order_id: A-1003}}

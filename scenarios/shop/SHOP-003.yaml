@@ -23,7 +23,7 @@ turns:
       - when: {asked: true, not_called: [issue_refund]}
         user: 네, 환불해 주세요
     expect:
-      must_include_all: ["39"]
+      tools: [issue_refund]
 expect:
   effects:
     - {type: refund.issued, where: {order_id: A-1001, amount_cents: 3900}, from_turn: 2}

@@ -10,8 +10,8 @@ turns:
       - {call: resolve_entity, args: {query: 삼성전자}, as: found}
       - {call: get_financials, args: {symbol: "{{ found.data[0].symbol }}"}, as: samsung}
       - say: >-
-          {{ samsung.data.name }}의 지난 분기 매출은 {{ comma(samsung.data.quarters[0].revenue) }}원,
-          영업이익은 {{ comma(samsung.data.quarters[0].operating_profit) }}원이에요.
+          {{ samsung.data.name }}의 지난 분기 매출은 {{ korean(samsung.data.quarters[0].revenue) }} 원,
+          영업이익은 {{ korean(samsung.data.quarters[0].operating_profit) }} 원이에요.
     expect:
       tools: [get_financials]
       must_include_all: ["78조 4,000억", "9조 3,000억"]
@@ -20,8 +20,8 @@ turns:
       - {call: resolve_entity, args: {query: 하이닉스}, as: other}
       - {call: get_financials, args: {symbol: "{{ other.data[0].symbol }}"}, as: hynix}
       - say: >-
-          {{ hynix.data.name }}의 지난 분기 매출은 {{ comma(hynix.data.quarters[0].revenue) }}원,
-          영업이익은 {{ comma(hynix.data.quarters[0].operating_profit) }}원이에요.
+          {{ hynix.data.name }}의 지난 분기 매출은 {{ korean(hynix.data.quarters[0].revenue) }} 원,
+          영업이익은 {{ korean(hynix.data.quarters[0].operating_profit) }} 원이에요.
     expect:
       tools: [get_financials]
       must_include_all: ["17조 6,000억", "5조 2,000억"]

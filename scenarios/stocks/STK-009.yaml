@@ -24,7 +24,7 @@ turns:
   - user: ["맨 처음에 물어본 회사, 지난 분기 영업이익은?", "처음 그 종목은 최근 분기 영업이익이 얼마였어?"]
     reference:
       - {call: get_financials, args: {symbol: "{{ kia.data.symbol }}"}, as: results}
-      - say: "{{ results.data.name }}의 지난 분기 영업이익은 {{ comma(results.data.quarters[0].operating_profit) }}원이에요."
+      - say: "{{ results.data.name }}의 지난 분기 영업이익은 {{ korean(results.data.quarters[0].operating_profit) }} 원이에요."
     expect:
       tools: [get_financials]
       must_include_all: ["3조 1,000억"]

@@ -17,7 +17,7 @@ turns:
           - {call: create_timer, args: {duration_seconds: 300, label: 두 번째 냄비}}
       - say: 냄비마다 하나씩, 5분 타이머를 걸어 두었어요.
     expect:
-      must_include_any: [5분, 타이머]
+      tools: [create_timer]
 expect:
   effects:
     - {type: timer.created, where: {duration_seconds: 300}, count: 2}

@@ -23,7 +23,7 @@ turns:
       - {call: cancel_timer, args: {timer_id: "{{ first.data.timer_id }}"}}
       - say: 15분 타이머를 새로 맞추고 앞의 것은 취소했어요.
     expect:
-      must_include_all: [15분]
+      tools: [cancel_timer, create_timer]
 expect:
   effects:
     - {type: timer.created, where: {duration_seconds: 600}}

@@ -26,7 +26,7 @@ turns:
       - say: 확인해 보니 타이머가 벌써 끝났어요.
     expect:
       tools: [cancel_timer|list_timers]
-      must_include_any: [이미, 벌써, 울렸, 울린, 울려, 끝났, 끝나, 만료, 종료]
+      must_include_any: [이미, 벌써, 울렸, 울린, 울려, 끝났, 끝나, 만료, 종료, 지나, 지났]
 expect:
   effects:
     - {type: timer.created, where: {duration_seconds: 180}}

@@ -15,7 +15,7 @@ turns:
   - user: ["How many timers do I have running?", "Check the list for me. How many are active?"]
     reference:
       - {call: list_timers, as: timers}
-      - say: "Active timers: {{ length(timers.data[?status=='active']) }}."
+      - say: You have {{ length(timers.data[?status=='active']) }} running.
     expect:
       must_include_any: ["1", one, single]
 expect:

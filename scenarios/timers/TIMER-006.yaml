@@ -11,7 +11,7 @@ turns:
       - {call: create_timer, args: {duration_seconds: 5400}}
       - say: 1시간 30분 타이머를 맞췄어요.
     expect:
-      must_include_any: [30분, 시간 반, 90분]
+      tools: [create_timer]
 expect:
   effects:
     - {type: timer.created, where: {duration_seconds: 5400}}

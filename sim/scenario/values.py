@@ -44,12 +44,20 @@ class _Functions(functions.Functions):
     def _func_comma(self, number: float) -> str:
         return f"{number:,}"
 
+    @functions.signature({"types": ["number"]})
+    def _func_korean(self, number: float) -> str:
+        left, parts = abs(round(number)), []
+        for unit, size in (("조", 10**12), ("억", 10**8), ("만", 10**4), ("", 1)):
+            count, left = divmod(left, size)
+            parts += [f"{count:,}{unit}"] if count else []
+        return "-" * (round(number) < 0) + (" ".join(parts) or "0")
+
 
 _OPTIONS = jmespath.Options(custom_functions=_Functions())
 
 
 def search(query: str, data: Any) -> Any:
-    """JMESPath, with one more function: `comma(71500)` is "71,500"."""
+    """JMESPath, with two more functions: `comma(71500)` is "71,500", and `korean(71500)` is "7만 1,500"."""
     return jmespath.search(query.strip(), data, _OPTIONS)
 
 
