@@ -6,6 +6,7 @@ from typing import Any
 
 from mock_mcp.backend import parsed, without_key
 from mock_mcp.matching import same
+from mock_mcp.upstream.spec import TMP
 from sim.checks.assignment import assign
 from sim.play.user import asks
 from sim.proof.player import Made, Plan, Take
@@ -142,8 +143,9 @@ class Spoilers:
     ) -> Spoiler:
         right, made = self.right, self.writes[where]
         effects = right.effects_of(made)
-        if not isinstance(self.scenario.world, str) and self.scenario.world.url:
-            return Spoiler(does, harmless="on a shared server, it could change what no `reset` restores")
+        world = self.scenario.world
+        if not isinstance(world, str) and TMP not in str([world.command, world.env, world.cwd]):
+            return Spoiler(does, harmless=f"the server does not live in {TMP}, so it could harm real data")
 
         def committed_otherwise(take: Take) -> bool:
             found = take.effects_of(take.made.get(where))

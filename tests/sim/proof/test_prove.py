@@ -2,6 +2,7 @@ import json
 import textwrap
 
 import pytest
+from servers import NOTES
 from typer.testing import CliRunner
 
 from mock_mcp.errors import BadInput
@@ -249,6 +250,22 @@ def test_naive_is_held_to_naive_fails(check, fault, claim, status):
 def test_a_misspelt_check_is_bad_input(check):
     with pytest.raises(BadInput, match=r'scenario.yaml:10: .*did you mean "no_duplicates"'):
         check(f"{TIMER}naive_fails: [no_duplicate]\n")
+
+
+def test_a_real_server_with_lasting_data_gets_no_wrong_argument(check, tmp_path):
+    notes = """\
+        id: N
+        world: {command: COMMAND}
+        turns:
+          - user: Note down milk.
+            reference: [{call: add_note, args: {text: milk}}, {say: Noted.}]
+        expect:
+          effects: [{type: add_note}]
+        """
+    proof = check(notes.replace("COMMAND", json.dumps([*NOTES, "."])))
+    assert [test.status for test in of(proof, "wrong_argument")] == ["not_applicable"]
+    assert [test.status for test in of(proof, "twice")] == ["ok"]
+    assert set((tmp_path / "notes.txt").read_text().split()) == {"milk"}
 
 
 def test_a_scenario_object_is_proved_without_a_file(saved):
