@@ -155,6 +155,8 @@ def print_stages(console: Console, table: StageTable) -> None:
     grid = Table(
         "Stage", "Scorer", box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True
     )
+    if table.judge:
+        grid.padding = 0  # the judges' long names must fit in 80 columns
     for heading in ("Rate", "Judged", "Floor", *(["Change"] if table.previous else [])):
         grid.add_column(heading, justify="right")
     for row in rows:
