@@ -34,5 +34,5 @@ def command(
             print_comparison(show.console, result)
         names = (side.path.resolve().name[:60] for side in (result.baseline, result.candidate))
         path = html or RUNS / "-vs-".join(names) / FILE
-        leave_report(show, comparison_page(result), path, asked=bool(html))
+        leave_report(show, lambda: comparison_page(result), path, asked=bool(html))
     raise typer.Exit(result.status)

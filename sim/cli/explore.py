@@ -73,5 +73,5 @@ def command(
             show.json(exploration_document(result))
         else:
             print_exploration(show.console, result)
-        leave_report(show, exploration_page(result), result.path / FILE)
+        leave_report(show, lambda: exploration_page(result), result.path / FILE)
     raise typer.Exit(result.status)

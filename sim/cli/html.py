@@ -1,5 +1,6 @@
 """Where commands leave their HTML report."""
 
+from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated
 
@@ -16,17 +17,23 @@ Html = Annotated[
 ]
 
 
-def leave_report(show: Output, page: str, path: Path, *, asked: bool = False) -> None:
+def leave_report(show: Output, draw: Callable[[], str], path: Path, *, asked: bool = False) -> None:
     """A report that nobody `asked` for never changes the exit status."""
     from mock_mcp.errors import BadInput
     from sim.text.display import visible
 
     try:
+        page = draw()
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_text(page, encoding="utf-8")
-    except OSError as error:
+    except (OSError, BadInput) as error:
+        problem = str(error)
+        if isinstance(error, OSError):
+            problem = (
+                f"{path}: {error.strerror}; name another file with --html on `sim report` or `sim compare`"
+            )
         if asked:
-            raise BadInput(f"{path}: {error.strerror}; give --html a file that can be written") from None
-        show.log.print(visible(f"No HTML report: {path}: {error.strerror}"), style="yellow", soft_wrap=True)
+            raise BadInput(problem) from None
+        show.log.print(visible(f"No HTML report: {problem}"), style="yellow", soft_wrap=True)
     else:
         (show.log if show.console.quiet else show.console).print(visible(f"Report: {path}"), soft_wrap=True)

@@ -57,7 +57,7 @@ def command(
             print_run(show.console, run)
         write_reports(run, junit, markdown)
         if html:
-            leave_report(show, run_page(run), html, asked=True)
+            leave_report(show, lambda: run_page(run), html, asked=True)
     raise typer.Exit(decide(run).status)
 
 
@@ -72,5 +72,5 @@ def _exploration(show: Output, source: Path, html: Path | None) -> int:
     else:
         print_exploration(show.console, result)
     if html:
-        leave_report(show, exploration_page(result), html, asked=True)
+        leave_report(show, lambda: exploration_page(result), html, asked=True)
     return result.status

@@ -66,7 +66,7 @@ class Scoring:
 
         if self.objection:
             print_objection(show, self.objection)
-        leave_report(show, run_page(run, self.objection, EPISODES_AFTER_A_RUN), run.path / FILE)
+        leave_report(show, lambda: run_page(run, self.objection, EPISODES_AFTER_A_RUN), run.path / FILE)
         if run.stopped != "interrupted":
             _log(show, run, mode)
         return (self.objection or decide(run)).status

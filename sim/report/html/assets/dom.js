@@ -77,7 +77,8 @@ function table(kinds, headings, rows) {
 function paged(list, items, step, draw) {
   let shown = 0;
   const more = () => {
-    const drawn = items.slice(shown, (shown += shown ? 10 * step : step)).map(draw).flat();
+    const count = shown ? 10 * step : items.length > 1.25 * step ? step : items.length;
+    const drawn = items.slice(shown, (shown += count)).map(draw).flat();
     add(list, drawn);
     button.textContent = `Show more (${number(items.length - shown)} left)`;
     button.hidden = shown >= items.length;

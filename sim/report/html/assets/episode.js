@@ -61,7 +61,7 @@ function briefView(brief, like) {
   return [
     h("header.verdict",
       titleOf(brief.mark, brief.name, brief.title),
-      h("h1.story", { tabindex: -1 }, brief.reason || capital(data.meanings[brief.mark])),
+      h("h1.story", { tabindex: -1 }, brief.mark === "pass" ? "No check failed." : brief.reason || capital(data.meanings[brief.mark])),
       brief.faults.length > 0 && h("p.hint", "Faults: ", h("code", brief.faults.join(", "))),
       brief.file && h("p", outside, like && h("a", { href: route("episode", like.id) }, "Open one that ended the same way"))),
     brief.file && section("replay", "Replay it", "Runs today’s agent code on this recording.", command(`sim replay ${brief.file}`)),

@@ -71,7 +71,7 @@ function lanes(episode, rows = episode.rows, { gaps = true, ending = true } = {}
     list.append(item);
   }
   gap();
-  if (episode.stop && ending) list.append(step("Stopped", stopped(episode.stop)));
+  if (episode.stop && ending) list.append(step("End", stopped(episode.stop)));
   const idle = episode.rows.every((row) => !row.did.length) && h("span.hint", ": nothing changed");
   const head = h("div.step.head", h("div.saw", "What the agent saw"), h("div.did", h("p", "What the world did", idle)));
   return tied(h("div.lanes", head, list));

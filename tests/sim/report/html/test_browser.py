@@ -60,7 +60,14 @@ def reports(tmp_path_factory):
     hostile = hostile_run(folder / "it's <b>")
     kinds = ["lost_response", "rate_limit", "model_error"]
     found = sim.explore_faults("TIMER-001", agent="naive", kinds=kinds, depth=2, out=folder / "found")
+    shrunk = sim.shrink_episode(naive.outcomes[-1].path, out=folder / "shrunk")
+    broken = sim.run("TIMER-001", k=2, checks=[lambda episode: 1 / 0], out=folder / "broken")
+    broken.outcomes[1].path.unlink()
+    (folder / "rewards.csv").write_text("task_id,trial,reward\nTIMER-001,1,0\n")
     pages = {
+        "shrunk": exploration_page(shrunk),
+        "broken": run_page(sim.Run.load(broken.path)),
+        "rewards": comparison_page(compare(folder / "rewards.csv", careful)),
         "naive": run_page(naive),
         "sampled": run_page(naive, most=2),
         "careful": run_page(careful),
@@ -107,10 +114,19 @@ def test_the_first_screen_says_why_the_timer_failed(visit):
     expect(page.get_by_label("Stages", exact=True)).to_contain_text("tool_response_ok")
 
 
-def test_a_run_that_passes_leads_with_no_failure(visit):
-    page = visit("careful")
-    expect(page.locator("h1")).to_contain_text("PASS 12 of 12 episodes passed")
-    expect(page.locator(".lead")).to_have_count(0)
+@pytest.mark.parametrize(
+    ("name", "verdict", "lead"),
+    [
+        ("careful", "PASS 12 of 12 episodes passed", []),
+        ("broken", "INCOMPLETE 2 of 2 episodes broke", ["ZeroDivisionError"]),
+        ("shrunk", "FAIL 1 finding", ["Duplicate of call 1"]),
+        ("rewards", "TOO LITTLE EVIDENCE", []),
+    ],
+)
+def test_an_overview_leads_with_its_verdict_and_any_failure(visit, name, verdict, lead):
+    page = visit(name)
+    expect(page.locator("h1")).to_contain_text(verdict)
+    expect(page.locator(".lead")).to_have_text([re.compile(words) for words in lead])
 
 
 def test_an_episode_ties_the_duplicate_to_its_original_and_gives_its_command(visit, reports):
@@ -221,7 +237,7 @@ def test_the_policy_refuses_markup_and_fetches(visit):
 
 def test_no_view_is_wider_than_a_phone(visit):
     for name, address in [
-        *((name, "") for name in ("naive", "found", "compared", "hostile", "hostile-pair")),
+        *((name, "") for name in ("naive", "found", "compared", "hostile", "hostile-pair", "rewards")),
         ("hostile", "#/episode/TIMER-001-1"),
         ("compared", "#/pair/TIMER-001-1"),
     ]:

@@ -143,3 +143,23 @@ def test_a_report_that_cannot_be_written_is_an_error_only_if_it_was_asked_for():
     result = run_command("--out", "run")
     assert (result.exit_code, "No HTML report" in result.stderr) == (0, True)
     assert isinstance(command("report", "run", "--html", "run/run.json/x.html").exception, sim.BadInput)
+
+
+def test_an_episode_that_cannot_be_read_back_leaves_the_exit_status_alone():
+    Path("spoil.py").write_text(
+        "from pathlib import Path\n\n"
+        "def check(episode):\n"
+        "    if episode.trial == 9:\n"
+        "        Path('run/episodes/TIMER-001-1.json').write_text('{')\n"
+    )
+    result = run_command("-k", "9", "--concurrency", "1", "--check", "spoil.py:check", "--out", "run")
+    assert (result.exit_code, "No HTML report: run/episodes" in result.stderr) == (0, True)
+
+
+def test_the_manuals_commands_leave_the_reports_that_it_names():
+    manual = (Path(__file__).parents[4] / "docs/reports.md").read_text(encoding="utf-8")
+    for line in re.search(r"```sh\n(.*?)```", manual, re.DOTALL)[1].splitlines():
+        words = line.split()[1:]
+        command(*words, *["--mlflow", "off", "--workers", "0"] * (words[0] == "run"))
+    folders = ["runs/before", "runs/after", "runs/before-vs-after"]
+    assert set(map(str, Path().rglob("*.html"))) == {"before.html", *(f"{f}/report.html" for f in folders)}
