@@ -5,7 +5,7 @@ import json
 import os
 import sys
 
-os.environ |= {"MLFLOW_DISABLE_TELEMETRY": "true", "MLFLOW_GENAI_EVAL_SKIP_TRACE_VALIDATION": "true"}
+os.environ |= {"MLFLOW_DISABLE_TELEMETRY": "true", "MLFLOW_MODEL_CATALOG_URI": ""}  # no calls home
 
 import mlflow
 from bare import now, talk
