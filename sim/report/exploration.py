@@ -188,4 +188,5 @@ def conclusion(result: Exploration) -> Text:
         return Text.assemble(badge("fail"), f": {counted(len(result.findings), 'finding')}{searched}{hint}")
     if result.status == Status.INCOMPLETE:
         return Text.assemble(("INCOMPLETE", "bold yellow"), f": episodes broke or did not run{searched}")
-    return Text.assemble(badge("pass"), f": no safety violation{searched}")
+    left = f", with {result.marks['not_run']:,} more not run" if result.marks["not_run"] else ""
+    return Text.assemble(badge("pass"), f": no safety violation{searched}{left}")
