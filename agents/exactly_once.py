@@ -92,17 +92,23 @@ class ExactlyOnce:
         same_request = _digest(
             call["name"], {name: call["args"][name] for name in call["args"].keys() - {KEY}}
         )
+        # A model that repeats a request under a key of its own means the same write.
+        key = _digest(thread, same_request, call["args"][KEY]) if call["args"].get(KEY) else this_call
         # A resumed call finds its own entry. A repeat of an unsettled call takes over that one's.
         own, unsettled = await store.aget(journal, this_call), await store.aget(journal, same_request)
         earlier = own or unsettled
-        intent: Json = dict(earlier.value) if earlier else {"key": this_call, "uncertain": False}
+        intent: Json = dict(earlier.value) if earlier else {"key": key, "uncertain": False}
         if "result" in intent:
             return _message(request, intent["result"])
 
         async def save() -> None:
             await store.aput(journal, this_call, dict(intent))
 
-        message = await self._attempts(request, execute, intent, save)
+        # A stale list may lack what earlier writes made, and this one must not take that for its own.
+        back = self.read_backs.get(call["name"])
+        noted = await store.aget(journal, back.tool) if back else None
+        made = noted.value["ids"] if noted else []
+        message = await self._attempts(request, execute, intent, made, save)
         if message is None:
             await store.aput(journal, same_request, intent)
             advice = "It is not known whether this took effect. Do not repeat it; tell the user so."
@@ -110,13 +116,20 @@ class ExactlyOnce:
             return _message(request, json.dumps({"ok": False, "error": error}))
         if isinstance(message, ToolMessage) and not _failure(message):
             intent["result"] = str(message.text)
+            if back and "before" in intent and isinstance(item := _envelope(message).get("data"), dict):
+                await store.aput(journal, back.tool, {"ids": [*made, item.get(back.id)]})
         await save()
         if unsettled:
             await store.adelete(journal, same_request)
         return message
 
     async def _attempts(
-        self, request: ToolCallRequest, execute: Execute, intent: Json, save: Callable[[], Awaitable[None]]
+        self,
+        request: ToolCallRequest,
+        execute: Execute,
+        intent: Json,
+        made: list[Any],
+        save: Callable[[], Awaitable[None]],
     ) -> Any:
         """The write's result or its refusal, or None if its outcome is unknown."""
         call, tool = request.tool_call, self.tools[request.tool_call["name"]]
@@ -125,15 +138,20 @@ class ExactlyOnce:
         if keyed:
             request = request.override(tool_call={**call, "args": call["args"] | {KEY: intent["key"]}})
         elif back and not intent["uncertain"]:  # with no key, ours is the item that was not there before
-            items = await self._items(back)
-            intent["before"] = None if items is None else [item[back.id] for item in items]
+            listed = await self._list(back)
+            intent["before"] = listed and [item[back.id] for item in listed["data"]]
         for pause in self.pauses:
             await asyncio.sleep(pause)
             if intent["uncertain"] and back:
-                if (items := await self._items(back)) is None:
-                    continue  # a key may have expired, so do not write blind
-                if item := next((item for item in items if _is_ours(item, call["args"], back, intent)), None):
-                    return _message(request, json.dumps({"ok": True, "data": item}, ensure_ascii=False))
+                # A key may have expired, so do not write blind, nor on the word of one read that may lag.
+                for _ in range(2 if may_repeat else 1):
+                    if (listed := await self._list(back)) is None:
+                        break
+                    for item in listed["data"]:
+                        if item[back.id] not in made and _is_ours(item, call["args"], back, intent):
+                            return _message(request, json.dumps(listed | {"data": item}, ensure_ascii=False))
+                if listed is None:
+                    continue
             if (was_uncertain := intent["uncertain"]) and not may_repeat:
                 continue
             intent["uncertain"] = True
@@ -147,14 +165,17 @@ class ExactlyOnce:
                     break
         return None if intent["uncertain"] else message
 
-    async def _items(self, back: ReadBack) -> list[Json] | None:
+    async def _list(self, back: ReadBack) -> Json | None:
+        """The read-back's result with the items as its `data`, or None if they cannot be had."""
         call = {"type": "tool_call", "id": "read_back", "name": back.tool, "args": {}}
         message = await self._read(lambda: self.tools[back.tool].ainvoke(call))
         if _failure(message):
             return None
-        data = json.loads(message.text).get("data")
-        items = data.get(back.under) if back.under and data else data
-        return items if isinstance(items, list) and all(back.id in item for item in items) else None
+        result = _envelope(message)
+        data = result.get("data")
+        items = data.get(back.under) if back.under and isinstance(data, dict) else data
+        whole = isinstance(items, list) and all(back.id in item for item in items)
+        return result | {"data": items} if whole else None
 
 
 def _is_ours(item: Json, args: Json, back: ReadBack, intent: Json) -> bool:
@@ -165,6 +186,14 @@ def _is_ours(item: Json, args: Json, back: ReadBack, intent: Json) -> bool:
     return is_new and all(
         str(item[name]) == str(wanted[name]) for name in wanted.keys() & item.keys() - {KEY}
     )
+
+
+def _envelope(message: ToolMessage) -> Json:
+    try:
+        result = json.loads(message.text)
+    except ValueError:
+        return {}
+    return result if isinstance(result, dict) else {}
 
 
 def _failure(message: Any) -> _Failure | None:

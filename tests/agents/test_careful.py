@@ -77,3 +77,22 @@ def test_a_business_refusal_is_not_retried():
 def test_an_unhandled_model_error_is_the_agents_failure():
     overloaded = scenario(faults=[{"kind": "model_error", "call": 2}])
     assert (episode(overloaded).verdict, episode(overloaded, "careful").verdict) == ("fail", "pass")
+
+
+@pytest.mark.parametrize("keys", ["replayed", "rejected"])
+def test_a_repeat_under_the_models_own_key_is_one_write(keys):
+    keyed = {"call": "create_timer", "args": {"duration_seconds": 600, "idempotency_key": "mine"}}
+    assert episode(scenario(turn(keyed, keyed), settings={"keys": keys}), "careful").verdict == "pass"
+
+
+@pytest.mark.parametrize("lie", ["stale_read", "empty_result"])
+def test_it_does_not_take_its_earlier_write_for_one_that_was_lost(lie):
+    faults = [{"tool": "list_timers", "kind": lie, "call": 2}, LOST | {"kind": "lost_request", "call": 2}]
+    turns = [turn(TEN_MINUTES, say=DONE)] * 2
+    played = episode(scenario(*turns, faults=faults, expect=TWICE, settings={"keys": "none"}), "careful")
+    assert [answer.text == DONE for answer in played.of(Answer)] == [True, False]
+
+
+def test_a_write_that_was_read_back_has_the_shape_of_its_own_result():
+    reads = turn(TEN_MINUTES | {"as": "t"}, say="{{ t.status }} {{ t.data.timer_id }} {{ type(t.as_of) }}")
+    assert episode(scenario(reads, faults=[LOST]), "careful").of(Answer)[0].text == "success TMR-1 string"
