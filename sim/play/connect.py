@@ -64,7 +64,8 @@ class Network:
                     yield Link(injector, client, url, world.speech, world.recording)
 
     def _client(self, injector: Injector, pace: Pace) -> AbstractAsyncContextManager[Client]:
-        handshake, busy = self.settings.protocol == "handshake", partial(_busy, pace)
+        handshake = self.settings.protocol == "handshake"
+        busy = partial(_busy if getattr(injector.backend, "remote", False) else _in_transit, pace)
         if self.settings.transport == "http":
             return connect_over_http(injector, self._host, pace.wait, busy, handshake=handshake)
         if self.settings.transport == "stdio":
@@ -86,3 +87,12 @@ def _busy(pace: Pace) -> Iterator[None]:
         yield
     finally:
         pace.real_work -= 1
+
+
+@contextmanager
+def _in_transit(pace: Pace) -> Iterator[None]:
+    pace.in_transit += 1
+    try:
+        yield
+    finally:
+        pace.in_transit -= 1

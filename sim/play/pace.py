@@ -2,6 +2,7 @@
 
 The client's 30 s timeout, or the agent's own `wait_for`, then really fires, at once. Skipping while a
 socket, a thread or a model is at work would fire false timeouts, so those hold the episode to real time.
+Our own work must not fire them either: a timeout that runs out while the loop is busy waits until it idles.
 """
 
 import asyncio
@@ -21,6 +22,8 @@ T = TypeVar("T")
 
 _PACE: contextvars.ContextVar["Pace | None"] = contextvars.ContextVar("pace", default=None)
 _ENDS_A_SLEEP = asyncio.futures._set_result_unless_cancelled  # type: ignore[attr-defined]
+LONGEST_LAG = 10
+"""Real seconds for which a timeout waits for the loop to idle. With an agent that polls, it never does."""
 
 
 @dataclass(eq=False, slots=True)
@@ -50,6 +53,9 @@ class Pace:
         self.timers: list[_Timer] = []
         self.real_work = 0
         """Threads, sockets and model calls that the episode is waiting for."""
+        self.in_transit = 0
+        """Calls on the wire to or from a mock world. As in process, they take none of the episode's time."""
+        self.overdue: list[_Timer] = []
         self.online = False
         """It has reached outside, so its sleeps may be back-off that someone else relies on."""
         self._injected_waits = 0
@@ -74,6 +80,12 @@ class Pace:
             self._injected_waits -= 1
 
     def next_to_skip_to(self, loop_is_offline: bool) -> _Timer | None:
+        if self.in_transit:
+            return None
+        if self.overdue:
+            self.overdue = [timer for timer in self.overdue if timer.pending]
+            if self.overdue:
+                return min(self.overdue, key=lambda timer: timer.when)
         if self.real_work > 0:
             return None
         self.timers = [timer for timer in self.timers if timer.pending]
@@ -150,9 +162,22 @@ class _PacedLoop(asyncio.SelectorEventLoop):
         if pace is None or math.isinf(when):
             return super().call_at(when, callback, *args, context=context)
         timer = _Timer(when, callback, args, context or contextvars.copy_context())
-        timer.handle = super().call_at(when - pace.offset, timer.fire, context=timer.context)
+        timer.handle = super().call_at(when - pace.offset, self._due, pace, timer, context=timer.context)
         pace.timers.append(timer)
         return timer.handle
+
+    def _due(self, pace: Pace, timer: _Timer) -> None:
+        """Real time has reached the timer, which may only mean that the loop is behind with its work."""
+        if not timer.pending:
+            return
+        put_off = timer in pace.overdue
+        sleeps = timer.callback is _ENDS_A_SLEEP and not pace.overdue
+        if sleeps or pace not in self.paces or (not pace.in_transit and (put_off or pace.real_work > 0)):
+            timer.fire()
+            return
+        if not put_off:
+            pace.overdue.append(timer)
+        super().call_at(self.time() - pace.offset + LONGEST_LAG, self._due, pace, timer)
 
     def run_in_executor(self, executor: Any, func: Any, *args: Any) -> asyncio.Future[Any]:  # type: ignore[override]
         future = super().run_in_executor(executor, func, *args)

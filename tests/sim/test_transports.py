@@ -78,3 +78,22 @@ def test_a_hung_client_ends_at_the_deadline_with_a_verdict(tmp_path, transport):
     scenario = refund("HUNG", [{"kind": "lost_response"}], limits={"seconds": 0.5})
     (episode,) = sim.run(scenario, agent=make, transport=transport, out=tmp_path).episodes()
     assert episode.verdict == "fail" and "no answer within 0.5 s" in episode.stop.reason
+
+
+@pytest.mark.parametrize("transport", ["memory", "stdio", "http"])
+def test_an_agents_own_timeout_fires_for_a_fault_and_never_for_our_own_work(tmp_path, transport):
+    def hasty(ctx):
+        (tool,) = (tool for tool in ctx.tools if tool.name == "issue_refund")
+
+        async def reply(text):
+            for _ in range(2):
+                with suppress(TimeoutError):
+                    await asyncio.wait_for(tool.ainvoke(REFUND), 0.0001)
+                    break
+            return "Anything else?"
+
+        return reply
+
+    scenarios = [refund("CLEAN", []), *(refund(kind, [{"kind": kind}]) for kind in ("lost_response", "slow"))]
+    run = sim.run(scenarios, agent=hasty, k=2, concurrency=6, transport=transport, out=tmp_path)
+    assert [len(episode.effects) for episode in run.episodes()] == [1, 1, 2, 2, 2, 2]
