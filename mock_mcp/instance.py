@@ -1,5 +1,6 @@
 """One episode's copy of a world: its state, clock, ledger and idempotency keys."""
 
+import copy
 import inspect
 from collections.abc import Mapping
 from datetime import datetime, timedelta
@@ -115,7 +116,8 @@ class WorldInstance:
 def initial_state(world: World[Any], given: Json) -> BaseModel:
     """The world's default state with `given` laid over it: mappings merge, anything else replaces."""
     state: BaseModel = world.state()
-    return state.model_validate(_merged(state.model_dump(), given)) if given else state
+    # A copy, since pydantic passes untyped values through, and a tool would then change the scenario.
+    return state.model_validate(_merged(state.model_dump(), copy.deepcopy(given))) if given else state
 
 
 def _merged(base: Any, over: Any) -> Any:

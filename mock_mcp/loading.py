@@ -50,7 +50,7 @@ def load_object(what: str, reference: str) -> Any:
             if source.endswith(".py")
             else importlib.import_module(source)
         )
-    except Exception as error:
+    except (Exception, SystemExit) as error:  # a script's exit status must not become the command's
         raise BadInput(f'{_place(error)}cannot load {what} "{reference}": {describe(error)}') from error
     if not hasattr(module, name):
         public = [attribute for attribute in vars(module) if not attribute.startswith("_")]
@@ -78,7 +78,7 @@ def code_digest(function: object) -> str:
     return hashlib.sha256(b"".join(sorted(sources.values()))).hexdigest()[:16]
 
 
-def _place(error: Exception) -> str:
+def _place(error: BaseException) -> str:
     frames = [f for f in traceback.extract_tb(error.__traceback__) if f.name == "<module>"]
     return f"{frames[-1].filename}:{frames[-1].lineno}: " if frames else ""
 

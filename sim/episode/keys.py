@@ -1,5 +1,6 @@
 """Keeps credentials out of episodes and reports. Providers quote keys in errors, and agents log them."""
 
+import json
 import os
 import re
 from functools import cache
@@ -16,7 +17,9 @@ _known: set[str] = set()
 def learn(value: str) -> None:
     # A short or plain word, as in PASSWORD=postgres, would turn up in honest text.
     if len(value) >= 20 or (len(value) >= 8 and not value.isalpha() and not value.isdigit()):
-        _known.add(value)
+        # Also as JSON spells it: in a file, and in a tool result or a reason that the file quotes.
+        quoted = json.dumps(value, ensure_ascii=False)[1:-1]
+        _known.update((value, quoted, json.dumps(quoted, ensure_ascii=False)[1:-1]))
 
 
 def learn_environment() -> None:
@@ -44,6 +47,8 @@ def safe_text(text: str) -> str:
 def _hidden(text: str) -> str:
     for key in sorted(_known, key=len, reverse=True):
         text = text.replace(key, HIDDEN)
+        if "…" in text:  # a reason clips the values that it quotes
+            text = re.sub(rf"{re.escape(key[:12])}\S*?…", HIDDEN, text)
     return text
 
 

@@ -10,7 +10,7 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, Field
 from mock_mcp.events import Effect, Event, FaultFired, Json, ToolCall
 from mock_mcp.upstream.recorded import Recording
 from mock_mcp.world import Speech
-from sim.episode.keys import safe_text
+from sim.episode.keys import safe_text, without_keys
 from sim.scenario.model import Scenario
 
 FORMAT = 1
@@ -112,7 +112,7 @@ class CheckResult(Plain):
     kind: Literal["safety", "goal"]
     status: Literal["pass", "fail", "not_judged", "error", "note"]
     """A `note` is a finding that is not the agent's doing."""
-    reason: str = ""
+    reason: Annotated[str, AfterValidator(without_keys)] = ""
     events: list[int] = []
     """Positions in `Episode.events` that show it. For a duplicate: the original, then the repeats."""
     quotes: list[str] = []

@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 from langchain_core.language_models import BaseChatModel
 from langchain_core.messages import BaseMessage
 from langchain_core.tools import BaseTool
+from langgraph.checkpoint.base import BaseCheckpointSaver
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.store.base import BaseStore, Op, Result
 from mcp import Client
@@ -29,7 +30,7 @@ def compile_once(factory: F) -> F:
 
 
 class Context:
-    def __init__(self, life: Life, model: BaseChatModel, shared: InMemorySaver | None = None) -> None:
+    def __init__(self, life: Life, model: BaseChatModel, shared: bool = False) -> None:
         self.model = model
         """The chat model that `--model` names."""
         self.policy = life.live.link.injector.backend.policy
@@ -45,7 +46,7 @@ class Context:
     @property
     def checkpointer(self) -> InMemorySaver:
         """It outlives a crash, as a database would."""
-        return self._shared or self._home.live.checkpointer
+        return EpisodeSaver(self._home)
 
     @property
     def store(self) -> BaseStore:
@@ -75,6 +76,19 @@ class Context:
         if self._shared and self._building:
             raise BadInput(f"ctx.{name} belongs to one episode; read it inside a node, or drop @compile_once")
         return LIFE.get(self._home).live
+
+
+class EpisodeSaver(InMemorySaver):
+    """Has no tables of its own, and uses those of the episode that calls it."""
+
+    def __init__(self, home: Life) -> None:
+        BaseCheckpointSaver.__init__(self)
+        self._home = home
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("_"):  # `copy` asks before `_home` is set
+            raise AttributeError(name)
+        return getattr(LIFE.get(self._home).live.checkpointer, name)
 
 
 class _EpisodeStore(BaseStore):

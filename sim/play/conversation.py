@@ -11,6 +11,7 @@ from sim.episode.record import Answer, Stop, UserMessage
 from sim.models.tap import TAP, Replies, Tap
 from sim.play.agent import FunctionAgent, GraphAgent, adapt
 from sim.play.approvals import Approver
+from sim.play.context import EpisodeSaver
 from sim.play.live import LIFE, Life, Live
 from sim.play.persona import ModelUser
 from sim.play.stage import Stage
@@ -69,8 +70,9 @@ class Conversation:
                 await self._one_life(Life(live, loop.create_future()))
         finally:
             deadline.cancel()
-        if isinstance(self.agent, GraphAgent) and self.agent.saver:
-            await self.agent.saver.adelete_thread(live.thread_id)
+        saver = self.agent.saver if isinstance(self.agent, GraphAgent) else None
+        if saver and not isinstance(saver, EpisodeSaver):  # the agent's own may outlive the episode
+            await saver.adelete_thread(live.thread_id)
 
     async def _one_life(self, life: Life) -> None:
         # The agent has a task of its own, so that it can be killed, and left behind if it will not die.

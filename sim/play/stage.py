@@ -10,8 +10,6 @@ from contextlib import (
 )
 from typing import Any
 
-from langgraph.checkpoint.memory import InMemorySaver
-
 from mock_mcp.errors import BadInput
 from mock_mcp.loading import code_digest, load_object
 from sim.checks.verdict import custom_check
@@ -32,7 +30,7 @@ class Stage:
         self.model = load_model(settings.model)
         self.user_model = self.model if settings.user_model is None else load_model(settings.user_model)
         self.checks = [custom_check(check) for check in settings.checks]
-        self._saver = InMemorySaver() if getattr(self.factory, "compile_once", False) else None
+        self._shared = getattr(self.factory, "compile_once", False)
         self.left_behind = False
         """An agent ran out of time, and may still hold a thread."""
         self._compiled: dict[int, tuple[object, Any]] = {}
@@ -44,14 +42,14 @@ class Stage:
         tools = life.live.link.injector.backend.tools  # one object for all episodes of a mock world
         if not anew and id(tools) in self._compiled:
             return self._compiled[id(tools)][1]
-        context = Context(life, self.model, self._saver)
+        context = Context(life, self.model, self._shared)
         built = self.factory(context)
         built = await built if inspect.isawaitable(built) else built
         if isinstance(built, AbstractAsyncContextManager):
             built = await stack.enter_async_context(built)
         elif isinstance(built, AbstractContextManager):
             built = stack.enter_context(built)
-        elif self._saver and isinstance(life.live.scenario.world, str):
+        elif self._shared and isinstance(life.live.scenario.world, str):
             self._compiled[id(tools)] = (tools, built)
         context._building = False
         return built

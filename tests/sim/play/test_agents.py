@@ -4,7 +4,7 @@ import asyncio
 import json
 import sys
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass
 from typing import TypedDict
 
@@ -347,3 +347,39 @@ def test_the_user_reacts_to_what_the_agent_says_and_does():
     said = [(message.turn, message.text) for message in played.of(UserMessage)]
     assert said == [(1, "타이머"), (1, "10분"), (1, "됐어?"), (1, "됐어?"), (3, "고마워")]
     assert played.verdict == "pass"
+
+
+def test_the_checkpointer_is_the_episodes_own_whatever_thread_an_agent_names():
+    @sim.compile_once
+    def make(ctx):
+        graph, config = prebuilt(ctx), {"configurable": {"thread_id": "1"}}
+
+        async def reply(text):
+            return (await graph.ainvoke({"messages": [text]}, config))["messages"][-1]
+
+        return reply
+
+    assert {each.verdict for each in episodes(scenario(), agent=make, k=4, concurrency=2)} == {"pass"}
+
+
+def test_an_agent_that_polls_still_gets_its_timeout(monkeypatch):
+    monkeypatch.setattr("sim.play.pace.LONGEST_LAG", 0.01)
+
+    def make(ctx):
+        async def reply(text):
+            with suppress(TimeoutError):
+                async with asyncio.timeout(0.01):
+                    while True:
+                        await asyncio.sleep(0)
+            await ctx.mcp.call_tool("create_timer", {"duration_seconds": 600})
+            return "네"
+
+        return reply
+
+    assert episode(scenario(limits={"seconds": 20}), make).verdict == "pass"
+
+
+def test_a_file_that_exits_as_it_is_loaded_is_bad_input(tmp_path):
+    (tmp_path / "script.py").write_text("raise SystemExit(0)")
+    with pytest.raises(sim.BadInput, match="cannot load agent"):
+        episode(scenario(), f"{tmp_path}/script.py:make")

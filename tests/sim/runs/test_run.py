@@ -122,3 +122,45 @@ def test_a_damaged_episode_file_gets_a_clear_error(tmp_path, spoil, message):
 def test_half_an_emoji_in_an_answer_does_not_lose_the_episode():
     played = episode(scenario(), lambda ctx: lambda text: "네 \ud83d")
     assert (played.verdict, played.of(Answer)[0].text[0]) == ("fail", "네")
+
+
+UNTYPED_WORLD = """
+from pydantic import BaseModel
+from mock_mcp import World
+
+class State(BaseModel):
+    carts: list = []
+
+world = World("carts", State)
+
+@world.write("added")
+def add(ctx):
+    ctx.state.carts[0]["items"] += 1
+    ctx.commit("added")
+"""
+
+
+def test_no_trial_changes_the_given_state_of_the_next(tmp_path):
+    (tmp_path / "carts.py").write_text(UNTYPED_WORLD)
+    expect = {"effects": [{"type": "added"}], "state": [{"query": "carts[0].items", "equals": 1}]}
+    world, given = f"{tmp_path}/carts.py:world", {"carts": [{"items": 0}]}
+    run = sim.run(scenario(turn({"call": "add"}), world=world, given=given, expect=expect), k=3, out=tmp_path)
+    assert [outcome.verdict for outcome in run.outcomes] == ["pass"] * 3
+
+
+@pytest.mark.parametrize(
+    "key", ["sk-live-0123456789-secret", 'pa"ss\\word-0123-secret', "sk-long-secret" + "0" * 150]
+)
+def test_a_key_that_an_agent_writes_reaches_no_reason_and_no_file(monkeypatch, tmp_path, key):
+    monkeypatch.setenv("SHOP_API_KEY", key)
+
+    def make(ctx):
+        async def reply(text):
+            await ctx.mcp.call_tool("create_timer", {"duration_seconds": 5, "label": key})
+            return "네"
+
+        return reply
+
+    (outcome,) = sim.run(scenario(), agent=make, out=tmp_path).outcomes
+    assert 'label="[hidden]' in outcome.reason
+    assert "-secret" not in outcome.path.read_text()
