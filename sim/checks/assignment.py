@@ -23,13 +23,18 @@ class Assignment:
     unexpected: list[int] = field(default_factory=list)
 
     @property
-    def short(self) -> list[int]:
-        return [slot for slot, wanted in enumerate(self.expected) if len(self.held[slot]) < wanted.count.min]
+    def unmet(self) -> list[tuple[ExpectedEffect, list[int]]]:
+        """Expectations with too few effects, or with too many of the world's own, and what each holds."""
+        return [
+            (wanted, held)
+            for wanted, held in zip(self.expected, self.held, strict=True)
+            if len(held) < wanted.count.min or (wanted.count.max is not None and len(held) > wanted.count.max)
+        ]
 
     @property
     def badness(self) -> tuple[int, int]:
         unsafe = len(self.early) + len(self.unexpected) + sum(map(len, self.surplus.values()))
-        return unsafe, len(self.short)
+        return unsafe, len(self.unmet)
 
 
 def assign(episode: Episode) -> Assignment:

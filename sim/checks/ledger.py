@@ -88,8 +88,7 @@ def effects(episode: Episode) -> list[Finding] | None:
             f"{_named(wanted)} was committed {counted(len(held), 'time')}; expected {_count(wanted.count)}",
             held,
         )
-        for wanted, held in zip(found.expected, found.held, strict=True)
-        if len(held) < wanted.count.min or (wanted.count.max is not None and len(held) > wanted.count.max)
+        for wanted, held in found.unmet
     ]
 
 

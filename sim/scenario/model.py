@@ -199,12 +199,27 @@ class StateCheck(Part):
     """Lists are equal in any order."""
 
 
+def _as_set(option: Any) -> Any:
+    return option["effects"] if isinstance(option, dict) and option.keys() == {"effects"} else listed(option)
+
+
 class Expect(Part):
     effects: list[ExpectedEffect] = []
     """All that the agent may cause. Any other effect fails."""
-    any_of: list[list[ExpectedEffect]] = []
+    any_of: list[Annotated[list[ExpectedEffect], BeforeValidator(_as_set)]] = []
     """Alternative sets of further effects, one of which must hold."""
     state: list[StateCheck] = []
+
+    @model_validator(mode="before")
+    @classmethod
+    def _any_of_may_stand_among_effects(cls, data: Any) -> Any:
+        if not isinstance(data, dict) or "any_of" in data:
+            return data
+        effects = listed(data.get("effects"))
+        choices = [item for item in effects if isinstance(item, dict) and item.keys() == {"any_of"}]
+        if len(choices) != 1:
+            return data
+        return data | choices[0] | {"effects": [item for item in effects if item is not choices[0]]}
 
 
 class Limits(Part):

@@ -37,7 +37,7 @@ def problems(scenario: Scenario, *, needs_checks: bool = True) -> Problems:
         yield from tool_problems(scenario, tool_specs(world, True))
         yield from _against_world(scenario, world)
     if needs_checks and GOLDEN_TAG not in scenario.tags and not _checks_something(scenario):
-        yield (), "nothing is checked, so any agent would pass; add `expect` to the scenario or to a turn"
+        yield (), "nothing is checked that an idle agent would fail; expect an effect, a tool or a keyword"
 
 
 def _checks_something(scenario: Scenario) -> bool:

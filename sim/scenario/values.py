@@ -11,7 +11,10 @@ from jmespath.exceptions import JMESPathError
 from pydantic import BeforeValidator, Field
 
 from mock_mcp.errors import unknown
+from sim.text.display import counted
 
+MAX_QUERY_DEPTH = 100
+_TOO_DEEP = f"the query is nested more than {MAX_QUERY_DEPTH} deep, which is the limit; split it"
 _UNITS = {"s": 1, "m": 60, "h": 3600, "d": 86400}
 _PLACEHOLDER = re.compile(r"\{\{(.+?)\}\}", re.DOTALL)
 
@@ -69,18 +72,31 @@ def checked_query(query: str) -> str:
         raise ValueError(
             f'"{query.strip()}" is not JMESPath ({problem}); quote odd names as "005930"'
         ) from None
-    known = _Functions.FUNCTION_TABLE
+    except RecursionError:
+        raise ValueError(_TOO_DEEP) from None
     for node in _nodes(tree):
-        if node["type"] == "function_expression" and node["value"] not in known:
-            raise ValueError(unknown("function", node["value"], known))
+        if node["type"] == "function_expression":
+            _check_call(node["value"], len(node["children"]))
     return query
 
 
-def _nodes(tree: Any) -> Iterator[Any]:
+def _check_call(name: str, given: int) -> None:
+    """Left to the search, a wrong call would be taken for a value that the agent failed to bring about."""
+    known = _Functions.FUNCTION_TABLE
+    if name not in known:
+        raise ValueError(unknown("function", name, known))
+    takes = known[name]["signature"]
+    if given < len(takes) or (given > len(takes) and not takes[-1].get("variadic")):
+        raise ValueError(f"{name}() takes {counted(len(takes), 'argument')}, not {given}")
+
+
+def _nodes(tree: Any, depth: int = 0) -> Iterator[Any]:
+    if depth > MAX_QUERY_DEPTH:
+        raise ValueError(_TOO_DEEP)
     if isinstance(tree, dict):
         yield tree
         for child in tree["children"]:
-            yield from _nodes(child)
+            yield from _nodes(child, depth + 1)
 
 
 def roots(query: str) -> set[str]:

@@ -116,3 +116,10 @@ def test_overlapping_expectations_pass_exactly_when_some_assignment_fits(made, e
         for choice in itertools.product(*options)
     )
     assert verdict == ("pass" if fits else "fail")
+
+
+@pytest.mark.parametrize("wait", ["9m", "11m"])
+def test_the_alternative_that_fits_what_the_world_did_is_taken(wait):
+    fired = [[{"type": "timer.fired", "count": count}] for count in (0, 1)]
+    expect = {"effects": [{"type": "timer.created"}], "any_of": fired}
+    assert failed(episode(scenario(turn(TEN_MINUTES), turn(wait=wait), expect=expect))) == []

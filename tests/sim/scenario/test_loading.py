@@ -157,3 +157,34 @@ def test_any_data_with_quoted_text_reads_back(tmp_path_factory, data):
     path = tmp_path_factory.getbasetemp() / "data.yaml"
     path.write_text(yaml.dump(data, Dumper=Quoting, allow_unicode=True))
     assert read_yaml(path).data == data
+
+
+@pytest.mark.parametrize(
+    "expect",
+    [
+        "{any_of: [[A], [B]]}",
+        "{any_of: [A, B]}",
+        "{any_of: [{effects: [A]}, {effects: [B]}]}",
+        "{effects: [{any_of: [[A], [B]]}]}",
+        "{effects: {any_of: [A, B]}}",
+    ],
+)
+def test_alternatives_are_the_same_however_they_are_written(load, expect):
+    expect = expect.replace("A", "{type: order.placed}").replace("B", "{type: timer.created}")
+    loaded = load(f"id: X\nturns: [{{user: hi}}]\nexpect: {expect}").expect
+    types = [[effect.type for effect in option] for option in loaded.any_of]
+    assert (loaded.effects, types) == ([], [["order.placed"], ["timer.created"]])
+
+
+@pytest.mark.parametrize(
+    ("query", "message"),
+    [
+        ("length(orders, cash)", "takes 1 argument, not 2"),
+        ("(" * 3000 + "orders" + ")" * 3000, "nested more than"),
+        ("orders" + " | @" * 3000, "nested more than"),
+    ],
+    ids=["arguments", "brackets", "pipes"],
+)
+def test_a_query_that_can_have_no_value_is_not_left_for_the_agent_to_fail(load, query, message):
+    with pytest.raises(sim.BadInput, match=message):
+        load(GOOD.replace("length(orders)", f'"{query}"'))
