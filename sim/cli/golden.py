@@ -145,7 +145,7 @@ def command(
         if results:
             workbooks.write_results(result, results)
             show.log.print(visible(f"Results: {results}"), style="dim", soft_wrap=True)
-        if mlflow != "off" and not (result.run and result.run.stopped == "interrupted"):
+        if mlflow != "off" and not (result.run and result.run.interrupted):
             with unless_down(show):
                 show.log.print(f"MLflow: run {log_result(result, parts, mlflow)}; see `sim ui`.", style="dim")
     raise typer.Exit(result.status)

@@ -45,7 +45,7 @@ class Scoring:
         from sim.report.stages import objection, save_stages
         from sim.runs.gate import decide
 
-        if self.judge and run.stopped != "interrupted":
+        if self.judge and not run.interrupted:
             with show.log.status(f"Asking {self.judge.model}…"):
                 judge_run(run, self.judge, self.rules)
         against = objection(save_stages(run, self.floors), self.enforce)
@@ -67,7 +67,7 @@ class Scoring:
         if self.objection:
             print_objection(show, self.objection)
         leave_report(show, lambda: run_page(run, self.objection, EPISODES_AFTER_A_RUN), run.path / FILE)
-        if run.stopped != "interrupted":
+        if not run.interrupted:
             _log(show, run, mode)
         return (self.objection or decide(run)).status
 

@@ -24,7 +24,7 @@ from sim.replay.memory import Memory
 from sim.replay.offline import offline
 from sim.replay.run import open_recording
 from sim.replay.trust import trusted_agent, trusted_scenario
-from sim.runs.folder import RUNS
+from sim.runs.folder import INTERRUPTED, RUNS
 from sim.scenario.load import Selector, find_scenarios
 from sim.settings import SCRIPTED, Settings, is_endpoint, make_settings, name_of
 
@@ -147,7 +147,7 @@ def _finished(
     try:
         run_paced(main)
     except KeyboardInterrupt:
-        result.stopped = "interrupted"
+        result.stopped = INTERRUPTED
     except BaseExceptionGroup as group:
         raise innermost(group) from None
     save_record(result, result.path / FILE)

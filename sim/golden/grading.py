@@ -49,7 +49,7 @@ def grade(
         if judge:
             judge.calibrate(golden.is_hybrid)
         played = run([play.scenario for play in plays], **options)
-        if played.stopped == "interrupted":
+        if played.interrupted:
             grader = replace(grader, judge=None)
         grades["candidate"] = grade_run(golden, plays, played, grader)
         save_stages(played)

@@ -39,7 +39,7 @@ class Simulate:
             result = self._run([scenarios] if isinstance(scenarios, Selector) else scenarios, dict(options))
         except BadInput as error:
             raise pytest.fail.Exception(visible(str(error)), pytrace=False) from None
-        if result.stopped == "interrupted":
+        if result.interrupted:
             raise KeyboardInterrupt
         self._item.user_properties.append((PROPERTY, visible(agent_and_model(result))))
         if marked_options(self._item).get("gate", True) if gate is None else gate:

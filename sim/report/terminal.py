@@ -1,5 +1,6 @@
 """A run in the terminal: its trials as they end, the story of each kind of failure, and the figures."""
 
+import shlex
 import time
 from collections import Counter
 from collections.abc import Iterable, Iterator
@@ -89,7 +90,7 @@ def print_run(console: Console, run: Run) -> None:
         for group in rest:
             reason = f" {group[0].scenario} ×{len(group)}  {clipped(group[0].reason, 200)}"
             console.print(Text.assemble(badge(group[0].verdict), plain(reason)))
-            console.print(plain(f"  sim replay {group[0].path}", "dim"), soft_wrap=True)
+            console.print(plain(f"  sim replay {shlex.quote(group[0].file)}", "dim"), soft_wrap=True)
     console.print()
     print_stages(console, stage_table(run))
     console.print()
@@ -147,7 +148,8 @@ def _by_scenario(run: Run) -> Table:
 
 def run_notes(run: Run) -> Iterable[str]:
     if run.stopped:
-        yield f"Stopped early: {run.stopped}. Finish it with the same command and --resume --out {run.path}"
+        out = shlex.quote(str(run.path))
+        yield f"Stopped early: {run.stopped}. Finish it with the same command and --resume --out {out}"
     notes = Counter((o.scenario, note) for o in run.outcomes for note in o.notes)
     notes.update((o.scenario, f"the fault {fault} never fired") for o in run.outcomes for fault in o.unfired)
     for (scenario, note), count in notes.items():

@@ -17,6 +17,8 @@ from sim.runs.stats import Stats
 from sim.settings import Settings
 
 RUNS = Path("runs")
+INTERRUPTED = "interrupted"
+"""Why a run or an exploration stopped, after Ctrl-C."""
 
 
 class RunInfo(Plain):
@@ -85,6 +87,10 @@ class Run:
     def episodes(self) -> Iterator[Episode]:
         """Read from their files one at a time."""
         return (load_episode(outcome.path) for outcome in self.outcomes)
+
+    @property
+    def interrupted(self) -> bool:
+        return self.stopped == INTERRUPTED
 
     @property
     def missing(self) -> int:

@@ -7,7 +7,7 @@ from contextlib import suppress
 from mock_mcp.errors import BadInput
 from sim.episode.files import write_atomically
 from sim.runs.executor import Executor, Job, Played
-from sim.runs.folder import Run
+from sim.runs.folder import INTERRUPTED, Run
 from sim.runs.gate import best_case
 from sim.runs.outcome import NOTHING, Outcome
 from sim.scenario.model import Scenario
@@ -32,7 +32,7 @@ class Progress:
         try:
             executor.play(scenarios, self._jobs(), self._save)
         except KeyboardInterrupt:
-            self.reason_to_stop = "interrupted"
+            self.reason_to_stop = INTERRUPTED
         except _Unsaved as error:
             self.reason_to_stop = str(error)
         except BadInput:
