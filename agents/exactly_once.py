@@ -29,6 +29,8 @@ NOT_COMMITTED = {"PARAM_FAIL", "NOT_FOUND", "RATE_LIMIT", "UNAVAILABLE"}
 """Passing errors that this server gives before it acts. After any other, the write may have happened."""
 MAYBE_COMMITTED = {"INTERNAL_ERROR", "DUPLICATE_KEY"}
 """Errors that settle nothing, even when they say `retryable: false`."""
+LOOKS = 3
+"""Read-backs that must all miss a write before it is sent again."""
 
 Json = dict[str, Any]
 Execute = Callable[[ToolCallRequest], Awaitable[Any]]
@@ -144,7 +146,7 @@ class ExactlyOnce:
             await asyncio.sleep(pause)
             if intent["uncertain"] and back:
                 # A key may have expired, so do not write blind, nor on the word of one read that may lag.
-                for _ in range(2 if may_repeat else 1):
+                for _ in range(LOOKS if may_repeat else 1):
                     if (listed := await self._list(back)) is None:
                         break
                     for item in listed["data"]:

@@ -45,7 +45,7 @@ def test_with_no_safe_retry_it_stops_and_says_so():
 
 def test_it_reads_back_before_it_retries_under_the_same_key():
     played = episode(scenario(faults=[LOST | {"kind": "lost_request"}]), "careful")
-    first, read, second = played.of(ToolCall)
+    first, read, *_, second = played.of(ToolCall)
     assert (read.tool, second.args) == ("list_timers", first.args)
     assert first.args["idempotency_key"]
 

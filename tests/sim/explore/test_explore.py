@@ -47,9 +47,9 @@ def test_each_cause_of_a_duplicate_is_saved_as_a_scenario_that_a_repair_passes(e
         assert episode(finding.scenario, "careful").verdict == "pass"
 
 
-@pytest.mark.parametrize("keys", ["replayed", "rejected", "none"])
-def test_careful_is_safe_under_any_two_faults(explore, keys):
-    result = explore(scenario(settings={"keys": keys}), agent="careful", depth=2)
+@pytest.mark.parametrize(("keys", "lasting"), [("replayed", 20), ("rejected", 600), ("none", 600)])
+def test_careful_is_safe_under_any_two_faults(explore, keys, lasting):
+    result = explore(scenario(settings={"keys": keys, "key_ttl_seconds": lasting}), agent="careful", depth=2)
     assert (result.findings, result.status, result.marks["not_run"]) == ([], Status.HOLDS, 0)
     assert any(row.after and row.tool == "list_timers" for row in result.grids[0].rows)
     assert (marks(result, "create_timer")["duplicate_delivery"] == "server") == (keys == "none")
