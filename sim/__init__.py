@@ -16,10 +16,10 @@ if TYPE_CHECKING:
     from sim.play.context import compile_once as compile_once
     from sim.proof.prove import prove as prove
     from sim.replay.run import replay_episode as replay_episode
+    from sim.report.stages import decide as decide
     from sim.report.text import GateFailed as GateFailed
     from sim.report.text import assert_gate as assert_gate
     from sim.runs.folder import Run as Run
-    from sim.runs.gate import decide as decide
     from sim.runs.run import arun as arun
     from sim.runs.run import run as run
     from sim.scenario.load import load_scenario as load_scenario
@@ -38,7 +38,7 @@ _HOMES = {
     "assert_gate": "sim.report.text",
     "check": "sim.checks.base",
     "compile_once": "sim.play.context",
-    "decide": "sim.runs.gate",
+    "decide": "sim.report.stages",
     "explore_faults": "sim.explore.run",
     "load_episode": "sim.episode.files",
     "load_scenario": "sim.scenario.load",

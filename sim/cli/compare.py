@@ -22,7 +22,7 @@ def command(
     Example: sim compare runs/before runs/after
     """
     from sim.compare import compare
-    from sim.compare.report import comparison_document, print_comparison
+    from sim.report.comparison import comparison_document, print_comparison
     from sim.report.html.comparison import comparison_page
     from sim.runs.folder import RUNS
 

@@ -28,9 +28,10 @@ def command(
     from sim.report.document import run_document, stats_document
     from sim.report.files import write_reports
     from sim.report.html.run import run_page
+    from sim.report.stages import decide, run_objection
     from sim.report.terminal import print_run, print_stats, print_trials
     from sim.runs.folder import Run
-    from sim.runs.gate import Status, decide
+    from sim.runs.gate import Status
     from sim.runs.rewards import read_rewards
     from sim.text.display import counted
 
@@ -57,7 +58,7 @@ def command(
             print_run(show.console, run)
         write_reports(run, junit, markdown)
         if html:
-            leave_report(show, lambda: run_page(run), html, asked=True)
+            leave_report(show, lambda: run_page(run, run_objection(run)), html, asked=True)
     raise typer.Exit(decide(run).status)
 
 

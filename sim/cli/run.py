@@ -53,7 +53,7 @@ def command(
     judge: JudgeModel = None,
     rules: Rules = None,
     floors: Floors = None,
-    enforce_floors: EnforceFloors = False,
+    enforce_floors: EnforceFloors = None,
     mlflow: Logging = "auto",
     out: Annotated[Path | None, typer.Option(help="The run's folder.  [default: a new one in runs/]")] = None,
     resume: Annotated[
@@ -119,9 +119,9 @@ def command(
             )
         scoring.score(show, result)
         if as_json:
-            show.json(run_document(result) | scoring.gate)
+            show.json(run_document(result))
         else:
             print_run(show.console, result)
-        write_reports(result, junit, markdown, scoring.objection)
+        write_reports(result, junit, markdown)
         status = scoring.conclude(show, result, mlflow)
     raise typer.Exit(status)

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from sim.cli.options import AsJson, Output, output
-from sim.cli.scoring import EnforceFloors, Floors, JudgeModel, Logging, Rules, Scoring, print_objection
+from sim.cli.scoring import EnforceFloors, Floors, JudgeModel, Logging, Rules, Scoring
 
 if TYPE_CHECKING:
     from sim.tracking.production import Scored
@@ -35,7 +35,7 @@ def command(
     judge: JudgeModel = None,
     rules: Rules = None,
     floors: Floors = None,
-    enforce_floors: EnforceFloors = False,
+    enforce_floors: EnforceFloors = None,
     as_json: AsJson = False,
 ) -> None:
     """Score a saved run again, or production traces in MLflow. No agent runs.
@@ -60,6 +60,7 @@ def command(
             status = _score_run(show, scoring, source, check or [], out, mlflow)
         else:
             from sim.report.stages import objection
+            from sim.report.text import gate_line
             from sim.tracking import Unavailable
             from sim.tracking.production import Selection, score_traces
 
@@ -69,8 +70,8 @@ def command(
             except Unavailable as error:
                 raise OSError(f"{error}; check MLFLOW_TRACKING_URI, and run this again") from None
             _print_scored(show, scored, export)
-            if against := objection(scored.stages, enforce_floors):
-                print_objection(show, against)
+            if against := objection(scored.stages, bool(enforce_floors)):
+                show.console.print(gate_line(against), style="bold")
             status = against.status if against else 3 if scored.unreadable else 0
     raise typer.Exit(status)
 
@@ -89,7 +90,7 @@ def _score_run(
     scoring.score(show, run)
     changed = sum(old.verdict != new.verdict for old, new in zip(saved.outcomes, run.outcomes, strict=True))
     if show.console.quiet:
-        show.json(run_document(run) | scoring.gate | {"verdicts_changed": changed})
+        show.json(run_document(run) | {"verdicts_changed": changed})
     else:
         print_trials(show.console, run)
         print_run(show.console, run)

@@ -1,14 +1,13 @@
 """What `sim run` and `sim score` share: the judge, the floors, and logging to MLflow."""
 
 import shlex
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
 if TYPE_CHECKING:
     from sim.cli.options import Output
     from sim.runs.folder import Run
-    from sim.runs.gate import Decision
 
 JudgeModel = Annotated[
     str | None, typer.Option("--judge", metavar="PROVIDER:/MODEL", help="Turns the judges on.")
@@ -19,7 +18,11 @@ Rules = Annotated[
 ]
 Floors = Annotated[list[str] | None, typer.Option("--floor", metavar="SCORER=RATE", help="Moves a floor.")]
 EnforceFloors = Annotated[
-    bool, typer.Option("--enforce-floors", help="Fail when a stage is below its floor.")
+    bool | None,
+    typer.Option(
+        "--enforce-floors/--no-enforce-floors",
+        help="Fail below a stage's floor. The run keeps this.",
+    ),
 ]
 Logging = Annotated[
     Literal["auto", "all", "off"], typer.Option(help="auto logs up to 100 episodes, failures first.")
@@ -30,46 +33,34 @@ class Scoring:
     """Made before any work, so that a wrong option costs nothing."""
 
     def __init__(
-        self, judge: str | None, rules: list[str] | None, floors: list[str] | None, enforce: bool
+        self, judge: str | None, rules: list[str] | None, floors: list[str] | None, enforce: bool | None
     ) -> None:
         from sim.judges import RULES, open_judge
         from sim.report.stages import parse_floors
 
         self.floors, self.enforce, self.rules = parse_floors(floors or ()), enforce, rules or RULES
         self.judge = open_judge(judge) if judge else None
-        self.objection: Decision | None = None
 
     def score(self, show: "Output", run: "Run") -> None:
         """Before the report: judges the run, and saves its stage table."""
         from sim.judges.runs import judge_run
-        from sim.report.stages import objection, save_stages
-        from sim.runs.gate import decide
+        from sim.report.stages import save_stages
 
         if self.judge and not run.interrupted:
             with show.log.status(f"Asking {self.judge.model}…"):
                 judge_run(run, self.judge, self.rules)
-        against = objection(save_stages(run, self.floors), self.enforce)
-        if against and decide(run).status not in (1, against.status):
-            self.objection = against
-
-    @property
-    def gate(self) -> dict[str, Any]:
-        """To lay over the run's JSON."""
-        against = self.objection
-        return {"gate": {"status": against.status.name.lower(), "reason": against.reason}} if against else {}
+        save_stages(run, self.floors, self.enforce)
 
     def conclude(self, show: "Output", run: "Run", mode: Logging) -> int:
         """After the report: leaves the HTML one, logs to MLflow, and returns the exit status."""
         from sim.cli.html import EPISODES_AFTER_A_RUN, FILE, leave_report
         from sim.report.html.run import run_page
-        from sim.runs.gate import decide
+        from sim.report.stages import decide, run_objection
 
-        if self.objection:
-            print_objection(show, self.objection)
-        leave_report(show, lambda: run_page(run, self.objection, EPISODES_AFTER_A_RUN), run.path / FILE)
+        leave_report(show, lambda: run_page(run, run_objection(run), EPISODES_AFTER_A_RUN), run.path / FILE)
         if not run.interrupted:
             _log(show, run, mode)
-        return (self.objection or decide(run)).status
+        return decide(run).status
 
 
 def _log(show: "Output", run: "Run", mode: Logging) -> None:
@@ -89,11 +80,3 @@ def _log(show: "Output", run: "Run", mode: Logging) -> None:
         if logged.left_out:
             note += f"\n{logged.left_out:,} were left out (failures go first). Add them: {again} --mlflow all"
         (show.log if show.console.quiet else show.console).print(visible(note), style="dim", soft_wrap=True)
-
-
-def print_objection(show: "Output", decision: "Decision") -> None:
-    from sim.runs.gate import Status
-
-    failed = decision.status == Status.FAILED
-    line = f"{'FAIL' if failed else 'INCOMPLETE'}, on the stages: {decision.reason}"
-    show.console.print(line, style="bold red" if failed else "bold yellow")

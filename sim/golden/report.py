@@ -8,10 +8,10 @@ from rich.console import Console
 from rich.text import Text
 
 from mock_mcp.events import Json
-from sim.compare.report import amount, change
 from sim.golden.cases import MARKS, Grade
 from sim.golden.hybrid import RECORDED
 from sim.golden.result import Result, Totals
+from sim.report.comparison import amount, change
 from sim.report.stages import print_stages, stage_table
 from sim.report.story import plain
 from sim.report.summary import agent_and_model

@@ -6,16 +6,13 @@ from mock_mcp.errors import BadInput
 from sim.report.junit import junit
 from sim.report.markdown import markdown
 from sim.runs.folder import Run
-from sim.runs.gate import Decision
 
 
-def write_reports(
-    run: Run, junit_file: Path | None, markdown_file: Path | None, objection: Decision | None = None
-) -> None:
+def write_reports(run: Run, junit_file: Path | None, markdown_file: Path | None) -> None:
     for path, render in ((junit_file, junit), (markdown_file, markdown)):
         if path is None:
             continue
-        text = render(run, objection)
+        text = render(run)
         try:
             path.parent.mkdir(parents=True, exist_ok=True)
             path.write_text(text, encoding="utf-8")

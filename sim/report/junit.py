@@ -3,10 +3,11 @@
 import shlex
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
+from sim.report.stages import run_objection
 from sim.report.summary import agent_and_model, causes
 from sim.report.text import gate_line, story_text
 from sim.runs.folder import Run
-from sim.runs.gate import Decision, Status, decide
+from sim.runs.gate import Status, decide
 from sim.runs.outcome import Outcome
 from sim.text.display import clipped, visible
 
@@ -14,13 +15,14 @@ MOST_STORIES = 50
 _COUNTS = {"failures": "failure", "errors": "error", "skipped": "skipped"}
 
 
-def junit(run: Run, objection: Decision | None = None) -> str:
+def junit(run: Run) -> str:
     """The file has a failure or an error exactly when the gate does not hold.
 
-    So a failed trial that the threshold allows is written as skipped, with its story. An `objection`
+    So a failed trial that the threshold allows is written as skipped, with its story. An objection
     from the stage floors, which no one trial answers for, is a case of its own.
     """
-    decision, root = decide(run), Element("testsuites", name="episode-sim")
+    decision, objection = decide(run), run_objection(run)
+    root = Element("testsuites", name="episode-sim")
     facts = {"gate": gate_line(objection or decision), "setup": agent_and_model(run)}
     suites = {name: _add(root, "testsuite", name=name) for name in run.info.scenarios}
     for suite in suites.values():

@@ -7,10 +7,10 @@ The limits below keep it under the 65,536 characters of a GitHub comment.
 import re
 from collections.abc import Iterable, Iterator
 
+from sim.report.stages import decide
 from sim.report.summary import agent_and_model, causes, shown_ks, spend_line
 from sim.report.text import gate_word, shortened, story_text
 from sim.runs.folder import Run
-from sim.runs.gate import Decision, decide
 from sim.runs.outcome import Outcome
 from sim.text.display import clipped, counted, visible
 
@@ -18,8 +18,8 @@ MOST_ROWS = 30
 MOST_STORIES = 3
 
 
-def markdown(run: Run, objection: Decision | None = None) -> str:
-    decision, stats, groups = objection or decide(run), run.stats, causes(run.outcomes)
+def markdown(run: Run) -> str:
+    decision, stats, groups = decide(run), run.stats, causes(run.outcomes)
     passes = sum(passed for passed, _ in stats.tallies.values())
     total = counted(len(run.outcomes) + run.missing, "episode")
     parts = [

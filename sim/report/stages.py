@@ -16,6 +16,7 @@ from sim.checks.stages import FIGURES, STAGES, Tally, add, count
 from sim.episode.files import load_record, save_record
 from sim.episode.record import FORMAT, Plain
 from sim.judges.runs import Flag, judged_episodes
+from sim.runs import gate
 from sim.runs.folder import Run
 from sim.runs.gate import Decision, Status
 from sim.settings import name_of
@@ -60,6 +61,7 @@ class _Saved(Plain):
     likeness: str
     started_at: datetime
     floors: dict[str, float]
+    enforced: bool = False
     table: StageTable
 
 
@@ -101,8 +103,47 @@ def table_of(total: Tally, floors: Mapping[str, float]) -> StageTable:
     return StageTable(rows=rows, operations=means)
 
 
-def stage_table(run: Run, floors: Mapping[str, float] | None = None) -> StageTable:
+def stage_table(run: Run) -> StageTable:
     """From the outcomes' tallies and the judge's saved rulings; no episode is read."""
+    saved = _load(run.path / FILE)
+    table = _table(run, saved.floors if saved else {})
+    _compare(table, run)
+    return table
+
+
+def save_stages(run: Run, floors: Mapping[str, float] | None = None, enforce: bool | None = None) -> None:
+    """Leaves the table for later runs to be compared with, and the floors, so that the run decides the same
+    whenever it is read. What is not given stays as it was saved.
+    """
+    old = _load(run.path / FILE)
+    kept = (old.floors if old else {}) | dict(floors or {})
+    saved = _Saved(
+        likeness="" if run.missing else _likeness(run),  # a part of a run is no yardstick
+        started_at=run.info.started_at,
+        floors=kept,
+        enforced=bool(old and old.enforced) if enforce is None else enforce,
+        table=_table(run, kept),
+    )
+    try:
+        save_record(saved, run.path / FILE)
+    except OSError:  # a run on a read-only disk can still be scored, but not by other floors
+        if floors or enforce is not None:
+            raise
+
+
+def run_objection(run: Run) -> Decision | None:
+    """What the stages hold against the run, where that changes its exit status."""
+    saved = _load(run.path / FILE)
+    against = objection(_table(run, saved.floors if saved else {}), bool(saved and saved.enforced))
+    return against if against and gate.decide(run).status not in (Status.FAILED, against.status) else None
+
+
+def decide(run: Run) -> Decision:
+    """The gate, with any enforced floor or judge's error. Its status is the exit status."""
+    return run_objection(run) or gate.decide(run)
+
+
+def _table(run: Run, floors: Mapping[str, float]) -> StageTable:
     total: Tally = {}
     for outcome in run.outcomes:
         add(total, dict(outcome.tally))
@@ -111,33 +152,15 @@ def stage_table(run: Run, floors: Mapping[str, float] | None = None) -> StageTab
         add(total, count(judged.scores))
         judge = judged.judge
         flags += judged.flags
-    if floors is None:
-        floors = own.floors if (own := _load(run.path / FILE)) else {}
     table = table_of(total, floors)
     table.judge, table.to_confirm = judge, flags
     for row in table.rows:
         if row.scorer == "tool_response_ok" and any(outcome.faults for outcome in run.outcomes):
             row.look_at = f"the injected faults first; then {row.look_at}"
-    _compare(table, run)
-    return table
-
-
-def save_stages(run: Run, floors: Mapping[str, float] | None = None) -> StageTable:
-    """Leaves the table in the run's folder, for later runs to be compared with."""
-    if not floors:
-        floors = own.floors if (own := _load(run.path / FILE)) else {}
-    table = stage_table(run, floors)
-    if not run.missing:
-        saved = _Saved(
-            likeness=_likeness(run), started_at=run.info.started_at, floors=dict(floors), table=table
-        )
-        with suppress(OSError):  # a run on a read-only disk can still be scored
-            save_record(saved, run.path / FILE)
     return table
 
 
 def objection(table: StageTable, enforce_floors: bool) -> Decision | None:
-    """What the stages hold against a run whose episodes met the gate."""
     low = [
         f"{row.scorer} is {row.rate:.1%}, below its floor of {row.floor:.0%}" for row in table.rows if row.low
     ]

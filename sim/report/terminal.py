@@ -12,11 +12,11 @@ from rich.table import Table
 from rich.text import Text
 
 from sim.episode.files import load_episode
-from sim.report.stages import print_stages, stage_table
+from sim.report.stages import decide, print_stages, stage_table
 from sim.report.story import badge, plain, print_story
 from sim.report.summary import agent_and_model, causes, shown_ks, spend_line
 from sim.runs.folder import Run
-from sim.runs.gate import Status, decide
+from sim.runs.gate import Status
 from sim.runs.outcome import Outcome
 from sim.runs.progress import Watch
 from sim.runs.stats import Stats

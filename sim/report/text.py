@@ -6,10 +6,11 @@ from collections.abc import Callable
 from rich.console import Console
 
 from sim.episode.files import load_episode
+from sim.report.stages import decide
 from sim.report.story import print_story
 from sim.report.terminal import print_run
 from sim.runs.folder import Run
-from sim.runs.gate import Decision, Status, decide
+from sim.runs.gate import Decision, Status
 from sim.runs.outcome import Outcome
 
 WIDTH = 100

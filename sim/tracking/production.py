@@ -124,9 +124,7 @@ def _listing(
     if store.uri.startswith("databricks"):
         narrow = None
     try:
-        for page in store.search(
-            experiment, " AND ".join(filter(None, (selection.where, narrow))), spans=False
-        ):
+        for page in store.search(experiment, " AND ".join(filter(None, (selection.where, narrow)))):
             for trace in page:
                 info = trace.info
                 if info.state != "IN_PROGRESS":

@@ -1,5 +1,6 @@
 """Holds a saved run to today's checks, without running the agent."""
 
+import shutil
 from collections.abc import Sequence
 from datetime import UTC, datetime
 from pathlib import Path
@@ -8,6 +9,8 @@ from sim.checks.base import Check
 from sim.checks.verdict import CHECKS, judge, verdict_of
 from sim.episode.files import save_record
 from sim.episode.record import Episode
+from sim.judges import runs as judged
+from sim.report import stages
 from sim.runs.folder import Run
 from sim.runs.outcome import Outcome
 
@@ -21,6 +24,9 @@ def rescore(run: Run, extra: Sequence[Check] = (), out: Path | None = None) -> R
         episode = _checked(saved, extra)
         save_record(episode, path := copy.file(episode.scenario.id, episode.trial))
         copy.outcomes.append(Outcome.of(episode, path))
+    for name in (judged.FILE, stages.FILE):  # the answers are the same, so rulings and floors hold
+        if (run.path / name).exists():
+            shutil.copyfile(run.path / name, copy.path / name)
     return copy
 
 

@@ -17,10 +17,9 @@ from sim.checks.stages import ANSWER_CHECKS, code_scores
 from sim.episode.files import load_episode
 from sim.episode.record import Episode
 from sim.judges.runs import judged_episodes
-from sim.report.stages import StageTable, stage_table
+from sim.report.stages import StageTable, decide, stage_table
 from sim.report.summary import shown_ks
 from sim.runs.folder import Run
-from sim.runs.gate import decide
 from sim.runs.outcome import Outcome
 from sim.scorers.feedback import feedback_of
 from sim.settings import name_of
@@ -49,7 +48,7 @@ def log(run: Run, everything: bool) -> Logged:
         experiment = store.experiment(experiment_name())
         run_id, is_new = _find_or_start(store, experiment, run)
         log_figures(store, run_id, _metrics(run) | stage_metrics(table), _params(run) if is_new else {})
-        pages = () if is_new else store.search(experiment, f"attribute.run_id = '{run_id}'", spans=False)
+        pages = () if is_new else store.search(experiment, f"attribute.run_id = '{run_id}'")
         present = {trace.info.trace_id: trace.info.assessments for page in pages for trace in page}
         episodes = (load_episode(outcome.path) for outcome in chosen)
         while batch := list(islice(episodes, BATCH)):

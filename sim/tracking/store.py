@@ -73,17 +73,17 @@ class Store:
             self.runs.restore_experiment(experiment.experiment_id)
         return experiment
 
-    def search(self, experiment: Experiment, where: str | None, spans: bool) -> Iterator[list[Trace]]:
-        """Page by page, oldest first, so that traces which arrive meanwhile shift nothing."""
+    def search(self, experiment: Experiment, where: str | None) -> Iterator[list[Trace]]:
+        """Without spans. Page by page, oldest first, so that traces which arrive meanwhile shift nothing."""
         token = None
         while True:
             page = self.traces.search_traces(
                 locations=[experiment.experiment_id],
                 filter_string=where,
                 order_by=["timestamp_ms ASC"],
-                max_results=100 if spans else 500,
+                max_results=500,
                 page_token=token,
-                include_spans=spans,
+                include_spans=False,
             )
             yield list(page)
             if not (token := page.token):

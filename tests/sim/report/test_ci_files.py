@@ -11,7 +11,8 @@ import sim
 from sim.cli import build
 from sim.report.junit import junit
 from sim.report.markdown import markdown
-from sim.runs.gate import Decision, Status
+from sim.report.stages import save_stages
+from sim.runs.gate import Status
 
 HOSTILE = "</details><img src=x> @team #1 [a](https://example.com) | `x` ]]> \x1b[2J\x00\n````\n# Heading\n"
 
@@ -66,9 +67,9 @@ def test_a_trial_that_never_ran_is_an_error(run):
 
 
 def test_an_enforced_floor_turns_both_files_red(run):
-    result, objection = run(), Decision(Status.FAILED, "tool_response_ok is below its floor")
-    assert marks(junit(result, objection)) == [[], [], [], ["failure"]]
-    assert markdown(result, objection).startswith("## Episode Sim: FAIL")
+    save_stages(result := run(), enforce=True)
+    assert marks(junit(result)) == [[], [], [], ["failure"]]
+    assert markdown(result).startswith("## Episode Sim: FAIL")
 
 
 def test_each_failure_has_its_replay_command_and_the_first_its_story(run):

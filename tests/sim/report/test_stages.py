@@ -1,6 +1,7 @@
 import json
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 from typer.testing import CliRunner
@@ -19,7 +20,9 @@ def elsewhere(tmp_path, monkeypatch):
 
 
 def run(*arguments):
-    return CliRunner().invoke(build(), ["run", *arguments, "--mlflow", "off"], catch_exceptions=False)
+    return CliRunner().invoke(
+        build(), ["run", *arguments, "--mlflow", "off", "--workers", "0"], catch_exceptions=False
+    )
 
 
 def rows(*arguments):
@@ -33,6 +36,20 @@ def test_a_low_stage_says_where_to_look_and_blocks_only_on_request():
     assert "Not judged" in result.stdout
     assert run("TIMER-001", "--enforce-floors").exit_code == 1
     assert run("TIMER-001", "--enforce-floors", "--floor", "tool_response_ok=0%").exit_code == 0
+
+
+def test_a_saved_run_decides_as_it_did_when_it_ran():
+    def again(*arguments):
+        done = CliRunner().invoke(build(), [*arguments, "r", "--json"], catch_exceptions=False)
+        return done.exit_code, json.loads(done.stdout)["gate"]
+
+    ran = run("TIMER-001", "--enforce-floors", "--out", "r", "--json")
+    said = (ran.exit_code, json.loads(ran.stdout)["gate"])
+    assert (said[0], sim.decide(sim.Run.load("r")).status) == (1, 1)
+    assert again("report", "--junit", "j.xml", "--markdown", "s.md") == said
+    assert "<failure" in Path("j.xml").read_text() and "Episode Sim: FAIL" in Path("s.md").read_text()
+    assert again("score", "--mlflow", "off") == again("score", "--mlflow", "off", "--out", "copy") == said
+    assert again("score", "--mlflow", "off", "--no-enforce-floors")[0] == again("report")[0] == 0
 
 
 def test_the_change_is_from_the_last_run_of_the_same_agent_on_the_same_scenarios():

@@ -18,7 +18,8 @@ EXPERIMENT = "episode-sim"
 
 
 def cli(*arguments):
-    return CliRunner().invoke(build(), list(arguments), catch_exceptions=False)
+    here = ["--workers", "0"] * (arguments[0] == "run")
+    return CliRunner().invoke(build(), [*arguments, *here], catch_exceptions=False)
 
 
 def feedback(trace):
@@ -147,6 +148,7 @@ def test_a_judge_that_breaks_leaves_the_run_incomplete(monkeypatch):
         result = cli("run", "TIMER-001", "--judge", "openai:/j", "--json")
     document = json.loads(result.stdout)
     assert (result.exit_code, document["gate"]["status"]) == (3, "incomplete")
+    assert cli("report", document["run"]).exit_code == 3
     row = next(row for row in document["stages"]["rows"] if row["scorer"] == "compliance")
     assert (row["rate"], row["errors"]) == (None, 1)
     assert feedback(stored_traces(EXPERIMENT)[0])["compliance"] is None
