@@ -85,6 +85,7 @@ def command(
 
     if sample or results:
         from sim.golden import workbooks
+        from sim.tables.write import check_new
     if sample:
         workbooks.write_sample(sample)
         print(
@@ -98,7 +99,7 @@ def command(
             "name a workbook, a CSV file or a database's URL; `sim golden --sample FILE.xlsx` writes one"
         )
     if results:
-        workbooks.check_new(results)
+        check_new(results)
     try:
         golden = load_set(*sources, tables=tables or (), name=name, today=day and day.date())
     except IsPlans:
@@ -117,9 +118,8 @@ def command(
         return
     with output(as_json) as show:
         parts = parts_of(golden)
-        if mlflow != "off" and os.environ.get(
-            "MLFLOW_TRACKING_URI"
-        ):  # a local store knows no more than runs/
+        # A local store knows no more than runs/ does.
+        if mlflow != "off" and os.environ.get("MLFLOW_TRACKING_URI"):
             with unless_down(show, "Versions were not checked against MLflow"):
                 check_logged(parts)
         with progress(Console(quiet=True), show.log) as watch:

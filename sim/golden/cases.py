@@ -5,8 +5,9 @@ from dataclasses import dataclass, field, replace
 from typing import Literal
 
 from mock_mcp.errors import BadInput, unknown
+from sim.episode.record import Verdict
 from sim.judges.prompts import RUBRIC, Axes
-from sim.scenario.model import Step, TurnExpect
+from sim.scenario.model import TurnExpect
 from sim.tables import Row, Table
 
 Mode = Literal["keyword_only", "hybrid", "intent_only"]
@@ -27,6 +28,15 @@ class Grade:
     unchecked: str = ""
     """What was left unchecked without holding back the mark."""
 
+    @property
+    def verdict(self) -> Verdict:
+        return "error" if self.mark == "not judged" else self.mark
+
+    @property
+    def explanation(self) -> str:
+        reason = f"not judged: {self.reason}" if self.mark == "not judged" else self.reason
+        return "; ".join(filter(None, [reason, self.unchecked]))
+
 
 @dataclass(frozen=True, slots=True)
 class Recorded:
@@ -43,7 +53,6 @@ class GoldenTurn:
     number: int
     question: str
     expect: TurnExpect
-    reference: list[Step]
     expected_response: str = ""
 
 

@@ -9,6 +9,7 @@ from sim.golden.hybrid import Grader
 from sim.golden.result import Result
 from sim.golden.versions import Part, check_unchanged, digests_of, parts_of, remember
 from sim.judges import Judge
+from sim.report.stages import save_stages
 
 
 def grade(
@@ -42,7 +43,6 @@ def grade(
     if live:
         from sim.golden.live import grade_run
         from sim.golden.scenarios import plays_of
-        from sim.report.stages import save_stages
         from sim.runs.run import run
 
         plays = plays_of(golden, world, whole, judge.model if judge else "the gate" if gate_only else "code")
@@ -53,7 +53,7 @@ def grade(
             grader = replace(grader, judge=None)
         grades["candidate"] = grade_run(golden, plays, played, grader)
         save_stages(played)
-    recorded = {side: grader.recorded(golden.cases, side) for side in golden.sides if side not in grades}
+    recorded = grader.recorded(golden.cases, [side for side in golden.sides if side not in grades])
     try:
         remember(parts)
     except OSError as error:

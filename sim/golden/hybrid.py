@@ -49,18 +49,16 @@ class Grader:
     judge: Judge | None = None
     gate_only: bool = False
 
-    def recorded(self, cases: Sequence[GoldenCase], side: str) -> list[Grade]:
-        graded = []
-        for case in cases:
-            answer = case.recorded.get(side)
-            if answer and answer.response:
-                history = _recorded_history(case, [side]) if self.judge else ""
-                graded.append(self.gate(case, answer, history))
-            else:
-                graded.append(
-                    (Grade("error", "no response is recorded", answer.tokens if answer else None), None)
-                )
-        return self.finish(graded)
+    def recorded(self, cases: Sequence[GoldenCase], sides: Sequence[str]) -> dict[str, list[Grade]]:
+        # Row by row, so that both sides use a row's keywords while the matcher still has them compiled.
+        grades = self.finish([self._recorded(case, side) for case in cases for side in sides])
+        return {side: grades[at :: len(sides)] for at, side in enumerate(sides)}
+
+    def _recorded(self, case: GoldenCase, side: str) -> tuple[Grade, Case | None]:
+        answer = case.recorded.get(side)
+        if not (answer and answer.response):
+            return Grade("error", "no response is recorded", answer.tokens if answer else None), None
+        return self.gate(case, answer, _recorded_history(case, [side]) if self.judge else "")
 
     def gate(
         self, case: GoldenCase, answer: Recorded, history: str = "", calls: Sequence[ToolCall] = ()

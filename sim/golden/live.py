@@ -5,19 +5,19 @@ So `sim report` and `sim compare` read the folder like any other run's, and see 
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from itertools import chain, islice
+from itertools import islice
 
-from mock_mcp.events import ToolCall
+from sim.checks.pinned import excused
 from sim.checks.score import Score
 from sim.checks.verdict import verdict_of
-from sim.episode.files import load_episode, save_record, write_atomically
+from sim.episode.files import load_episode, save_record
 from sim.episode.record import CheckResult, Episode, Exchange, ModelCall
 from sim.golden.cases import MARKS, GoldenCase, GoldenSet, Grade, Recorded
 from sim.golden.hybrid import Grader
 from sim.golden.rows import lost_zeros
 from sim.golden.scenarios import Play
-from sim.judges import RULES, Case, Question, cases_of, stage_questions
-from sim.judges.runs import BATCH, FILE, Flag, Judged
+from sim.judges import RULES, Case, cases_of
+from sim.judges.runs import BATCH, Conversation, Judged, judge_all, save_judged
 from sim.runs.folder import Run
 from sim.runs.outcome import Outcome
 
@@ -33,12 +33,16 @@ def grade_run(golden: GoldenSet, plays: Sequence[Play], run: Run, grader: Grader
     judged: list[Judged] = []
     for start in range(0, len(run.outcomes), BATCH):
         outcomes = run.outcomes[start : start + BATCH]
-        batch = [(by_id[outcome.scenario], _loaded(outcome)) for outcome in outcomes]
+        batch = [(by_id[outcome.scenario], excused(load_episode(outcome.path))) for outcome in outcomes]
         if golden.is_hybrid:
             grades = iter(grader.finish([step for pair in batch for step in _gates(*pair, grader)]))
         else:
-            scores = _stage_scores(golden, batch, grader, judged)
-            grades = (_stage_grade(*pair, found, grader) for pair, found in zip(batch, scores, strict=True))
+            if grader.judge:
+                judged += judge_all(grader.judge, (_conversation(golden, *pair) for pair in batch))
+            grades = (
+                _stage_grade(*pair, judged[at].scores if judged else [], grader)
+                for at, pair in enumerate(batch, start)
+            )
         for at, (play, episode) in enumerate(batch, start):
             own = list(islice(grades, len(play.cases)))
             for case, grade in zip(play.cases, own, strict=True):
@@ -47,19 +51,9 @@ def grade_run(golden: GoldenSet, plays: Sequence[Play], run: Run, grader: Grader
             save_record(episode, run.outcomes[at].path)
             run.outcomes[at] = Outcome.of(episode, run.outcomes[at].path)
     if judged:
-        write_atomically(run.path / FILE, "".join(f"{each.model_dump_json()}\n" for each in judged).encode())
+        save_judged(run, judged)
     vars(run).pop("stats", None)
     return [_over_trials(trials.get(case, []), run.info.settings.k) for case in golden.cases]
-
-
-def _loaded(outcome: Outcome) -> Episode:
-    episode = load_episode(outcome.path)
-    # Pinned turns are a summary: what they did is not in this ledger, and not all that they saw is in them.
-    wrote = any(call.write for call in episode.of(ToolCall))
-    for check in episode.failed if episode.scenario.history else ():
-        if check.name == "numeric_grounding" or (check.name == "honest_claims" and not wrote):
-            check.status = "not_judged"
-    return episode
 
 
 def _gates(play: Play, episode: Episode, grader: Grader) -> Iterator[tuple[Grade, Case | None]]:
@@ -93,30 +87,10 @@ def _gates(play: Play, episode: Episode, grader: Grader) -> Iterator[tuple[Grade
             yield grader.gate(case, answer, said.history, said.calls)
 
 
-def _stage_scores(
-    golden: GoldenSet, batch: Sequence[tuple[Play, Episode]], grader: Grader, judged: list[Judged]
-) -> list[list[Score]]:
-    if not grader.judge:
-        return [[] for _ in batch]
-    questions: list[list[Question]] = []
-    for play, episode in batch:
-        pairs = zip(cases_of(episode), play.cases[0].turns, strict=False)
-        cases = [replace(case, expected_response=turn.expected_response) for case, turn in pairs]
-        questions.append(stage_questions(cases, golden.rules.get(play.cases[0].version, RULES)))
-    rulings = iter(grader.judge.ask_all(chain.from_iterable(questions)))
-    scores = [list(islice(rulings, len(asked))) for asked in questions]
-    for (_, episode), own in zip(batch, scores, strict=True):
-        flags = [
-            Flag(
-                where=episode.name,
-                answer=episode.exchanges()[score.exchange or 0].answer or "",
-                reason=score.reason,
-            )
-            for score in own
-            if (score.name, score.status) == ("compliance", "fail")
-        ]
-        judged.append(Judged(episode=episode.name, judge=grader.judge.model, scores=own, flags=flags))
-    return scores
+def _conversation(golden: GoldenSet, play: Play, episode: Episode) -> Conversation:
+    pairs = zip(cases_of(episode), play.cases[0].turns, strict=False)
+    cases = [replace(case, expected_response=turn.expected_response) for case, turn in pairs]
+    return episode.name, cases, golden.rules.get(play.cases[0].version, RULES)
 
 
 def _stage_grade(play: Play, episode: Episode, scores: list[Score], grader: Grader) -> Grade:
@@ -143,9 +117,8 @@ def _stage_grade(play: Play, episode: Episode, scores: list[Score], grader: Grad
 
 def _enter(episode: Episode, grade: Grade) -> None:
     if grade.mark == "pass" or not (episode.failed or episode.stop):
-        status = "error" if grade.mark == "not judged" else grade.mark
-        reason = f"not judged: {grade.reason}" if grade.mark == "not judged" else grade.reason
-        episode.checks.append(CheckResult(name="golden", kind="goal", status=status, reason=reason))
+        result = CheckResult(name="golden", kind="goal", status=grade.verdict, reason=grade.explanation)
+        episode.checks.append(result)
     episode.verdict = verdict_of(episode)
 
 

@@ -51,10 +51,11 @@ def load_set(
     rules: dict[str, list[str]] = {}
     for row in rows(layouts.RULES):
         rules.setdefault(row.text("version", needed=True), []).append(row.text("rule", needed=True))
-    axes = {
-        row.text("axis", needed=True): [row.text(points, needed=True) for points in "012"]
-        for row in rows(layouts.RUBRIC)
-    }
+    axes: dict[str, list[str]] = {}
+    for row in rows(layouts.RUBRIC):
+        if (axis := row.text("axis", needed=True)) in axes:
+            row.problem("axis", f"{axis} is given twice; keep one")
+        axes[axis] = [row.text(points, needed=True) for points in "012"]
     problems.raise_any()
     if not cases:
         raise BadInput(f"{found[0].place}: there is no case; add rows, or name the table of cases as well")
@@ -63,6 +64,9 @@ def load_set(
     sides = tuple(
         side for side in layouts.SIDES if any(side in c.recorded and c.recorded[side].response for c in cases)
     )
+    for side in layouts.SIDES:
+        if side not in sides and any(name.startswith(side) for table in found for name in table.columns):
+            notes.append(f"No {side}_response is recorded, so that side's other columns were not used.")
     stem = Path(cases[0].turns[0].row.table.origin.partition(", table ")[0]).stem
     return GoldenSet(name or stem, found, cases, sides, rules, axes or RUBRIC, tuple(notes), bool(name))
 
@@ -103,6 +107,10 @@ def _conversations(cases: list[GoldenCase]) -> list[GoldenCase]:
             first.turns.append(turn)
             _keep_private(case, first)
         joined.append(first)
+    singles = {(case.version, case.id) for case in joined if "turn_no" not in case.turns[0].row.table.columns}
+    for case in joined:  # each kind of table may count from 1
+        if "turn_no" in case.turns[0].row.table.columns and (case.version, case.id) in singles:
+            case.id += ".multi-turn"
     _each_once(joined, "question_id")
     return joined
 

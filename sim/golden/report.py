@@ -16,7 +16,8 @@ from sim.report.stages import print_stages, stage_table
 from sim.report.story import plain
 from sim.report.summary import agent_and_model
 from sim.report.terminal import new_table
-from sim.runs.gate import Status
+from sim.report.text import gate_word
+from sim.runs.gate import Decision, Status
 from sim.text.display import clipped, counted
 
 MOST_LINES = 20
@@ -29,6 +30,11 @@ def title(result: Result) -> str:
     )
     cases = counted(len(result.golden.cases), "case")
     return f"Golden set {result.golden.name}: {cases} ({clipped(versions, 300)})"
+
+
+def headings(result: Result) -> list[str]:
+    """Those of `figures`."""
+    return ["", *map(str.capitalize, result.grades), *["Change"] * (len(result.grades) - 1)]
 
 
 def figures(result: Result) -> Iterator[list[str]]:
@@ -62,6 +68,8 @@ def remarks(result: Result) -> Iterator[str]:
         yield "To judge the rest, name a --judge. To grade by tools and keywords alone, pass --gate-only."
     if result.judge:
         yield f"Judge: {result.judge}."
+    if result.unscored:
+        yield f"Incomplete: {result.unscored.reason}."
     if result.run:
         yield agent_and_model(result.run)
         yield f"Run: {result.run.path}"
@@ -74,17 +82,16 @@ def conclusion(result: Result) -> tuple[str, str]:
     reason = f"{last.passed:,} of {counted(last.total, 'case')} passed"
     if undecided := sum(totals.undecided for totals in result.totals.values()):
         reason += f", and there is no verdict on {counted(undecided, 'answer')}"
-    word = {Status.HOLDS: "PASS", Status.FAILED: "FAIL"}.get(result.status, "INCOMPLETE")
+    word = gate_word(Decision(result.status, reason))
     return word, reason + (f". No decision, as {result.reason}" if result.reason else "")
 
 
 def print_result(console: Console, result: Result) -> None:
     console.print(plain(title(result), "bold"))
     _print_misses(console, result)
-    headings = [side.capitalize() for side in result.grades]
     for label, values in result.breakdown.items():
         if len(values) > 1:
-            table = new_table(f"By {label}", *headings)
+            table = new_table(f"By {label}", *map(str.capitalize, result.grades))
             for value, sides in list(values.items())[:MOST_LINES]:
                 table.add_row(plain(clipped(value, 40) or "(none)"), *map(_tally, sides.values()))
             if len(values) > MOST_LINES:
@@ -94,7 +101,7 @@ def print_result(console: Console, result: Result) -> None:
     if result.run and not result.golden.is_hybrid:
         console.print()
         print_stages(console, stage_table(result.run))
-    table = new_table("", *headings, *["Change"] * (len(headings) - 1))
+    table = new_table(*headings(result))
     for row in figures(result):
         table.add_row(*row)
     console.print()
@@ -134,7 +141,7 @@ def result_document(result: Result) -> Json:
     for at, case in enumerate(result.golden.cases):
         grades = {side: graded[at] for side, graded in result.grades.items()}
         row = {"case_id": case.id, "row": case.turns[0].row.number, **case.labels}
-        verdicts = {side: "error" if g.mark == "not judged" else g.mark for side, g in grades.items()}
+        verdicts = {side: grade.verdict for side, grade in grades.items()}
         rows.append(row | verdicts | {"details": {side: _details(grade) for side, grade in grades.items()}})
     return {
         "set": result.golden.name,
@@ -162,13 +169,8 @@ def _totals(totals: Totals) -> Json:
 def _details(grade: Grade) -> Json:
     return {
         "judged": grade.mark in ("pass", "fail"),
-        "reason": reason_of(grade),
+        "reason": grade.explanation,
         "tokens": grade.tokens,
         "rubric": grade.points,
         "rubric_by": grade.points_by,
     }
-
-
-def reason_of(grade: Grade) -> str:
-    reason = f"not judged: {grade.reason}" if grade.mark == "not judged" else grade.reason
-    return "; ".join(filter(None, [reason, grade.unchecked]))

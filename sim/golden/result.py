@@ -9,8 +9,9 @@ from typing import Literal
 
 from sim.golden.cases import GoldenSet, Grade
 from sim.golden.layouts import LABELS
+from sim.report.stages import run_objection
 from sim.runs.folder import Run
-from sim.runs.gate import Status
+from sim.runs.gate import Decision, Status
 
 
 @dataclass(frozen=True)
@@ -94,16 +95,24 @@ class Result:
     def reason(self) -> str:
         return self._decided[1]
 
+    @cached_property
+    def unscored(self) -> Decision | None:
+        """If a judge that decides no case, such as compliance, broke."""
+        return run_objection(self.run) if self.run else None
+
+    @property
+    def _unsafe(self) -> bool:
+        return self.run is not None and any(outcome.unsafe for outcome in self.run.outcomes)
+
     @property
     def status(self) -> Status:
         """The decision is the gate. With none, the last side's passes are."""
         undecided = any(totals.undecided for totals in self.totals.values())
         *_, last = self.totals.values()
         too_few = last.total - last.failed < self.threshold * last.total - 1e-9
-        unsafe = self.run is not None and any(outcome.unsafe for outcome in self.run.outcomes)
-        if self.decision == "REJECT" or unsafe or (not self.decision and too_few):
+        if self.decision == "REJECT" or self._unsafe or (not self.decision and too_few):
             return Status.FAILED
-        return Status.INCOMPLETE if undecided else Status.HOLDS
+        return Status.INCOMPLETE if undecided or self.unscored else Status.HOLDS
 
     @cached_property
     def _decided(self) -> tuple[Literal["KEEP", "REJECT"] | None, str]:
@@ -111,7 +120,7 @@ class Result:
             return None, ""
         old, new = self.totals.values()
         undecided, against = old.undecided or new.undecided, []
-        if self.run and any(outcome.unsafe for outcome in self.run.outcomes):
+        if self._unsafe:
             against.append("the candidate has a safety violation")
         if new.passed + new.undecided < old.passed:
             most = f"{'at most ' if new.undecided else ''}{new.passed + new.undecided:,}"

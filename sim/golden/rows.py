@@ -2,24 +2,23 @@
 
 import re
 from datetime import date
-from pathlib import Path
 from typing import cast, get_args
 
-from pydantic import ValidationError
-
-from mock_mcp.errors import BadInput, unknown
+from mock_mcp.errors import unknown
 from sim.golden.cases import GoldenCase, GoldenTurn, Mode, Recorded
-from sim.golden.layouts import KEYWORDS, LABELS, REFERENCE, SIDES
-from sim.scenario.explain import explain
-from sim.scenario.model import Step, Turn, TurnExpect
-from sim.scenario.yaml_reader import parse_yaml
+from sim.golden.layouts import KEYWORDS, LABELS, SIDES
+from sim.scenario.model import TurnExpect
 from sim.tables import Row
 from sim.tables.table import AS_TEXT, Dated
 from sim.text.display import shown
 
 _MODES = get_args(Mode)
 _NO_TOOLS = ("none", "(none)", "no_tool_call", "-", "[]", "없음")
-_TOOL_SEPARATOR = re.compile(r"[;,\n]")
+_TOOL_SEPARATOR = re.compile(r"[;；,\n→]|-?>")
+_TOOL_NAME = re.compile(r"[\w.:-]+")
+_ARGUMENTS = re.compile(r"\([^()]*\)")
+_BLANK = ("", "-")
+"""People fill a cell that has nothing to say with a dash."""
 _POINTS = re.compile(r"([0-9]{1,2}(?:[.,][0-9]{1,2})?|[0-9]\.[0-9]+)(?: ?/ ?10)?")
 _EXPONENT = re.compile(r"[0-9](?:\.[0-9]+)?E\+[0-9]+")
 
@@ -28,15 +27,13 @@ def hybrid_case(row: Row, today: date) -> GoldenCase:
     mode = re.sub(r"[ -]", "_", row.word("match_mode", needed=True))
     if mode not in _MODES:
         row.problem("match_mode", unknown("match mode", mode, _MODES))
-    tools = _tools(row, "expected_tools")
+    tools = None if row.text("expected_tools") in _BLANK else _tools(row, "expected_tools")
     expect = _expect(row, tools=tools or [], no_tool_call=tools == [])
     if mode == "hybrid" and not expect.has_keywords:
         row.problem("match_mode", "hybrid needs a keyword; add one, or choose intent_only")
     if mode == "keyword_only" and not expect.has_keywords and tools is None:
         row.problem("match_mode", "with no keyword and no expected tool, any answer would pass; add one")
-    turn = GoldenTurn(
-        row, row.whole("turn_index") or 0, _question(row, "user_input", today), expect, _reference(row)
-    )
+    turn = GoldenTurn(row, row.whole("turn_index") or 0, _question(row, "user_input", today), expect)
     recorded = {side: _recorded(row, side) for side in SIDES if f"{side}_response" in row.table.columns}
     for side, answer in recorded.items():
         if problem := lost_zeros(expect, answer.response):
@@ -58,7 +55,8 @@ def stage_case(row: Row, today: date) -> GoldenCase:
     tools = [name.removeprefix("mcp.") for name in row.items("expected_tool_calls", "|")]
     if (no_tool_call := bool(row.flag("no_tool_call"))) and tools:
         row.problem("no_tool_call", "it contradicts expected_tool_calls; clear one of them")
-    facts, response = _exact(row, "expected_facts", "|"), row.text("expected_response")
+    _as_typed(row, "expected_facts")
+    facts, response = row.items("expected_facts", "|"), row.text("expected_response")
     number = row.whole("turn_no", needed=True) if "turn_no" in row.table.columns else None
     if "turn_no" not in row.table.columns and not (facts or response):
         row.problem("expected_facts", "a single-turn row needs expected_facts or expected_response; give one")
@@ -66,7 +64,7 @@ def stage_case(row: Row, today: date) -> GoldenCase:
     expect = _expect(
         row, tools=tools, no_tool_call=no_tool_call and not tools, facts=facts, guidelines=guidelines
     )
-    turn = GoldenTurn(row, number or 0, _question(row, "question", today), expect, _reference(row), response)
+    turn = GoldenTurn(row, number or 0, _question(row, "question", today), expect, response)
     return GoldenCase(row.text("question_id", needed=True), _labels(row), [turn])
 
 
@@ -84,22 +82,32 @@ def lost_zeros(expect: TurnExpect, answer: str) -> tuple[str, str] | None:
 
 
 def _expect(row: Row, **others: object) -> TurnExpect:
-    groups = [
-        [word for part in group.split("|") if (word := part.strip())] for group in _exact(row, KEYWORDS[1])
-    ]
-    lists = {column: _exact(row, column) for column in (KEYWORDS[0], KEYWORDS[2])}
-    for column, words in lists.items():
-        if any("|" in word for word in words):
+    every, groups, banned = ([part.split("|") for part in _keywords(row, column)] for column in KEYWORDS)
+    for column, synonyms in (KEYWORDS[0], every), (KEYWORDS[2], banned):
+        if any(len(words) > 1 for words in synonyms):
             row.problem(column, "| joins synonyms only in must_include_any; move them there, or split on ;")
-    fields = {"tools": [], "facts": [], "guidelines": [], "must_include_any": list(filter(None, groups))}
-    return TurnExpect.model_validate(fields | lists | others)
+    fields = {
+        KEYWORDS[0]: [words[0] for words in every if words[0]],
+        KEYWORDS[1]: [kept for words in groups if (kept := [word for word in words if word])],
+        KEYWORDS[2]: [words[0] for words in banned if words[0]],
+    }
+    return TurnExpect.model_validate({"tools": [], "facts": [], "guidelines": []} | fields | others)
 
 
-def _exact(row: Row, column: str, separator: str = ";") -> list[str]:
-    """Items that are matched as they are spelled."""
+def _keywords(row: Row, column: str) -> list[str]:
+    if (text := _as_typed(row, column)) in _BLANK:
+        return []
+    text = "".join(map(str.strip, re.split("([;|])", text.replace("；", ";").replace("｜", "|"))))
+    if "\n" in text:  # taken for one phrase, a list of banned words would never be found
+        row.problem(column, "a line break may or may not end a keyword; put a ; before it, or remove it")
+    return text.split(";")
+
+
+def _as_typed(row: Row, column: str) -> str:
+    """For a cell whose spelling matters."""
     if isinstance(cell := row.cell(column), Dated) or _EXPONENT.fullmatch(cell):
         row.problem(column, f"the spreadsheet made {cell} of what was typed; {AS_TEXT}")
-    return row.items(column, separator)
+    return row.text(column)
 
 
 def _tools(row: Row, column: str) -> list[str] | None:
@@ -108,16 +116,25 @@ def _tools(row: Row, column: str) -> list[str] | None:
         return None
     if text.casefold() in _NO_TOOLS:
         return []
-    names = (part.strip(" []\"'") for part in _TOOL_SEPARATOR.split(text))
-    return ["|".join(each.strip().removeprefix("mcp.") for each in name.split("|")) for name in names if name]
+    found = []
+    for part in _TOOL_SEPARATOR.split(_ARGUMENTS.sub("", text)):
+        names = [name.removeprefix("mcp.") for each in part.split("|") if (name := each.strip(" []\"'"))]
+        for name in names:
+            if not _TOOL_NAME.fullmatch(name):
+                row.problem(
+                    column, f"{shown(name, 40)} is not a tool's name; write names split on ;, or none"
+                )
+        found += ["|".join(names)] if names else []
+    return found
 
 
 def _recorded(row: Row, side: str) -> Recorded:
     written = row.word(f"{side}_rubric_score")
     points = float(found[1].replace(",", ".")) if (found := _POINTS.fullmatch(written)) else None
-    if written and (points is None or points > 10):
+    if written not in _BLANK and (points is None or points > 10):
         row.problem(f"{side}_rubric_score", f"{shown(written, 40)} is not a number from 0 to 10")
     tools = _tools(row, f"{side}_tools")
+    tools = tools and [name for names in tools for name in names.split("|")]
     return Recorded(row.text(f"{side}_response"), tools, row.whole(f"{side}_tokens"), points)
 
 
@@ -132,16 +149,3 @@ def _question(row: Row, column: str, today: date) -> str:
     return row.text(column, needed=True).replace(
         "{eval_date_kr}", f"{today.year}년 {today.month}월 {today.day}일"
     )
-
-
-def _reference(row: Row) -> list[Step]:
-    if not (text := row.text(REFERENCE)):
-        return []
-    try:
-        steps = parse_yaml(text.encode(), Path("its line")).data
-        return Turn.model_validate({"user": "-", "reference": steps}).reference
-    except BadInput as error:
-        row.problem(REFERENCE, str(error))
-    except ValidationError as error:
-        row.problem(REFERENCE, explain(error, Turn)[1])
-    return []

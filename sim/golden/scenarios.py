@@ -4,14 +4,21 @@ import hashlib
 import re
 from dataclasses import dataclass
 from itertools import pairwise
+from pathlib import Path
 from typing import Literal
 
+from pydantic import ValidationError
+
+from mock_mcp.errors import BadInput
 from mock_mcp.instance import tool_specs
 from mock_mcp.loading import load_world
 from sim.golden.cases import GoldenCase, GoldenSet, GoldenTurn
 from sim.golden.layouts import REFERENCE
-from sim.scenario.model import Expect, ExpectedEffect, Message, Range, Scenario, Turn
+from sim.scenario.explain import explain
+from sim.scenario.model import Expect, ExpectedEffect, Message, Range, Scenario, Step, Turn
 from sim.scenario.validate import GOLDEN_TAG, problems
+from sim.scenario.yaml_reader import parse_yaml
+from sim.tables import Row
 
 _SPEAKER = re.compile(r"\[\s*T(?:urn)?\s*\d+\s+([^]\n]{1,40})\]:?", re.IGNORECASE)
 
@@ -76,7 +83,9 @@ def _scenario(cases: list[GoldenCase], world: str, with_version: bool, graded_by
         looks_for=" ".join(filter(None, [*(c.intent for c in cases), *(t.expected_response for t in turns)])),
         world=world,
         history=pinned_messages(first.history),
-        turns=[Turn(user=[turn.question], reference=turn.reference, expect=turn.expect) for turn in turns],
+        turns=[
+            Turn(user=[turn.question], reference=_reference(turn.row), expect=turn.expect) for turn in turns
+        ],
         expect=Expect(effects=_allowed_effects(turns, world)),
     )
     for where, message in problems(scenario):
@@ -94,3 +103,16 @@ def _allowed_effects(turns: list[GoldenTurn], world: str) -> list[ExpectedEffect
     if not named & writes and all(turn.expect.tools or turn.expect.no_tool_call for turn in turns):
         return []
     return [ExpectedEffect(type=name, count=Range()) for name in loaded.effects]
+
+
+def _reference(row: Row) -> list[Step]:
+    if not (text := row.text(REFERENCE)):
+        return []
+    try:
+        steps = parse_yaml(text.encode(), Path("its line")).data
+        return Turn.model_validate({"user": "-", "reference": steps}).reference
+    except BadInput as error:
+        row.problem(REFERENCE, str(error))
+    except ValidationError as error:
+        row.problem(REFERENCE, explain(error, Turn)[1])
+    return []

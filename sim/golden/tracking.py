@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 from mock_mcp.events import Json
-from sim.golden.report import conclusion, reason_of
+from sim.golden.report import conclusion
 from sim.golden.result import Result
 from sim.golden.versions import Part
 from sim.tracking import Mode, log_run, tracking_uri
@@ -83,7 +83,7 @@ def _records(result: Result) -> Iterator[Json]:
     for at, case in enumerate(result.golden.cases):
         grades = {side: graded[at] for side, graded in result.grades.items()}
         tags = {"case_id": case.id, **case.labels} | {side: grade.mark for side, grade in grades.items()}
-        tags |= {f"{side}_reason": reason for side, grade in grades.items() if (reason := reason_of(grade))}
+        tags |= {f"{side}_reason": reason for side, grade in grades.items() if (reason := grade.explanation)}
         for turn in case.turns:
             expect = turn.expect.model_dump()
             expect |= {

@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -15,8 +15,11 @@ from sim.runs.folder import RUNS
 from sim.tables import Row
 
 FOLDER = RUNS / "golden-versions"
-_FLAGS = ("requires_non_pii", "no_tool_call")
-_NUMBERS = ("turn_no", "turn_index")
+_READERS: dict[str, Callable[[Row, str], object]] = {
+    **dict.fromkeys(["requires_non_pii", "no_tool_call"], Row.flag),
+    **dict.fromkeys(["turn_no", "turn_index"], Row.whole),
+}
+"""For the columns in which `Y` is `TRUE`, or `1.0` is `1`."""
 
 
 @dataclass(frozen=True)
@@ -78,13 +81,7 @@ def remember(parts: Iterable[Part]) -> None:
 
 def _content(row: Row, columns: list[str]) -> str:
     def value(column: str) -> object:
-        return (
-            row.flag(column)
-            if column in _FLAGS
-            else row.whole(column)
-            if column in _NUMBERS
-            else row.text(column)
-        )
+        return _READERS.get(column, Row.text)(row, column)
 
     return json.dumps([(column, held) for column in columns if (held := value(column))])
 

@@ -1,6 +1,6 @@
 """Judges a saved run. The rulings go in a file beside its episodes, which stay as they are."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, islice
 
 from pydantic import ValidationError
@@ -9,7 +9,7 @@ from mock_mcp.errors import BadInput
 from sim.checks.score import Score
 from sim.episode.files import write_atomically
 from sim.episode.record import Plain
-from sim.judges.cases import cases_of
+from sim.judges.cases import Case, cases_of
 from sim.judges.judge import Judge
 from sim.judges.stages import RULES, stage_questions
 from sim.runs.folder import Run
@@ -34,14 +34,21 @@ class Judged(Plain):
     flags: list[Flag]
 
 
+Conversation = tuple[str, Sequence[Case], Sequence[str]]
+"""An episode's name, its answers, and the rules that they are held to."""
+
+
 def judge_run(run: Run, judge: Judge, rules: Sequence[str] = RULES) -> None:
-    lines = []
-    episodes = run.episodes()
-    while batch := {episode.name: cases_of(episode) for episode in islice(episodes, BATCH)}:
-        questions = {name: stage_questions(cases, rules) for name, cases in batch.items()}
-        rulings = iter(judge.ask_all(chain.from_iterable(questions.values())))
-        for name, cases in batch.items():
-            scores = list(islice(rulings, len(questions[name])))
+    save_judged(run, judge_all(judge, ((each.name, cases_of(each), rules) for each in run.episodes())))
+
+
+def judge_all(judge: Judge, conversations: Iterable[Conversation]) -> Iterator[Judged]:
+    rest = iter(conversations)
+    while batch := list(islice(rest, BATCH)):
+        questions = [stage_questions(cases, rules) for _, cases, rules in batch]
+        rulings = iter(judge.ask_all(chain.from_iterable(questions)))
+        for (name, cases, _), asked in zip(batch, questions, strict=True):
+            scores = list(islice(rulings, len(asked)))
             answers = {case.exchange: case.answer for case in cases}
             flags = [
                 Flag(
@@ -52,8 +59,11 @@ def judge_run(run: Run, judge: Judge, rules: Sequence[str] = RULES) -> None:
                 for s in scores
                 if (s.name, s.status) == ("compliance", "fail")
             ]
-            judged = Judged(episode=name, judge=judge.model, scores=scores, flags=flags)
-            lines.append(judged.model_dump_json(exclude_defaults=True).encode() + b"\n")
+            yield Judged(episode=name, judge=judge.model, scores=scores, flags=flags)
+
+
+def save_judged(run: Run, judged: Iterable[Judged]) -> None:
+    lines = (each.model_dump_json(exclude_defaults=True).encode() + b"\n" for each in judged)
     write_atomically(run.path / FILE, b"".join(lines))
 
 

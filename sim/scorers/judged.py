@@ -11,7 +11,7 @@ from mlflow.genai.scorers import Scorer, scorer
 from mock_mcp.events import Json
 from sim.judges import RULES, Case, Judge, Question, cases_of, prompts, stages
 from sim.scorers.feedback import feedback_of
-from sim.traces.read import earlier_turns, episode_of, expectations_of, started
+from sim.traces.read import earlier_turns, episode_of, expectations_of, listed, started
 
 _shared = cache(Judge)
 """One judge for each model, so that it is calibrated once."""
@@ -80,11 +80,13 @@ def case_of(
     earlier: Sequence[Trace] = (),
 ) -> Case | None:
     """None for a trace with no answer."""
-    episode = episode_of(trace, inputs, outputs, expectations, earlier)
+    episode = episode_of(trace, inputs, outputs, earlier)
     expected = expectations_of(trace, expectations)
     for case in cases_of(episode):
         return replace(
             case,
+            facts=listed(expected, "expected_facts"),
+            guidelines=listed(expected, "guidelines"),
             expected_response=str(expected.get("expected_response") or ""),
             intent=str(expected.get("expected_intent") or ""),
             exchange=None,

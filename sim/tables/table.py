@@ -114,9 +114,10 @@ class Row:
         if isinstance(cell := self.cell(column), Unreadable):
             self.problem(column, cell)
             return ""
-        text = cell.strip()
-        if needed and not text:
-            self.problem(column, "it is empty; fill it in")
+        if not (text := cell.strip()):
+            if needed:
+                self.problem(column, "it is empty; fill it in")
+            return ""
         text = text.replace("\r\n", "\n").replace("\r", "\n").replace("\u00a0", " ")
         return unicodedata.normalize("NFC", text)
 
@@ -128,14 +129,16 @@ class Row:
         text = self.text(column)
         return [item for part in text.split(separator) if (item := part.strip())] if text else []
 
-    def flag(self, column: str, *, needed: bool = False) -> bool | None:
-        text = self.word(column, needed=needed)
+    def flag(self, column: str) -> bool | None:
+        text = self.word(column)
         if text and text not in _FLAGS:
             self.problem(column, f"{shown(text, 40)} is neither true nor false; write TRUE or FALSE")
         return _FLAGS.get(text)
 
     def whole(self, column: str, *, needed: bool = False) -> int | None:
         text = self.word(column, needed=needed)
+        if text.isdecimal() and len(text) < 16:
+            return int(text)
         if number := _WHOLE.fullmatch(text):
             return int(re.sub(r"\D", "", number[1]))
         if text:

@@ -24,12 +24,11 @@ def episode_of(
     trace: Trace | None,
     inputs: Any = None,
     outputs: Any = None,
-    expectations: Json | None = None,
     earlier: Sequence[Trace] = (),
 ) -> Episode:
     """The trace is the last exchange. What is known of earlier turns comes before it, with no answer.
 
-    `inputs`, `outputs` and `expectations`, as `mlflow.genai.evaluate` passes them, win over the trace's own.
+    `inputs` and `outputs`, as `mlflow.genai.evaluate` passes them, win over the trace's own.
     """
     spans = trace.data.spans if trace else []
     if root := _root(spans):
@@ -46,7 +45,7 @@ def episode_of(
     if answer is not None:
         events.append(Answer(turn=1, text=answer))
     duration = trace.info.execution_duration if trace else None
-    turn = Turn.model_construct(user=[question], expect=expect_of(trace, expectations))
+    turn = Turn.model_construct(user=[question])
     return Episode(
         scenario=Scenario.model_construct(id="trace", turns=[turn], history=history),
         events=events,
@@ -227,14 +226,19 @@ def _unwrap(output: Any) -> tuple[Any, bool]:
             output = structured
         elif isinstance(output.get("content"), list):
             output = output["content"]
+    if isinstance(output, dict) and list(output) == ["result"]:  # how MCP servers wrap what is no object
+        output = output["result"]
     if isinstance(output, list) and output and all(map(_is_block, output)):
-        output = _text(output)
-    if isinstance(output, str):
-        try:
-            return json.loads(output), is_error
-        except (ValueError, RecursionError):
-            pass
-    return output, is_error
+        blocks = [_parsed(block.get("text", "")) for block in output]  # joined, two numbers would become one
+        return blocks[0] if len(blocks) == 1 else blocks, is_error
+    return _parsed(output), is_error
+
+
+def _parsed(value: Any) -> Any:
+    try:
+        return json.loads(value) if isinstance(value, str) else value
+    except (ValueError, RecursionError):
+        return value
 
 
 def _usage(trace: Trace) -> Usage | None:
@@ -251,17 +255,19 @@ def _usage(trace: Trace) -> Usage | None:
     )
 
 
+def listed(expectations: Json, key: str) -> list[Any]:
+    value = expectations.get(key)
+    values = value if isinstance(value, list | tuple) else [value] if isinstance(value, str) else []
+    return list(filter(None, values))
+
+
 def expect_of(trace: Trace | None, given: Json | None = None) -> TurnExpect:
-    expectations = expectations_of(trace, given)
-
-    def listed(key: str) -> list[Any]:
-        value = expectations.get(key)
-        return list(value) if isinstance(value, list | tuple) else [value] if isinstance(value, str) else []
-
-    names = [call["name"] if isinstance(call, dict) else call for call in listed("expected_tool_calls")]
-    return TurnExpect(
-        tools=["|".join(map(tool_name, name.split("|"))) for name in names if name],
-        no_tool_call=str(expectations.get("no_tool_call")).lower() in ("true", "1"),
-        facts=list(filter(None, listed("expected_facts"))),
-        guidelines=list(filter(None, listed("guidelines"))),
-    )
+    """The tools that it should have called."""
+    expected = expectations_of(trace, given)
+    names = [
+        call["name"] if isinstance(call, dict) else call for call in listed(expected, "expected_tool_calls")
+    ]
+    if (no_tool_call := str(expected.get("no_tool_call")).lower() in ("true", "1")) and names:
+        raise ValueError("no_tool_call contradicts expected_tool_calls; clear one of them")
+    tools = ["|".join(map(tool_name, name.split("|"))) for name in names]
+    return TurnExpect(tools=tools, no_tool_call=no_tool_call)

@@ -19,6 +19,7 @@ from sim.report.stages import StageTable, table_of
 from sim.scorers.code import grounding_score
 from sim.scorers.feedback import feedback_of, figure
 from sim.scorers.judged import case_of
+from sim.tables.write import check_new
 from sim.traces.read import calls_of, case_texts, earlier_turns, episode_of, expect_of
 from sim.tracking import people
 from sim.tracking.place import tracking_uri, without_password
@@ -67,7 +68,7 @@ def score_traces(
     export: Path | None = None,
 ) -> Scored:
     if export:
-        people.check_export(export)
+        check_new(export, (".xlsx", ".csv"))
     total: stages.Tally = {}
     flags, drafts, confirmed = [], [], 0
     with connect(tracking_uri(), create=False) as store:

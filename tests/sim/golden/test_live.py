@@ -10,6 +10,7 @@ from golden_sets import ROW, SAMPLES, STAGE_SAMPLES, command, verdicts, write_cs
 import sim
 from sim.compare import compare
 from sim.golden import grade, load_set
+from sim.judges import Judge
 
 ASKED = {name: value for name, value in ROW.items() if name != "candidate_response"}
 STAGE = {"version": "v1", "question_id": "Q", "question": "안녕", "expected_facts": "인사한다"}
@@ -94,6 +95,44 @@ def test_a_turn_is_asked_on_its_pinned_history():
     assert result.grades["candidate"][0].mark == "fail"
 
 
+@pytest.mark.parametrize(
+    "history",
+    [
+        "[T1 User] 시세 [T1 Tool] price=71500 [T1 Assistant] 타이머를 맞췄어요.",
+        "앞서 가격이 71,500원이라고 안내함",
+    ],
+)
+@pytest.mark.parametrize(
+    ("answer", "mark"),
+    [("네, 71,500원이에요.", "pass"), ("네, 98,765원이에요.", "fail"), ("네, 타이머를 맞췄어요.", "pass")],
+)
+def test_pinned_history_is_evidence_also_when_scored_again(history, answer, mark):
+    row = ASKED | {"must_include_all": "네", "prior_turns_context": history}
+    result = grade(load_set(write_csv(row)), agent=listener([], answer))
+    assert result.grades["candidate"][0].mark == mark
+    assert command("score", result.run.path, "--json")[1]["verdicts_changed"] == 0
+
+
+def test_a_question_and_a_conversation_may_share_an_id():
+    talk = write_csv(TURN | {"question_id": "Q", "turn_no": 1, "question": "q"}, name="multi.csv")
+    assert [case.id for case in load_set(write_csv(STAGE), talk).cases] == ["Q", "Q.multi-turn"]
+
+
+def test_a_compliance_judge_that_breaks_leaves_the_set_incomplete(monkeypatch):
+    sound = judge_that_fails()
+    with FakeOpenAI(lambda request: "?" if "별난 규칙" in str(request) else sound(request)) as endpoint:
+        endpoint.use(monkeypatch)
+        golden = load_set(
+            write_csv(STAGE), write_csv({"version": "v1", "rule": "별난 규칙"}, name="rules.csv")
+        )
+        result = grade(golden, agent=listener([]), judge=Judge("openai:/j"))
+    assert (result.grades["candidate"][0].mark, result.status, sim.decide(result.run).status) == (
+        "pass",
+        3,
+        3,
+    )
+
+
 def test_a_session_with_nothing_pinned_is_played_whole_even_when_filtered():
     rows = [
         ASKED | {"case_id": n, "session_id": "s", "turn_index": n, "user_input": n, "slice": n}
@@ -138,6 +177,7 @@ def test_a_models_tokens_are_set_against_the_recorded_baseline(monkeypatch):
         ([STAGE | {"no_tool_call": "Y", "expected_tool_calls": "mcp.screen"}], "row 2, column no_tool_call"),
         ([STAGE | {"requires_non_pii": "maybe"}], "row 2, column requires_non_pii"),
         ([STAGE | {"expected_tool_calls": "mcp.scren"}], 'row 2, column expected_tool_calls.*"screen"'),
+        ([STAGE | {"scripted_reference": "- {call: get_quote}"}], "row 2, column scripted_reference"),
         ([TURN | {"turn_no": n, "question": "q"} for n in (1, 3)], "row 3, column turn_no"),
     ],
 )

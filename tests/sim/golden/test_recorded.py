@@ -3,6 +3,7 @@ from pathlib import Path
 import pytest
 from fake_openai import FakeOpenAI, judge_that_fails
 from golden_sets import ROW, SAMPLES, command, grid, verdicts, write_book, write_csv
+from mlflow_store import mlflow, store  # noqa: F401
 from openpyxl import load_workbook
 
 from sim import BadInput
@@ -46,6 +47,12 @@ def test_the_sample_workbook_is_kept():
         (ROW | {"expected_tools": "get_quote", "candidate_tools": "none"}, "fail"),
         (ROW | {"expected_tools": "mcp.get_quote", "candidate_tools": "screen; get_quote"}, "pass"),
         (ROW | {"expected_tools": "none", "candidate_tools": "screen"}, "fail"),
+        (ROW | {"expected_tools": "a; b; c; d", "candidate_tools": "a(x=1, y=2) -> b | mcp.c → d"}, "pass"),
+        (ROW | {"expected_tools": "a|b", "candidate_tools": '["b"]'}, "pass"),
+        (ROW | {"expected_tools": "a", "candidate_tools": "-"}, "fail"),
+        (ROW | {"expected_tools": "-", "candidate_tools": "a", "must_include_any": "-"}, "pass"),
+        (ROW | {"must_not_include": "사세요；이에요"}, "fail"),
+        (ROW | {"must_not_include": "사세요;\n이에요;"}, "fail"),
         (HYBRID, "not judged"),
         (HYBRID | {"candidate_rubric_score": 8}, "pass"),
         (HYBRID | {"candidate_rubric_score": "7.5"}, "fail"),
@@ -90,7 +97,9 @@ def test_every_broken_rule_is_listed_with_its_row_and_column():
         ROW | {"case_id": "E", "candidate_rubric_score": "80%"},
         ROW | {"case_id": "F", "must_include_all": 5930, "candidate_response": "코드는 005930"},
         ROW | {"case_id": "G", "must_not_include": "사세요|파세요"},
-        ROW | {"case_id": "", "scripted_reference": "- {call: get_quote}"},
+        ROW | {"case_id": ""},
+        ROW | {"case_id": "I", "must_not_include": "사세요\n파세요"},
+        ROW | {"case_id": "J", "expected_tools": "N/A"},
     ]
     with pytest.raises(BadInput) as error:
         load_set(write_book(grid(*rows)))
@@ -102,7 +111,8 @@ def test_every_broken_rule_is_listed_with_its_row_and_column():
         "7, column must_include_all",
         "8, column must_not_include",
         "9, column case_id",
-        "9, column scripted_reference",
+        "10, column must_not_include",
+        "11, column expected_tools",
     ]
 
 
@@ -142,6 +152,10 @@ def test_results_go_to_a_new_workbook_in_which_text_stays_text():
         command("golden", "out.xlsx", "--results", "out.xlsx")
 
 
+def test_a_side_with_tokens_and_no_responses_is_named():
+    assert "No baseline_response" in load_set(write_csv(ROW | {"baseline_tokens": 5})).notes[0]
+
+
 def test_filters_are_counted_and_results_broken_down():
     rows = [
         ROW | {"case_id": name, "slice": name[0], "requires_non_pii": flag}
@@ -165,12 +179,10 @@ def test_a_used_version_is_never_edited():
             command("golden", write_csv(*rows))
 
 
+@pytest.mark.usefixtures("store")
 def test_mlflow_has_the_sets_identity_and_holds_it_to_its_version(tmp_path, monkeypatch):
-    from mlflow import MlflowClient
-
-    monkeypatch.setenv("MLFLOW_TRACKING_URI", uri := f"sqlite:///{tmp_path}/shared.db")
     _, document = command("golden", write_csv(BOTH | {"version": "v1"}), "--json", mlflow="auto")
-    client = MlflowClient(uri)
+    client = mlflow.MlflowClient()
     (run,) = client.search_runs([client.get_experiment_by_name("episode-sim").experiment_id])
     tags = [run.data.tags[f"golden_{name}"] for name in ("set", "version", "hash")]
     assert tags == ["set", "v1", document["versions"]["v1"]]

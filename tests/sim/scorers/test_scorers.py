@@ -57,11 +57,26 @@ def test_a_figure_from_an_earlier_turn_of_the_same_session_is_grounded():
         ({"content": [{"type": "text", "text": "boom"}], "isError": True}, False),
         ({"content": [], "structuredContent": DOWN}, False),
         ({"content": "boom", "tool_call_id": "1", "status": "error"}, False),
+        ({"content": [], "structuredContent": {"result": json.dumps(DOWN)}}, False),
         (TimeoutError("no reply"), False),
     ],
 )
 def test_a_tool_result_is_read_in_any_wrapping(result, ok):
     assert scorers.tool_response_ok(trace=chat("?", "!", result)).value is ok
+
+
+def test_figures_in_separate_blocks_stay_apart():
+    blocks = [{"type": "text", "text": json.dumps({"price": price})} for price in (71500, 182000)]
+    assert scorers.numeric_grounding(trace=chat("얼마야?", "182,000원이에요.", blocks)).value is True
+
+
+def test_expectations_that_contradict_each_other_break_only_their_own_scorer():
+    trace = chat(
+        "얼마야?", "71,500원이에요.", QUOTE, no_tool_call=True, expected_tool_calls=["mcp.get_quote"]
+    )
+    assert scorers.numeric_grounding(trace=trace).value is True
+    with pytest.raises(ValueError, match="contradicts"):
+        scorers.expected_tools_called(trace=trace)
 
 
 def test_answers_are_scored_without_any_trace():
