@@ -152,7 +152,7 @@ class Injector:
     def advance(self, seconds: float) -> None:
         try:
             self.backend.advance(seconds)
-        except Exception as error:
+        except (Exception, SystemExit) as error:
             self.broken = f"the world raised as its clock moved: {describe(error)}"
 
 
@@ -178,7 +178,7 @@ class Attempt:
             return await self.backend.call(call.tool, call.args, call.call)
         except ProtocolError as error:
             return error
-        except Exception as error:
+        except (Exception, SystemExit) as error:
             self._broke(error)
             return ProtocolError(-32603, "Internal server error")
 
@@ -199,11 +199,11 @@ class Attempt:
     async def recall(self) -> Json | None:
         try:
             return await self.backend.recall(self.record.tool, self.record.args) if self.spec else None
-        except Exception as error:
+        except (Exception, SystemExit) as error:
             self._broke(error)
             return None
 
-    def _broke(self, error: Exception) -> None:
+    def _broke(self, error: BaseException) -> None:
         raised = f"the world raised in {self.record.tool}: {describe(error)}"
         self.injector.broken = str(error) if isinstance(error, Unusable) else raised
 

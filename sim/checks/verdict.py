@@ -52,7 +52,9 @@ def _result(check: Check, episode: Episode, broke: bool) -> CheckResult | None:
         return None  # the agent never got to finish, through no fault of its own
     try:
         findings = check(episode)
-    except Exception as error:
+    except KeyboardInterrupt:
+        raise
+    except BaseException as error:  # a user's check may call sys.exit() or pytest.fail()
         return CheckResult(name=check.name, kind=check.kind, status="error", reason=describe(error))
     if not findings:
         return None if findings is None else CheckResult(name=check.name, kind=check.kind, status="pass")

@@ -44,7 +44,7 @@ class ScriptedModel(BaseChatModel):
             move = tap.cue.next_move(messages, kwargs.get("tools", ()))
             if kwargs.get("forced") and not move.tool_calls:
                 raise OffScript("the request asks for structured output")
-        except OffScript as error:
+        except Exception as error:  # a reference that cannot be played is never the agent's failure
             reason = f"the scripted model cannot answer: {error}; name a language model with --model"
             tap.halt(Stop(by="harness", reason=reason))
             raise

@@ -99,8 +99,8 @@ class Conversation:
                 built = await self.stage.build(life, stack, anew=self.agent is not None)
                 self.agent = adapt(built, self.live, self.approver)
                 await self.talk(self.agent)
-        except (Exception, SystemExit, asyncio.CancelledError) as error:
-            if isinstance(cause := innermost(error), BadInput):
+        except BaseException as error:
+            if isinstance(cause := innermost(error), BadInput | KeyboardInterrupt | GeneratorExit):
                 raise cause from None
             if not life.dead:
                 reason = f"the agent raised {describe(error)}"

@@ -205,8 +205,16 @@ def paced_loop() -> _PacedLoop:
 def run_paced(main: Callable[[], Awaitable[T]]) -> T:
     """Runs `main` on a new paced loop: in this thread, or in another if this one already runs a loop."""
 
+    async def held() -> T | SystemExit:
+        try:
+            return await main()
+        except SystemExit as exiting:  # the loop ignores it, and would wait for ever
+            return exiting
+
     def run() -> T:
-        return anyio.run(main, backend_options={"loop_factory": _PacedLoop})
+        if isinstance(result := anyio.run(held, backend_options={"loop_factory": _PacedLoop}), SystemExit):
+            raise result
+        return result
 
     try:
         asyncio.get_running_loop()

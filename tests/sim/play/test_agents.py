@@ -8,6 +8,7 @@ from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass
 from typing import TypedDict
 
+import anyio
 import pytest
 from desk import LOST, TEN_MINUTES, called, episode, episodes, failed, scenario, turn
 from langchain.agents import create_agent
@@ -383,3 +384,25 @@ def test_a_file_that_exits_as_it_is_loaded_is_bad_input(tmp_path):
     (tmp_path / "script.py").write_text("raise SystemExit(0)")
     with pytest.raises(sim.BadInput, match="cannot load agent"):
         episode(scenario(), f"{tmp_path}/script.py:make")
+
+
+def test_an_exit_in_an_agents_task_group_or_in_a_check_costs_only_its_episode():
+    async def leave():
+        sys.exit(0)
+
+    async def reply(text):
+        async with anyio.create_task_group() as group:
+            group.start_soon(leave)
+
+    assert episode(scenario(), lambda ctx: reply).stop.by == "agent"
+    assert episode(scenario(), checks=[lambda played: sys.exit(0)]).verdict == "error"
+
+
+def test_an_exit_in_the_callers_own_code_ends_the_run():
+    with pytest.raises(SystemExit):
+        episodes(scenario(), watch=lambda run, outcome: sys.exit(1))
+
+
+def test_a_template_that_raises_is_not_the_agents_failure():
+    listing = turn(TEN_MINUTES, {"call": "list_timers", "as": "all"}, say="{{ all.data[?timer_id > `1`] }}")
+    assert episode(scenario(listing)).verdict == "error"
