@@ -1,6 +1,8 @@
 """Makes one golden set of the tables in some files or a database."""
 
-from collections.abc import Iterable, Sequence
+import gc
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from datetime import date
 from itertools import pairwise
 from pathlib import Path
@@ -18,6 +20,19 @@ class IsPlans(BadInput):
     """The tables are fixed-prompt plans."""
 
 
+@contextmanager
+def _without_collection() -> Iterator[None]:
+    """What loading makes is kept, and searching it for garbage took two fifths of the time."""
+    was_on = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_on:
+            gc.enable()
+
+
+@_without_collection()
 def load_set(
     *sources: str | Path, tables: Sequence[str] = (), name: str | None = None, today: date | None = None
 ) -> GoldenSet:

@@ -135,7 +135,8 @@ def _recorded(row: Row, side: str) -> Recorded:
         row.problem(f"{side}_rubric_score", f"{shown(written, 40)} is not a number from 0 to 10")
     tools = _tools(row, f"{side}_tools")
     tools = tools and [name for names in tools for name in names.split("|")]
-    return Recorded(row.text(f"{side}_response"), tools, row.whole(f"{side}_tokens"), points)
+    tokens = None if row.text(f"{side}_tokens") in _BLANK else row.whole(f"{side}_tokens")
+    return Recorded(row.text(f"{side}_response"), tools, tokens, points)
 
 
 def _labels(row: Row) -> dict[str, str]:
