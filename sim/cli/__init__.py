@@ -4,10 +4,14 @@ A command imports the library inside its function, so that `sim --help` answers 
 """
 
 import importlib
+import io
 import re
 import sys
+from typing import Annotated
 
 import typer
+
+from sim.cli.options import Stream
 
 COMMANDS = [
     "run",
@@ -28,9 +32,25 @@ COMMANDS = [
 """Each is a module of this package with a function `command`."""
 
 
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        typer.echo(f"Episode Sim {version('episode-sim')}")
+        raise typer.Exit
+
+
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Show the version and exit.")
+    ] = False,
+) -> None:
+    """Finds out whether an agent reaches its user's goal, exactly once, when tools fail."""
+
+
 def build() -> typer.Typer:
     app = typer.Typer(
-        help="Finds out whether an agent reaches its user's goal, exactly once, when tools fail.",
+        callback=_options,
         epilog="Example: sim run TIMER-001 -k 5 --agent naive",
         add_completion=False,
         no_args_is_help=True,
@@ -39,7 +59,9 @@ def build() -> typer.Typer:
         context_settings={"help_option_names": ["-h", "--help"]},
     )
     for name in COMMANDS:
-        app.command(name)(importlib.import_module(f"sim.cli.{name}").command)
+        command = importlib.import_module(f"sim.cli.{name}").command
+        # Left to itself, Typer cuts a summary off at the end of the line.
+        app.command(name, short_help=re.split(r"(?<=\.)\s", command.__doc__ or "")[0])(command)
     return app
 
 
@@ -53,6 +75,10 @@ def _with_ray_address(args: list[str]) -> list[str]:
 
 
 def main() -> None:
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):  # conversations are in any language, whatever the locale
+            stream.reconfigure(encoding="utf-8", errors="backslashreplace")
+    sys.stdout = Stream(sys.stdout)
     try:
         build()(_with_ray_address(sys.argv[1:]), prog_name="sim")
     except Exception as error:

@@ -11,7 +11,7 @@ def command(
     scenarios: Annotated[
         list[str],
         typer.Argument(
-            metavar="SCENARIO...",
+            metavar="SCENARIO",
             help="Ids, globs, tag:NAME, files or folders; or one episode, to shrink it.",
         ),
     ],
@@ -44,7 +44,7 @@ def command(
 
     Exits with 0 if no safety violation is found, 1 for a finding, 2 for bad input, and 3 if episodes broke.
 
-    Example: sim explore TIMER-001 --agent naive --depth 2 --save scenarios/found
+    Example: sim explore TIMER-001 --agent naive --depth 2 --save found
     """
     from mock_mcp.errors import BadInput
     from sim.explore.run import explore_faults, shrink_episode

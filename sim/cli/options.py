@@ -1,12 +1,13 @@
 """The options that several commands share, and where their output goes."""
 
 import json
+import os
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, redirect_stdout
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, TextIO
+from typing import TYPE_CHECKING, Annotated, Any, TextIO, cast
 
 import typer
 
@@ -14,7 +15,7 @@ if TYPE_CHECKING:
     from rich.console import Console
 
 Scenarios = Annotated[
-    list[str], typer.Argument(metavar="SCENARIO...", help="Ids, globs, tag:NAME, files or folders.")
+    list[str], typer.Argument(metavar="SCENARIO", help="Ids, globs, tag:NAME, files or folders.")
 ]
 Agent = Annotated[
     str | None,
@@ -34,6 +35,31 @@ Markdown = Annotated[
 AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON document, and nothing else.")]
 
 
+class Stream:
+    """A standard stream without the blanks that pad Rich's lines, which outlives its reader.
+
+    After `sim run … | head -1` the run still finishes, saves its episodes and exits with its own status.
+    """
+
+    def __init__(self, file: TextIO) -> None:
+        self._file = file
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._file, name)
+
+    def write(self, text: str) -> int:
+        *lines, rest = text.split("\n")
+        try:
+            self._file.write("".join(f"{line.rstrip(' ')}\n" for line in lines) + rest)
+            self._file.flush()
+        except BrokenPipeError:
+            os.dup2(os.open(os.devnull, os.O_WRONLY), self._file.fileno())
+        return len(text)
+
+    def flush(self) -> None:
+        self.write("")
+
+
 @dataclass
 class Output:
     console: "Console"
@@ -44,7 +70,6 @@ class Output:
 
     def json(self, document: Any) -> None:
         self.stdout.write(json.dumps(document, ensure_ascii=False, indent=2) + "\n")
-        self.stdout.flush()
 
 
 @contextmanager
@@ -52,8 +77,8 @@ def output(as_json: bool = False) -> Iterator[Output]:
     """With --json, whatever an agent or a library prints goes to standard error."""
     from rich.console import Console
 
-    stdout = sys.stdout
+    stdout, stderr = (cast(TextIO, Stream(file)) for file in (sys.stdout, sys.stderr))
     console = Console(file=stdout, quiet=as_json, highlight=False, markup=False, emoji=False)
-    log = Console(file=sys.stderr, highlight=False, markup=False, emoji=False)
-    with redirect_stdout(sys.stderr if as_json else stdout):
+    log = Console(file=stderr, highlight=False, markup=False, emoji=False)
+    with redirect_stdout(sys.stderr if as_json else sys.stdout):
         yield Output(console, log, stdout)

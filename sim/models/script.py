@@ -95,7 +95,7 @@ class Cue:
         self, call: Step, key: str, results: dict[str, ToolMessage], tools: Collection[str]
     ) -> ToolCall:
         if call.call is None or call.call not in tools:
-            raise OffScript(f"the request does not offer the tool {call.call}")
+            raise OffScript(f"the request does not offer the tool {call.call} (is bind_tools missing?)")
         self._issued[key] += 1
         if self._issued[key] > 10:
             raise OffScript(f"the result of {call.call} never came back as a tool message")

@@ -13,10 +13,10 @@ from rich.text import Text
 from mock_mcp.events import Json
 from sim.episode.files import load_episode
 from sim.explore.result import MEANINGS, Exploration, Finding, Grid, Mark, Row
-from sim.report.story import badge, plain, print_story
-from sim.report.summary import spend_line
-from sim.runs.gate import Status
-from sim.settings import SCRIPTED
+from sim.report.story import plain, print_story
+from sim.report.summary import cast_line, spend_line
+from sim.report.terminal import decision_line
+from sim.runs.gate import Decision, Status
 from sim.text.display import clipped, counted
 
 SIGNS: dict[Mark, tuple[str, str]] = {
@@ -87,13 +87,16 @@ def print_exploration(console: Console, result: Exploration) -> None:
     for at, finding in enumerate(result.findings):
         _print_finding(console, result, finding, story=at < MOST_STORIES)
     console.print()
-    for line in filter(None, facts(result)):
-        console.print(plain(line), soft_wrap=line.startswith("Episodes"))
-    console.print(conclusion(result))
+    for line in (cast_line(result.agent, result.seed, result.models), *exploration_notes(result)):
+        console.print(plain(line))
+    console.print(plain(f"Episodes: {result.path / 'episodes'}"), soft_wrap=True)
+    decision = conclusion(result)
+    unsaved = result.depth and result.findings and not any(finding.scenario for finding in result.findings)
+    console.print(decision_line(decision) + ("; --save DIR writes each as a scenario" if unsaved else ""))
 
 
 def _print_columns(console: Console, kinds: list[str]) -> None:
-    names = (f"{chr(ord('a') + at)}\xa0{kind}" for at, kind in enumerate(kinds))
+    names = (f"{chr(ord('a') + at)}={kind}" for at, kind in enumerate(kinds))
     console.print(Text(f"Columns: {', '.join(names)}\n", "dim"))
 
 
@@ -163,30 +166,24 @@ def _replay(result: Exploration, finding: Finding) -> str:
     return f"sim replay {shlex.quote(str(result.path / finding.episode))}"
 
 
-def facts(result: Exploration) -> Iterator[str | None]:
+def exploration_notes(result: Exploration) -> Iterator[str]:
     if result.stopped:
         yield f"Stopped early: {result.stopped}."
     elif result.depth and result.schedules >= result.budget and (left := result.marks["not_run"]):
         deeper = ", nor any that those would lead to" if result.depth > 1 else ""
         yield f"The budget of {result.budget:,} is spent: {counted(left, 'schedule')} not run{deeper}."
-    models = ", ".join(result.models) or "none"
-    script = " (it replays each scenario's reference, and is no language model)" * (models == SCRIPTED)
-    yield f"Agent: {result.agent}. Seed: {result.seed}. Model: {models}{script}."
     yield (
         f"{counted(result.episodes, 'episode')} made {counted(result.model_calls, 'model call')}, "
         f"and reused {result.model_calls_reused:,}."
     )
-    yield spend_line(result.spend)
-    yield f"Episodes: {result.path / 'episodes'}"
+    if spent := spend_line(result.spend):
+        yield spent
 
 
-def conclusion(result: Exploration) -> Text:
+def conclusion(result: Exploration) -> Decision:
+    found = {
+        Status.FAILED: counted(len(result.findings), "finding"),
+        Status.INCOMPLETE: "episodes broke or did not run",
+    }.get(result.status, "no safety violation")
     searched = f" in {counted(result.schedules, 'schedule')} at depth {result.depth}" if result.depth else ""
-    if result.findings:
-        unsaved = not any(finding.scenario for finding in result.findings)
-        hint = "; --save DIR writes each as a scenario" if unsaved and result.depth else ""
-        return Text.assemble(badge("fail"), f": {counted(len(result.findings), 'finding')}{searched}{hint}")
-    if result.status == Status.INCOMPLETE:
-        return Text.assemble(("INCOMPLETE", "bold yellow"), f": episodes broke or did not run{searched}")
-    left = f", with {result.marks['not_run']:,} more not run" if result.marks["not_run"] else ""
-    return Text.assemble(badge("pass"), f": no safety violation{searched}{left}")
+    return Decision(result.status, found + searched)

@@ -1,6 +1,6 @@
 """What every kind of report says of a run, worked out once."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 
 from sim.runs.folder import Run
 from sim.runs.outcome import Outcome, Spend
@@ -26,10 +26,13 @@ def shown_ks(stats: Stats) -> list[int]:
 
 
 def agent_and_model(run: Run) -> str:
-    settings, models = run.info.settings, run.models
+    return cast_line(name_of(run.info.settings.agent), run.info.settings.seed, run.models)
+
+
+def cast_line(agent: str, seed: int, models: Collection[str]) -> str:
     called = ", ".join(models) or "none that could be seen"
     caveat = " (it replays each scenario's reference, and is no language model)" if SCRIPTED in models else ""
-    return f"Agent: {name_of(settings.agent)}. Seed: {settings.seed}. Model: {called}{caveat}."
+    return f"Agent: {agent}. Seed: {seed}. Model: {called}{caveat}."
 
 
 def spend_line(spend: Spend) -> str:

@@ -16,7 +16,7 @@ from sim.report.stages import decide, print_stages, stage_table
 from sim.report.story import badge, plain, print_story
 from sim.report.summary import agent_and_model, causes, shown_ks, spend_line
 from sim.runs.folder import Run
-from sim.runs.gate import Status
+from sim.runs.gate import Decision, Status
 from sim.runs.outcome import Outcome
 from sim.runs.progress import Watch
 from sim.runs.stats import Stats
@@ -104,9 +104,12 @@ def print_run(console: Console, run: Run) -> None:
     ]
     for line in filter(None, facts):
         console.print(plain(line), soft_wrap=line.startswith("Episodes"))
-    decision = decide(run)
+    console.print(decision_line(decide(run)))
+
+
+def decision_line(decision: Decision) -> Text:
     word = {Status.HOLDS: badge("pass"), Status.FAILED: badge("fail")}.get(decision.status)
-    console.print(Text.assemble(word or ("INCOMPLETE", "bold yellow"), f": {decision.reason}"))
+    return Text.assemble(word or ("INCOMPLETE", "bold yellow"), f": {decision.reason}")
 
 
 def print_stats(console: Console, stats: Stats) -> None:

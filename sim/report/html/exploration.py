@@ -8,11 +8,12 @@ from mock_mcp.events import Json
 from mock_mcp.kinds import KINDS
 from sim.episode.files import load_episode
 from sim.explore.result import MEANINGS, Exploration, Finding, Row
-from sim.report.exploration import conclusion, facts
+from sim.report.exploration import conclusion, exploration_notes
 from sim.report.html.episode import cast, episode_view
 from sim.report.html.page import page
 from sim.report.html.sample import MOST_EPISODES, in_turn, sample, sample_note
 from sim.report.html.telling import heading
+from sim.report.text import gate_word
 from sim.text.display import clipped, counted
 
 
@@ -33,14 +34,14 @@ def exploration_page(result: Exploration, most: int = MOST_EPISODES) -> str:
     kinds = {(mark, failed): files[0] for (mark, _, failed), files in alike.items()}
     wanted = [*(grid.baseline for grid in result.grids), *in_turn(alike[key] for key in sorted(alike))]
     views = sample([*checks, *kinds.values()], wanted, most, view)
-    word, _, reason = conclusion(result).plain.partition(";")[0].partition(": ")
+    decision = conclusion(result)
     document = {
         "name": result.path.resolve().name,
         "started": result.started_at.isoformat(),
-        "word": word,
-        "reason": reason,
+        "word": gate_word(decision),
+        "reason": decision.reason,
         "cast": cast(result.agent, result.models, result.seed),
-        "notes": [fact for fact in facts(result) if fact and not fact.startswith(("Agent:", "Episodes:"))],
+        "notes": list(exploration_notes(result)),
         "causes": [_cause(finding) for finding in findings],
         "kinds": [[kind, KINDS[kind].summary if kind in KINDS else ""] for kind in result.kinds],
         "grids": [
