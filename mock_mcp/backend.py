@@ -10,6 +10,8 @@ from pydantic_core import to_json
 from mock_mcp.events import Json
 
 KEY = "idempotency_key"
+MAX_RESULT = 16_000_000
+MAX_DEPTH = 64
 
 
 @dataclass(frozen=True)
@@ -72,6 +74,18 @@ def as_result(content: Json, *, is_error: bool = False) -> Json:
     """A result that carries `content` both as structured content and as text."""
     text = to_json(content).decode()
     return {"content": [{"type": "text", "text": text}], "structuredContent": content, "isError": is_error}
+
+
+def over_limit(result: Json) -> str | None:
+    """Why a result is too much for an episode to hold, if it is."""
+    if sum(len(block.get("text", "")) for block in result.get("content", ())) > MAX_RESULT:
+        return f"has more than {MAX_RESULT:,} characters"
+    level: list[Any] = [[result.get("structuredContent")]]
+    for _ in range(MAX_DEPTH + 1):
+        inner = (value.values() if isinstance(value, dict) else value for value in level)
+        if not (level := [item for items in inner for item in items if isinstance(item, (dict, list))]):
+            return None
+    return f"is nested more than {MAX_DEPTH} deep"
 
 
 def refusal(code: str, message: str, *, retryable: bool) -> Json:

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 import anyio
 
-from mock_mcp.backend import Backend, ProtocolError, ToolSpec, Unusable, content_of
+from mock_mcp.backend import Backend, ProtocolError, ToolSpec, Unusable, content_of, over_limit
 from mock_mcp.draws import Draws
 from mock_mcp.errors import describe
 from mock_mcp.events import Effect, FaultFired, Json, Log, Outcome, ToolCall
@@ -175,7 +175,10 @@ class Attempt:
         try:
             if call.write and injector._remembers:
                 await self.backend.remember()
-            return await self.backend.call(call.tool, call.args, call.call)
+            result = await self.backend.call(call.tool, call.args, call.call)
+            if not injector._live and (problem := over_limit(result)):
+                raise ValueError(f"its result {problem}, which is the limit; return less")
+            return result
         except ProtocolError as error:
             return error
         except (Exception, SystemExit) as error:

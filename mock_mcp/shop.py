@@ -3,12 +3,12 @@
 from itertools import count
 from typing import Annotated, Literal
 
-from pydantic import Field
+from pydantic import Field, StringConstraints
 
 from mock_mcp import Ctx, Record, Rejected, Speech, World
 
 Cents = Annotated[int, Field(strict=True, gt=0)]
-Text = Annotated[str, Field(pattern=r"\S", max_length=200)]
+Text = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=200)]
 
 
 class Order(Record):

@@ -268,6 +268,15 @@ def test_an_endless_loop_ends_at_the_step_limit_whatever_it_catches():
     [
         (lambda ctx: None, "returned NoneType"),
         (lambda ctx: StateGraph(MessagesState), r"call \.compile\(\)"),
+        (
+            lambda ctx: (
+                StateGraph(TypedDict("State", {"question": str}))
+                .add_node("a", dict)
+                .add_edge("__start__", "a")
+                .compile()
+            ),
+            "no `messages`; return sim.Graph",
+        ),
         (lambda: None, "function of one argument"),
         ("carefull", 'did you mean "careful"'),
         ("no_such_module:make", "No module named"),
@@ -406,3 +415,22 @@ def test_an_exit_in_the_callers_own_code_ends_the_run():
 def test_a_template_that_raises_is_not_the_agents_failure():
     listing = turn(TEN_MINUTES, {"call": "list_timers", "as": "all"}, say="{{ all.data[?timer_id > `1`] }}")
     assert episode(scenario(listing)).verdict == "error"
+
+
+@pytest.mark.parametrize(
+    ("result", "reason"),
+    [
+        ("'x' * 17_000_000", "more than 16,000,000 characters"),
+        ("json.loads('[' * 70 + ']' * 70)", "nested more than 64 deep"),
+        ("json.loads('[' * 60 + ']' * 60)", None),
+    ],
+)
+def test_a_result_past_the_limits_is_refused_as_the_worlds_error(tmp_path, result, reason):
+    (tmp_path / "w.py").write_text(
+        "import json\nfrom mock_mcp import Record, World\nworld = World('w', Record)\n"
+        f"@world.read\ndef look(ctx):\n    return {result}\n"
+    )
+    looks = turn({"call": "look"}, expect={"tools": "look"})
+    played = episode(scenario(looks, world=f"{tmp_path}/w.py:world", expect={}))
+    assert played.verdict == ("error" if reason else "pass")
+    assert not reason or reason in played.stop.reason
