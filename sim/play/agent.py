@@ -103,6 +103,9 @@ class FunctionAgent:
 
 
 def adapt(built: Any, live: Live, approver: Approver) -> GraphAgent | FunctionAgent:
+    keys = getattr(getattr(built, "builder", None), "channels", None)
+    if isinstance(keys, dict) and not keys.keys() & {"messages", "__root__"}:
+        raise BadInput("the graph's state has no `messages`; return sim.Graph(graph, input=…, output=…)")
     if isinstance(built, Graph | Runnable):
         return GraphAgent(built if isinstance(built, Graph) else Graph(built), live, approver)
     if callable(built):
