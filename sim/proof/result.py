@@ -64,7 +64,8 @@ def print_proof(console: Console, proof: Proof, *, verbose: bool) -> None:
     for test in proof.tests:
         if verbose or test.status in ("weak", "error"):
             mark, style = _MARKS[test.status]
-            text.append(f"\n  {mark} ", style).append(visible(test.detail), "dim" * (style == "dim"))
+            detail = Text(visible(test.detail), "dim" * (style == "dim")).wrap(console, console.width - 4)
+            text.append(f"\n  {mark} ", style).append(Text("\n    ").join(detail))
             if test.remedy:
                 place = f"{test.file}:{test.line}: " if test.file else ""
                 text.append(visible(f"\n    {place}{test.remedy}"), "bold")

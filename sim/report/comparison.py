@@ -109,7 +109,7 @@ def _print_pairs(console: Console, title: Text, pairs: Sequence[Pair]) -> None:
         trial = min(
             group[0].candidate, group[0].baseline, key=lambda t: ["error", "fail", "pass"].index(t.verdict)
         )
-        console.print(plain(f"  {scenario} ×{len(group)}  {clipped(trial.reason, 200)}"), soft_wrap=True)
+        console.print(plain(f"  {scenario} ×{len(group)}  {clipped(trial.reason, 200)}"))
         if trial.path and trial is group[0].candidate:
             console.print(plain(f"    sim replay {trial.path}", "dim"), soft_wrap=True)
     if len(groups) > MOST_SCENARIOS:

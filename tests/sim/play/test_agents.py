@@ -271,7 +271,7 @@ def test_an_endless_loop_ends_at_the_step_limit_whatever_it_catches():
         (
             lambda ctx: (
                 StateGraph(TypedDict("State", {"question": str}))
-                .add_node("a", dict)
+                .add_node("a", lambda state: {})
                 .add_edge("__start__", "a")
                 .compile()
             ),
