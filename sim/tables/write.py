@@ -14,7 +14,6 @@ from openpyxl.utils import get_column_letter
 from rich.cells import cell_len
 
 from mock_mcp.errors import BadInput
-from sim.episode.files import write_atomically
 from sim.text.display import visible
 
 Value = str | float | None
@@ -110,6 +109,7 @@ def _lines(value: Value, width: int) -> int:
 
 def _save(path: Path, content: bytes) -> None:
     try:
-        write_atomically(path, content)
+        with path.open("xb") as file:
+            file.write(content)
     except OSError as error:
         raise BadInput(f"{path}: {error.strerror}; name a file that can be written") from None
