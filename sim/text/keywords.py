@@ -7,6 +7,7 @@ from sim.text.numbers import figures, normalise
 
 # A figure is rewritten as sign, OPEN, value, CLOSE, so that a substring search cannot end inside one.
 _OPEN, _CLOSE, _PLUS, _MINUS = "\ue000", "\ue001", "\ue002", "\ue003"
+_LOOSE = dict.fromkeys(map(ord, f" -{_PLUS}{_MINUS}"))
 _PIECE = re.compile(f"{_OPEN}[^{_CLOSE}]*{_CLOSE}|.")
 
 
@@ -15,7 +16,11 @@ def mentions(text: str, keyword: str) -> bool:
 
     `7일` is not in `17일`, and `1,150,000원` is in `115만 원`. A keyword with a sign needs that sign.
     """
-    return _pattern(keyword).search(_canonical(text)) is not None
+    text, wanted = _canonical(text), _canonical(keyword)
+    if wanted in text:
+        return True
+    # Compiling a pattern takes about a millisecond, so only a near miss gets one.
+    return wanted.translate(_LOOSE) in text.translate(_LOOSE) and _pattern(keyword).search(text) is not None
 
 
 @lru_cache(maxsize=16)  # An answer is searched for several keywords in a row.
