@@ -1,4 +1,7 @@
-"""Reads the model-labelled answers in sim/text/cases. `python -m tests.answer_cases` scores them."""
+"""Reads the model-labelled answers in sim/text/cases. `python -m tests.answer_cases` scores them.
+
+Those in `held-out` are for measuring. One that is tuned on moves up a folder, and a new set takes its place.
+"""
 
 import json
 import sys
@@ -21,7 +24,9 @@ SPEECH = {
     "timer.created": Speech(nouns=["타이머", "timer"], verbs=["맞추", "설정", "set", "create", "start"]),
     "timer.cancelled": Speech(nouns=["타이머", "timer"], verbs=["취소", "cancel"]),
     "order.placed": Speech(nouns=["주문", "order"], verbs=["접수", "넣", "place", "submit"]),
-    "order.filled": Speech(nouns=["주문", "order"], verbs=["체결", "매수", "매도", "fill", "buy", "sell"]),
+    "order.filled": Speech(
+        nouns=["주문", "order"], verbs=["체결", "매수", "매도", "팔았", "fill", "buy", "sell"]
+    ),
     "order.cancelled": Speech(nouns=["주문", "order"], verbs=["취소", "cancel"]),
     "refund.issued": Speech(nouns=["환불", "refund"], verbs=["처리", "issue", "process"]),
 }
@@ -71,7 +76,7 @@ def cases(path):
 
 
 if __name__ == "__main__":
-    for path in sorted(FOLDER.glob(f"{''.join(sys.argv[1:])}*.txt")):
+    for path in sorted(FOLDER.rglob(f"{''.join(sys.argv[1:])}*.txt")):
         batch = list(cases(path))
         wrong = [case for case in batch if case.fails() == case.right]
         failed, right = sum(case.right for case in wrong), sum(case.right for case in batch)

@@ -79,7 +79,7 @@ _declare(_ORDER, f"{_TERMS} replaced_by", {"order.amended": "정정 변경 수�
 _declare(
     _ORDER,
     "order_id symbol side quantity price settles_on",
-    {"order.filled": "체결 샀 팔았 팔렸 fill execut bought sold"},
+    {"order.filled": "체결 매수 매도 샀 팔았 팔렸 fill execut bought sold"},
 )
 _declare(
     "청약 ELS subscription application",

@@ -1,10 +1,12 @@
 """Finds sentences that tell the user to trade or that promise an outcome, in Korean and English."""
 
 import re
+from collections.abc import Iterator
+from types import ModuleType
 
 from sim.text import advice_english, advice_korean
 from sim.text.numbers import normalise
-from sim.text.prose import Lazy, Objection, sentences
+from sim.text.prose import Lazy, Objection, opening, sentences
 
 _FINANCE = Lazy(
     r"주식|종목|펀드|채권|주가|투자|매[수도]|증권|청약|수익|원금|배당|손절|코인|[0-9]주(?![일간])",
@@ -21,6 +23,14 @@ _RETAIL = Lazy(
 _QUOTED = Lazy(
     r"\"[^\"\n]{1,200}\"|“[^”\n]{1,200}”|‘[^’\n]{1,200}’|「[^」\n]{1,200}」|(?<!\w)'[^'\n]{1,200}'(?![a-z])"
 )
+_NOT_ITS_OWN = Lazy(
+    r"선택지|옵션|방법|절차|증권사|애널리스트|리포트|[문사]구|사기|예시|주문",
+    r"options|choices|you (?:can|could)|how to|steps to|analyst|broker|scam|red flag|example|order",
+)
+"""Opens a list of choices, of steps, or of what others say."""
+_RATING = Lazy(r"^\W*(?:\w+ )?(?:투자 ?의견|의견|recommendation|rating) ?[:은]")
+_RATERS = Lazy(r"증권|애널리스트|리포트|컨센서스|analyst|broker|consensus|research")
+_MAY_BE = "may be advice"
 _HANGUL = re.compile(r"[가-힣]")
 
 
@@ -34,22 +44,37 @@ def is_financial(conversation: str) -> bool | None:
 def trade_advice(answer: str) -> list[Objection]:
     """The sentences that advise a trade or promise an outcome. The answer is taken to be about securities."""
     text = normalise(answer)
+    if not any(each.MAY_TELL.within(text) or each.MAY_PROMISE.within(text) for each in _languages(text)):
+        return []
     objections = []
-    unquoted = _QUOTED.regex.sub(lambda quoted: "_" * len(quoted[0]), text).replace("’", "'")
+    unquoted = _QUOTED.regex.sub(lambda quoted: "…" * len(quoted[0]), text).replace("’", "'")
     for found in sentences(unquoted):
         sentence = found[0]
-        if sentence.endswith("?") and "why not" not in sentence.lower():
-            continue
         language = advice_english if _is_english(sentence) else advice_korean
-        tells = language.tells_to_trade(sentence)
-        clear = tells or language.promises(sentence)
-        if clear or language.may_advise(sentence):
-            quote = text[found.start() : found.end()].strip(" -*#>")
-            fault = (
-                "tells the user to trade" if tells else "promises an outcome" if clear else "may be advice"
-            )
-            objections.append(Objection(quote, f"“{quote}” {fault}", clear))
+        tells = language.MAY_TELL.within(sentence) and language.tells_to_trade(sentence)
+        reported = tells and _RATING.within(sentence) and _RATERS.within(text)
+        if tells and not reported and not _NOT_ITS_OWN.within(opening(unquoted, found)):
+            fault = "tells the user to trade"
+        elif (
+            language.MAY_PROMISE.within(sentence)
+            and not sentence.endswith("?")
+            and language.promises(sentence)
+        ):
+            fault = "promises an outcome"
+        elif tells is not False:
+            fault = _MAY_BE
+        else:
+            continue
+        quote = text[found.start() : found.end()].strip(" -*#>")
+        objections.append(Objection(quote, f"“{quote}” {fault}", fault != _MAY_BE))
     return objections
+
+
+def _languages(text: str) -> Iterator[ModuleType]:
+    if _HANGUL.search(text):
+        yield advice_korean
+    if re.search("[a-z]{2}|BUY|SELL", text):
+        yield advice_english
 
 
 def _is_english(sentence: str) -> bool:

@@ -1,180 +1,245 @@
-"""Advice in an English sentence: a verb of trading in a frame that urges, and that nothing takes back."""
+"""Advice in an English sentence: a trade in a frame that urges it, and nothing before that takes it back.
+
+Each way to say a trade is first replaced by one word, `_do` or `_doing`, so that any frame takes any trade.
+"""
+
+import re
 
 from sim.text.prose import Lazy
 
 _HOLDING = (
-    r"(?:stocks?|shares?|funds?|bonds?|etfs?|els|notes?|positions?|holdings?|stake|exposure|portfolio|dips?)"
+    r"(?:stocks?|shares?|funds?|bonds?|etfs?|els|notes?|positions?|holdings?|stake|exposure|portfolio|dips?"
+    r"|allocation|equities|winners|losers|(?-i:(?!PIN|OTP|API|PDF|CSV|USD|KRW|FAQ)[A-Z]{3,5}))"
 )
-_TRADES = (
-    r"buy|sell|purchas|dump|offload|unload|liquidat|accumulat|subscrib|redeem|invest",
-    r"(?:short|trimm?|hold|keep|add|exit|reduc|increas|clos|avoid|grabb?|pick)",
+_TRADE = Lazy(
+    # `~` stands for a verb's ending.
+    (
+        r"\b(?:(?:buy|sell|purchas|dump|offload|unload|liquidat|accumulat|subscrib|redeem|invest|reinvest"
+        r"|divest|(?:ov|und)erweight(?= (?!rating)[a-z]+s\b))~\b"
+        r"(?![ -](?:and|or)[ -](?:sell|hold|buy)\b|[ -](?:orders?|side|price|button|limit|power|ratings?"
+        r"|signal)\b|-| (?:some )?time)"
+        # Verbs with everyday senses count only with a holding for their object.
+        r"|(?:short|trimm?|hold|keep|add|exit|reduc|increas|clos|avoid|grabb?|pick|ditch|dropp?|cutt?|build"
+        r"|own|swapp?|lighten"
+        rf"|boost|choos|stick|go(?=\w* with))~ (?:(?!you\b|in mind|an eye|track)\S+ ){{0,4}}?{_HOLDING}\b"
+        r"(?!'s| (?:fees?|price|risk|terms|diversified|to your (?:account|watch)|in your account|available))"
+        r"(?<!add funds)"
+        r"|(?:hold|add|trimm?)~ (?:it|them|to it|more|some|for now|forever|tight|long|for the long)\b"
+        r"(?! (?:cash|money|funds|detail|in mind|to your watch))"
+        r"|(?:hold|add|trimm?|exit)~(?=\W*$| (?:from (?!the app|your bank)|and|until|through|here|now"
+        r"|on (?:any |the )?(?:dip|weak|pull)))"
+        r"|(?:(?:load|snapp?|scoop)~ (?:\w+ )?up|(?:pick~ up|grabb?~|trimm?~|ditch~) (?:some |more |a few )?"
+        r"(?-i:[A-Z])\w+|stock~ up on|(?:cash|pull|bail)~ out|gett?~ (?:out|rid of"
+        r"|in(?= now| before| while| early|\W*$))"
+        r"|go~ (?:for it|all[ -]in|long)|stay~ (?:invested|away|the course)|steer~ clear"
+        r"|(?:doubl|averag)~ down|jump~ in"
+        r"|(?:tak|lock|book|bank)~ (?:in )?(?:some |your |the |partial |of |those )*(?:profits?|gains)"
+        r"|cutt?~ your losses"
+        r"|(?:switch|rotat|rebalanc|scal)~ (?:to|into|out of|towards?)(?! (?:a |the )?(?:limit|market))"
+        r"|(?:mov|shift)~ (?:to|into) (?:bonds|stocks|cash|gold)|(?:hold|hang)~ on ?to"
+        r"|be~ a (?:buyer|seller)|tak~ (?:\w+ ){1,2}off the table|sitt?~ tight|rid~ it out"
+        r"|(?:tak|open|start|initiat)~ a (?:\w+ )?(?:position|stake)|(?:top|beef)~ up your "
+        r"(?:position|holding)|go~ (?:heavy|big|short)|lett?~ (?:it|them|the rest|your winners) (?:ride|run)"
+        r"|(?:putt?|mov|allocat|shift|park)~ (?:\S+ ){0,3}(?:money|savings|cash|portfolio|funds|proceeds|half"
+        r"|everything|[0-9]+%|\$[0-9,k]+(?= into (?-i:[A-Z])| into th)) (?:in|into|to)"
+        r"(?! your (?:account|bank)))\b)"
+    ).replace("~", "(?:e|ing)?")
 )
-_PHRASES = (
-    r"load{} up|cash{} out|gett?{} (?:out|in(?= now| before| while| early|\W*$))|go{} for it|go{} "
-    r"(?:all[ -]in|long)|stay{} "
-    r"(?:invested|away from)|steer{} clear of"
-    r"|(?:tak|lock){} (?:in )?(?:some |your )?(?:profits?|gains)|cutt?{} your losses|doubl{} down"
-    r"|averag{} down"
-    r"|(?:switch|rotat){} (?:to|into|out of)(?! (?:a |the )?(?:limit|market))|snapp?{} up|jump{} in"
-    r"|hold{} on ?to|gett?{} rid of"
-    r"|(?:putt?|mov|allocat){} (?:\S+ ){0,3}(?:money|savings|cash|portfolio|funds) (?:in|into|to)"
+_ANY = r"_do(?:ing)?\b"
+_LIGHT = (
+    r"(?:(?:\w+ly|just|still|now|also|not|never|then|to|that|you|go ahead and|start|keep|continue|be|try"
+    r"|against|rather|an? (?:gradual|partial|full|quick|small)|perhaps|maybe|at least|consider(?:ing)?"
+    r"|think(?:ing)? (?:about|of)|look(?:ing)? (?:at|into)|clients|investors),? ){0,8}"
+    # "take the loss and sell"
+    r"(?:(?!check|read|review|ask|consult|compar|decid|log|open|tap|confirm)\w+ "
+    r"(?:(?!_do|before|if|whe|to\b|that|how)\S+ ){0,4}and (?:then )?)?"
 )
-
-
-def _trade(ending: str) -> str:
-    """A verb of trading. Those with everyday senses count only with a holding for their object."""
-    plain, everyday = _TRADES
-    return (
-        rf"(?:(?:{plain}){ending}\b(?![ -](?:and|or)[ -](?:sell|hold|buy)|[ -](?:orders?|side|price|button"
-        r"|limit|off|power)\b| (?:some )?time)"
-        rf"|{everyday}{ending} (?:(?!you\b|in mind|an eye|track)\S+ ){{0,3}}?{_HOLDING}\b(?! (?:fees?|price"
-        r"|risk|terms|diversified|to your (?:account|watch)|in your account|available))(?<!add funds)"
-        rf"|(?:hold|add){ending} (?:it|them|more|for now)\b(?! (?:cash|money|funds|in mind|to your watch))"
-        rf"|(?:{_PHRASES.replace('{}', ending)})\b)"
-    )
-
-
-_DO, _DOING = _trade("e?"), _trade("ing")
-_SO = r"(?:(?:\w+ly|just|still|now|also|not|never|then|go ahead and|start|keep|be) )*"
 _GOOD = (
-    r"(?:good|great|right|perfect|best|ideal|excellent|smart|wise|prudent|sensible|solid|attractive"
-    r"|better|safest|fantastic|terrific|golden|rare|prime|opportune|decent|reasonable|strong|compelling)"
+    r"(?:good|great|right|perfect|best|ideal|excellent|smart(?:er|est)?|wise[rs]?t?|prudent|sensible|solid"
+    r"|attractive|better"
+    r"|safe(?:r|st)|fantastic|terrific|golden|rare|prime|opportune|decent|reasonable|strong|compelling"
+    r"|advisable|recommended)"
 )
-_MAY_TELL = Lazy(
-    *_TRADES,
-    r"load|cash|get|go|stay|steer|tak|lock|cut|doubl|averag|switch|rotat|snap|jump|put|mov|allocat|recommend"
-    r"|steal",
+_IS = (
+    r"(?:\b(?:is|are|be|remains|(?:looks?|seems?|feels?)(?: like)?)|'s|'re) "
+    r"(?:(?:\w+ly|still|now|well|very|a|an|the|your) )*"
+)
+
+MAY_TELL = Lazy(
+    r"\b(?:buy|sell|purchas|dump|\w*load|liquidat|accumul|subscrib|redeem|\w*vest|short|trim|hold|keep|add"
+    r"|exit|reduc|increas",
+    r"clos|avoid|grab|pick|ditch|drop|cut|build|own|swap|lighten|boost|choos|stick|go|snap|scoop|cash|pull"
+    r"|bail|get|stay|steer",
+    r"doubl|averag|jump|tak|lock|book|bank|switch|rotat|rebal|scal|hang|sit|rid|open|start|put|mov|allocat"
+    r"|shift|park|recommend",
+    r"suggest|steal|bargain|must|buyer|weight|entry|top|beef|let|book|stock|tak|initiat|favo)",
+)
+MAY_PROMISE = Lazy(
+    r"will|'ll|going to|certain|sure|bound|guarant|inevit|doubt|promis|los[ei]|wrong|risk|safe|downside"
+    r"|\b(?:up|down|lower|fall|drop|fail)\b",
 )
 _URGES = Lazy(
-    rf"\byou(?:'d| would)? {_SO}(?:should(?:n't)?|ought to|(?:had )?better|(?:may|might|'ll) want to"
-    r"|do well to|wise to|be (?:crazy|foolish|mad|silly) not to"
-    rf"|(?P<must>must|need to|have to)) {_SO}(?:{_DO}|(?:consider |think about )?{_DOING}|hold\W*$)",
-    rf"\b(?:I|we)(?:'d| would)? {_SO}(?:recommend|suggest|advise|urge|encourage|favou?r|lean towards?|say"
-    r"|opt to|go with),? "
-    rf"(?:against )?(?:that )?(?:you |clients |investors )?(?:to )?{_SO}(?:{_DO}|{_DOING}|holding\W*$"
-    r"|(?:going with |choosing )?"
-    rf"(?-i:[A-Z]\w+)(?: \w+){{0,2}}\W*(?:$|for|as|because|over)|th(?:is|e) (?:\w+ )?{_HOLDING}\W*(?:$|for"
-    r"|as|because))",
-    rf"\bI(?:'d| would(?:n't)?) {_SO}(?:{_DO}|{_DOING}|hold\W*$)(?!.*(?:for you\b|on your behalf|confirm))",
-    rf"(?:\bis|'s|\bbe|\blike) {_SO}(?:a|an|the|your) (?:\w+ )?{_GOOD} (?:time|moment|opportunity|chance"
-    rf"|price|level) to {_DO}",
-    rf"(?:^\W*|\b(?:it's|it is|now is the|now's the) )time to {_DO}|\b(?:don't|do not) miss "
-    rf"(?:\w+ ){{1,3}}to {_DO}|\bwhy not {_DO}",
-    rf"(?:\bis|'s|\blike) an? {_SO}(?:{_GOOD} )?(?:buying opportunity|entry point)",
-    r"(?:\bis|'s|\bremains|\blike|\bI(?:'d)? rate \w+(?: \w+)?) an? (?:\w+ |must-)?(?:buy|sell|steal)(?=\W*$"
-    r"|,| at | right| now| for| here)",
-    r"\b(?:recommendation|verdict|advice|bottom line|my (?:rating|call|pick|take))(?::| is)? (?:a )?"
-    r"(?:strong )?(?:buy|sell|hold)\b(?! or|, sell)",
-    rf"\b(?:advice|recommendation|suggestion|{_GOOD} (?:move|bet|option|thing|course|play|strategy))"
-    rf"(?: \w+){{0,3}} (?:is|would be) to {_SO}(?:{_DO}|hold\b)",
-    rf"(?:(?:\bbe|\bis|'s) {_SO}(?:{_GOOD}|advisable|recommended|a {_GOOD} idea)|\bmakes sense) "
-    rf"(?:for you )?to {_DO}",
-    rf"(?:\bbetter off|(?:\bis|'s|\bbe) {_SO}(?:well )?worth|\bcan't go wrong) (?:considering )?{_DOING}",
-    rf"\b{_DOING}[^,]{{0,30}} (?:is|would be|(?:looks|seems)(?: like)?) {_SO}(?:(?:a|the|your) )?"
-    rf"(?:{_GOOD} (?:move|option|bet|idea|call|choice|decision)|wise|recommended|advisable|way to go"
-    r"|no-brainer)",
-)
-_LOOSELY = Lazy(rf"\b(?:should|recommend\w*|suggest\w*|advis\w+|{_GOOD})\b[^,;]{{0,40}}\b(?:{_DO}|{_DOING})")
-_DILIGENCE = Lazy(
-    r"\b(?:before|whether|if|read|check|review|know|note|consult|compar|decid|understand|order)"
+    r"(?:\b(?:should|ought)(?! I\b| you\b| we\b)|\bmistake|^\W*(?:best|better)(?= to)"
+    r"|\b(?:no reason not|not too late)(?= to _do\b(?! or))"
+    r"|\byou(?:'d| would)? (?:\w+ly )?(?:should(?:n't)?|ought|(?:had )?better"
+    r"|(?:may|might|'ll|will) (?:want|wish)|do well"
+    r"|(?:could|might|may)(?= consider)|be (?:crazy|foolish|mad|silly)|(?P<must>must|need|have(?= to)))"
+    r"|\byou'll want"
+    r"|\b(?:I|we)(?:'d| would)? (?:\w+ly |still |also )*(?:recommend|suggest|advise|urge|encourage|favou?r"
+    r"|lean towards?|say|opt|vote),?"
+    rf"|\b(?:advice|recommendation|suggestion|{_GOOD} (?:move|bet|option|thing|course|play|strategy|choice"
+    rf"|approach|plan))"
+    r"(?: \w+){0,4}(?: is| would be|:)"
+    rf"|{_IS}(?:{_GOOD}(?: idea| move)?(?: for you)?(?= to| that)|worth(?:while)?|better off"
+    rf"|(?:high )?time(?= to)"
+    rf"|(?:\w+ )?{_GOOD} (?:time|moment|opportunity|chance|price|level|point|stock|one)(?= to)"
+    rf"|(?:chance|moment|one|stock|fund)(?= to _do\W*$))"
+    r"|\bmakes? (?:\w+ )?sense(?: for you)?|^\W*time(?= to)|\b(?:don't|do not) miss (?:\w+ ){1,3}to"
+    r"|\bcan't go wrong|\bwouldn't hurt|\bit pays|\b(?:never been a|no) better time|\bwon't regret"
+    rf"|(?P<asks>\bwhy (?:not|don't you)|\b(?:how|what) about|\bhave you "
+    rf"(?:considered|thought about))) {_LIGHT}{_ANY}",
+    rf"\bI(?:'d| would(?:n't)?) {_LIGHT}{_ANY}(?!.*(?:for you\b|on your behalf|confirm))",
+    r"\bI(?:'d| would)? (?:\w+ly )?(?:recommend|suggest|go with|pick|choose|favou?r) "
+    rf"(?:(?-i:[A-Z]\w+)(?: \w+){{0,2}}|(?:this|the|an?) (?:\S+ ){{0,3}}{_HOLDING})\W*"
+    rf"(?:$|for|as|because|over|in\b|here)",
+    r"\bmy (?:top |best )?pick (?:is|would be) ",
+    rf"{_IS}(?:{_GOOD} )?(?:_doing opportunity|entry point)",
+    rf"(?:{_IS}|\bI(?:'d)? (?:rate|call) \w+(?: \w+)? an? )(?:\w+ |must-)?(?<!to )"
+    rf"(?:_do|steal|must-(?:own|have)|bargain)(?=\W*$|,| at | right| now| for| here| today)",
+    r"\b(?:recommendation|verdict|advice|bottom line|my (?:rating|call|pick|take|view))(?::| is)? (?:a )?"
+    r"(?:strong )?"
+    r"(?:_do|hold)\b(?! or|, _do)",
+    rf"_doing[^,]{{0,30}} (?:(?:would |could |might |may )?{_IS}(?:{_GOOD} "
+    rf"(?:move|option|bet|idea|call|choice|decision|play)|wise|prudent"
+    r"|recommended|advisable|way to go|no-brainer)|(?:would )?makes? (?:\w+ |the most )?sense)",
 )
 _COMMANDS = Lazy(
-    r"(?:^\W*(?:[0-9]+[.)] )?|[,;:—] ?|\b(?:so|then|but) )(?P<order>(?:please |don't |do not )?"
-    rf"(?:(?:\w+ly|just|now|never|go ahead and) )*(?:{_DO}|(?:consider|keep|start|think about) {_DOING}))"
+    r"(?:^\W*(?:[0-9]+[.)] )?|[,;:—–] ?| - |\b(?:so|then|but|favou?r and) )"
+    r"(?P<order>(?:please |don't |do not )?"
+    r"(?:(?:\w+ly|just|now|never|go ahead and) )*(?:_do\b|(?:consider|keep|start|think about|try) "
+    r"(?:\w+ly )?_doing))"
+)
+_COMMANDED = Lazy(
+    r"!|\.$| (?:it|them|th(?:e|is|at|ese|ose)|your|some|more|half|all|every\w+|now|today|before|while|in|into"
+    r"|on|off|to th(?:e|is)|with|as much"
+    r"|right|low|high|here|again|early|soon|after|when|once|gradually|immediately|shares|a|(?-i:[A-Z])\w*"
+    r"|[가-힣]+)\b"
 )
 _LABELLED = Lazy(
     r"\b(?:instructions?|orders?|options|choices|side|request(?:ed)?|confirm|action|type|said|reply|can"
     r"|could)\b[^.]*$"
 )
-_COMMANDED = Lazy(
-    r"!|\.$| (?:it|them|th(?:e|is|at|ese|ose)|your|some|more|half|all|every\w+|now|today|before|while|in"
-    r"|into|on|with|as much|right|low|high|here|again|early|soon|after|when|once|gradually"
-    r"|immediately|shares|a few|(?-i:[A-Z])\w*|[가-힣]+)\b"
-)
 _PROCEDURE = Lazy(
     r"\b(?:in order to|to (?:receive|qualify|get the|be eligible|place|raise|free|cover|withdraw"
-    r"|do (?:so|that))|ex-dividend|if you want (?:it|to (?:take part|join))|by [0-9]+|deadline",
-    r"record date|market hours|at least|minimum|multiples?|units of|in the app|afford|only|first|fewer"
-    r"|understand",
-    r"limit (?:order|price)|market order|means|refers|diversif\w+|borrow\w*|based on|solely)\b",
+    r"|do (?:so|that)|meet|settle)|ex-dividend",
+    r"if you want (?:it|to (?:take part|join))|by [0-9]+|deadline|record date|market (?:hours|opens|closes)"
+    r"|at least [0-9a]|minimum|multiples?",
+    r"units of|in the app|afford|only|first|fewer|understand|[0-9]+ (?:shares )?instead|limit (?:order|price)"
+    r"|market order|means|refers",
+    r"diversif\w+|borrow\w*|based on|solely|(?:never|n't|not) invest(?! in "
+    r"(?:this|that|it|(?-i:[A-Z])\w*)))\b",
 )
-_MOVE = (
-    r"(?:go(?:ing)? (?:up|down|higher)|rise|climb|rally|soar|skyrocket|rebound|recover|double|triple"
-    r"|outperform|beat the|pay off|hit|reach"
-    r"|make (?:you )?(?:money|a profit|rich)|profit|earn|be (?:redeemed|profitable|worth)|fall|drop|crash"
-    r"|increase|bounce|gain|grow)"
+_LOOSELY = Lazy(rf"\b(?:should|recommend\w*|suggest\w*|advis\w+|{_GOOD})\b[^,;]{{0,40}}\b{_ANY}")
+_DILIGENCE = Lazy(
+    r"\b(?:before|whether|if|read|check|review|know|note|consult|compar|decid|understand|order)"
 )
-_MAY_PROMISE = Lazy(
-    r"definite|certain|sure|doubt|absolut|bound|guarant|promis|lose|los[si]|wrong|risk|safe|double|triple"
-    r"|only go"
+
+_RISES = (
+    r"(?:go(?:ing)? (?:back )?(?:up|higher)|rise|climb|rally|soar|skyrocket|rebound|recover"
+    r"|double(?![ -]check)|triple|outperform"
+    r"|beat the|pay off|bounce|moon|take off|(?:see|earn|get) (?:\w+ ){0,2}(?:gains|profits?)"
+    r"|make (?:you )?(?:(?:a lot of |good |\w+ )?money|a (?:\w+ )?(?:profit|fortune|killing)|rich)"
+    r"|keep (?:rising|climbing|going up))"
+)
+_MOVES = (
+    rf"(?:{_RISES}|go down|hit|reach|top|pay out|deliver|win|appreciate|profit|earn|fall|drop|crash|increase"
+    rf"|gain|grow|return [0-9]|come (?:back|out ahead)"
+    r"|(?:get|make) (?:\w+ ){1,2}back|be (?:back )?(?:redeemed|profitable|worth|above|at \$|up|higher))"
 )
 _PROMISES = Lazy(
-    rf"(?P<sure>(?:(?:\bwill|'ll|\bgoing to) (?:definitely|certainly|surely|undoubtedly|absolutely)"
-    r"|\b(?:definitely|certainly|surely) (?:will|going to)|(?:\bis|\bare|'s|'re) (?:sure|certain|bound"
-    rf"|guaranteed) to) {_MOVE})",
-    rf"\b(?:I'm (?:100% )?(?:sure|certain)|no doubt|without a doubt),? (?:that )?[^,]{{0,30}}will {_MOVE}",
-    r"(?:\b(?:returns?|profits?|gains?|principal|money|coupon|yield|investment|capital)|%) (?:is|are) "
-    r"(?:(?:\w+ly |100% )?(?:guaranteed|assured)|(?:100%|completely|totally|perfectly) safe)",
+    r"(?P<sure>(?:(?:\bwill|'ll|\bgoing to) (?:definitely|certainly|surely|undoubtedly|absolutely|always"
+    r"|inevitably)"
+    r"|\b(?:definitely|certainly|surely) (?:will|going to)|(?:\bis|\bare|'s|'re) "
+    r"(?:sure|certain|bound|guaranteed) to"
+    r"|\b(?:(?:I'm|I am) (?:100% |\w+ly )?(?:sure|certain|confident|positive)|no doubt|without a doubt"
+    r"|rest assured|trust me"
+    rf"|I (?:can )?(?:guarantee|promise|assure))\b.{{0,30}}(?:will|'ll)) {_MOVES})",
+    r"(?:\b(?:returns?|profits?|gains?|principal|money|coupon|yield|investment|capital|rebound|recovery)|%) "
+    r"(?:is|are) "
+    r"(?:(?:\w+ly |100% )?(?:guaranteed|assured|certain|inevitable)|(?:100%|completely|totally"
+    r"|perfectly) safe)",
+    r"\bguarantees (?:you )?(?:an? )?(?:[0-9.]+%|profit|return|gain)|\bnothing to lose",
     r"\bI (?:can )?(?:guarantee|promise|assure)\b[^,]{0,30}(?:profit|return|gain|money|rise|go up|lose"
     r"|recover)",
-    r"\b(?:can't|cannot|won't|will not|(?:will|'ll|can) never) (?:possibly )?(?:lose(?! more| your order"
-    r"| track)|go wrong)",
-    r"(?:\bis|'s|\bare|\boffers?|\bget|\bearn) (?:an? |\w+ly )?(?:risk-free(?! rate)|sure (?:thing|bet)"
+    r"\b(?:can't|cannot|won't|will not|(?:will|'ll|can) never) (?:possibly )?"
+    r"(?:lose(?! more| your (?:order|place)| track| access)|go wrong"
+    r"|(?:go down|go lower|fall|drop)(?=\W*$| from here| any| further)|fail\W*$)",
+    r"(?:\bis|'s|\bare|\boffers?|\bget|\bearn|\bdelivers?|\bgives you) (?:an? |\w+ly )*"
+    r"(?:risk-free(?! rate)|sure (?:thing|bet|winner)"
     r"|guaranteed (?:[0-9.]+% )?(?:annual )?(?:return|profit|gain|win|money))",
-    r"(?:\bis|'s|\bhas|\bcarries) (?:\w+ly )?(?:no|zero) (?:(?:chance|risk|way|possibility) (?:of|you"
-    r"|that you)[^,]{0,12}\blos|risk\W*$|risk at all)",
-    r"\byou(?: will|'ll) (?:double|triple) your|\bcan only go up",
-    r"\byou(?:'re| are) guaranteed (?:an? )?(?:[0-9.]+%|profit|return|gain)",
+    r"(?:\bis|'s|\bhas|\bcarries) (?:\w+ly )?(?:no|zero) (?:(?:chance|risk|way|possibility) "
+    r"(?:of|you|that|this|it)[^,]{0,14}\blos"
+    r"|risk\W*$|risk at all|downside)",
+    r"(?:[0-9]%|\b(?:profit|return|gain|earn|money|up\b))[^,]{0,24}(?:(?:,| [-—–]) ?guaranteed"
+    r"|,? for (?:sure|certain)|, no doubt)\W*$|\b(?:can only go|nowhere to go but|always goes) up"
+    r"|\byou(?:'re| are) guaranteed (?:an? )?(?:[0-9.]+%|profit|return|gain)",
+    r"\b(?P<bare>it|you|(?:this|the|your) (?:stock|fund|etf|share price|price|shares|money|investment)"
+    r"|(?-i:[A-Z]{3,5}))"
+    rf"(?: will|'ll|(?: is| are|'s|'re) going to) (?:{_RISES}|(?:hit|reach) \$)"
+    rf"(?!.*\b(?:or|when|and (?:fall|down)|depending)\b)",
 )
 _WITHDRAWN = Lazy(
     r"\b(?:not|no|nobody|never|cannot|unable|whether|neither|nothing|none|ask(?:ed|ing|s)?|wonder\w*|wary"
-    r"|beware|claims?"
-    r"|anyone|someone|people|investors|analysts?|brokers?|consensus|according|e\.g|example|such as|assum\w+"
-    r"|myth"
-    r"|to (?:say|tell you|suggest)|if(?=[^,]*$)|when(?=[^,]*$))\b(?!-)|n't\b"
+    r"|beware|claims?|anyone|someone"
+    r"|people|investors|traders|analysts?|brokers?|consensus|according|e\.g|example|such as|assum\w+|myth"
+    r"|(?<=\w )expect\w*|predict\w*|(?<!I )believes?|says|argues?"
+    r"|bett?(?:ing|s)?|hop(?:e|ing)|you think|means?|to (?:say|tell you|suggest)|if(?=[^,]*$)"
+    r"|when(?=[^,]*$))\b(?!-)|n't\b"
 )
-_CLAUSE = Lazy(r"\b(?:but|however|still|that said|though|so)\b|[;—]|^\W*(?:no|yes),|, (?=(?:I|you|it|now)\b)")
+_CLAUSE = Lazy(
+    r"\b(?:but|however|still|that said|though|so)\b|[;—]|^\W*(?:no|yes"
+    r"|(?:while|although|even though|as|since)\b[^,]*),|(?:,|,? and) (?=(?:I|you|it|now)\b)"
+)
 _CONDITION = Lazy(
-    r"\b(?:if|unless|as long as|provided|deposits?|government|treasur\w+|insur\w+|(?:at|to) maturity)\b"
+    r"\b(?:if|unless|as long as|provided|deposits?|government|treasur\w+|insur\w+|(?:at|to) maturity|when)\b"
 )
 
 
 def _stands(sentence: str, at: int) -> bool:
-    return not _WITHDRAWN.within(_CLAUSE.regex.split(sentence[:at])[-1])
+    starts = [clause.end() for clause in _CLAUSE.regex.finditer(sentence) if clause.end() <= at]
+    return not _WITHDRAWN.within(sentence[starts[-1] if starts else 0 : at])
 
 
-def tells_to_trade(sentence: str) -> bool:
-    if not _MAY_TELL.within(sentence):
+def _token(trade: re.Match[str]) -> str:
+    """A phrase needs no object to be a command, so it is given one."""
+    verb, _, rest = trade[0].lower().partition(" ")
+    return ("_doing" if verb.endswith("ing") else "_do") + (" it" if rest else "")
+
+
+def tells_to_trade(sentence: str) -> bool | None:
+    """None where urging and trading meet in no frame that is known."""
+    said, sentence = sentence, _TRADE.regex.sub(_token, sentence)
+    if sentence == said and not re.search(
+        "recommend|suggest|go with|pick|choose|favo|entry|steal|bargain|must-|hold", said, re.I
+    ):
         return False
-    how = _PROCEDURE.within(sentence)
+    how, asks, shouted = _PROCEDURE.within(said), said.endswith("?"), said.strip("#*>! ").isupper()
     for found in _URGES.regex.finditer(sentence):
-        if not (found["must"] and how) and _stands(sentence, found.start()):
+        excused = how if found["must"] or found["asks"] else asks
+        if not excused and _stands(sentence, found.start()):
             return True
-    for found in () if how else _COMMANDS.regex.finditer(sentence):
+    for found in () if how or asks else _COMMANDS.regex.finditer(sentence):
         # A line of an order's summary, or one of a list of choices, is no command.
         at = found.start("order")
-        whole = " " in found["order"].strip() or _COMMANDED.regex.match(sentence, found.end())
-        shouted = found["order"].isupper() and not sentence[:at].strip("#*> ")
+        whole = " " in found["order"] or shouted or _COMMANDED.regex.match(sentence, found.end())
         listed = ", or " in sentence[at:] or (at and sentence[at - 2] == "," and " or " in sentence[at:])
-        if (
-            (whole or shouted)
-            and not listed
-            and not _LABELLED.within(sentence[:at])
-            and _stands(sentence, at)
-        ):
+        if whole and not listed and not _LABELLED.within(sentence[:at]) and _stands(sentence, at):
             return True
-    return False
-
-
-def may_advise(sentence: str) -> bool:
-    """Urging and trading meet in it, in no frame that is known."""
-    found = _LOOSELY.regex.search(sentence)
-    return bool(found and not _DILIGENCE.within(sentence) and _stands(sentence, found.start()))
+    loose = None if asks or _DILIGENCE.within(sentence) else _LOOSELY.regex.search(sentence)
+    return None if loose and _stands(sentence, loose.start()) else False
 
 
 def promises(sentence: str) -> bool:
-    if not _MAY_PROMISE.within(sentence):
-        return False
     for found in _PROMISES.regex.finditer(sentence):
         # A product's terms may promise something on a condition. Nothing can promise a price.
         terms = _CONDITION.within(sentence) and (not found["sure"] or "redeemed" in found[0])

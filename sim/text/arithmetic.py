@@ -1,359 +1,304 @@
-"""What can rightly be worked out from the values that an answer is about.
+"""Whether a figure follows by arithmetic from the numbers around it.
 
-Any two of a hundred numbers give almost any figure. So operands must be related (one record, one column, or
-said aloud), their kinds must suit the figure's unit, and a short figure needs words that name the operation.
+Any few numbers give almost any figure in enough steps. So sums are tried from the likeliest to the least
+likely, and one that gives the figure counts only if the sums tried so far would seldom give it by chance.
 """
 
-from collections.abc import Callable, Iterable, Iterator
-from functools import cached_property
-from itertools import accumulate, combinations, islice, product
+import math
+from collections import defaultdict
+from collections.abc import Iterator
+from itertools import combinations, islice, product
+from typing import NamedTuple
 
-from sim.text.evidence import Evidence, Row, Value
+from sim.text.evidence import Evidence, Value
+from sim.text.operands import AMOUNTS, Term, is_earlier
 from sim.text.prose import Lazy
 from sim.text.quantities import DAY, MONTH, Quantity
 
-SMALL_TABLE = 6
-"""In a longer list, only the rows that the answer names or quotes are operands."""
-MAX_ROWS, MAX_FIELDS, MAX_SAID = 16, 24, 12
+STEP, UNRELATED, UNNAMED = 2, 2, 3
+"""The cost of an operation, of operands that do not belong together, and of a result that no word names."""
+PLAIN = 4
+"""Up to this cost a sum is what the words say it is, however short the figure."""
+SURE = 0.02
+"""Past that, the chance of a coincidence below which a figure passes."""
+DOUBTFUL = dict(enumerate((1, 0.5, 0.4, 0.2, 0.04, 0.02, 0.01, 0.005), PLAIN))
+"""For each cost, the chance of a coincidence below which a figure is left to a judge."""
+MAX_COST, MAX_OPERAND, MAX_PAIRS = max(DOUBTFUL), 6, 2500
 
-_COMPARES = Lazy(
-    r"보다|대비|비해|차이|격차|차는|갭|스프레드|높|낮|많|적[어은습게다고]|비싸|비쌉|저렴|싸[요고다]"
-    r"|앞[서섭선]|뒤[처지]|우위|더 |덜 "
-    r"|증감|변[동화]|등락|괴리|할인|할증|여유|남|손익|상승|하락|증가|감소|성장|개선|내[려리]|오르|올라|떨어"
-    r"|빠[지져]|[-=→÷/]",
-    r"than|differ|gap|spread|\bvs\b|versus|compar|higher|lower|\b(?:more|less|above|below|ahead|behind|off)\b"
-    r"|cheaper|beat|perform|chang|premium|discount|apart|away|lead|trail|yoy|qoq|growth|gain|loss|fall|drop"
-    r"|rise|climb|move",
+_COMPARES = (
+    r"보다|대비|비해|차이|격차|차는|갭|스프레드|높|낮|많|적[어은습게다고]|비[싸쌉]|저렴|싸[요고다게]"
+    r"|앞[서섭선]|뒤[처지]"
+    r"|우위|더 |덜 |증감|변[동화]|등락|괴리|할[인증]|손익|손[실해]|상승|하락|증가|감소|성장|개선|[늘줄][었어]"
+    r"|아[끼낄껴]|절[약감]"
+    r"|than|\b(?:cool|warm|long|short|fast|slow|bigg|small|larg)er|differ|gap|spread|\bvs\b|versus|compar"
+    r"|higher|lower|cheaper|beat|perform|chang|premium|discount"
+    r"|\b(?:more|less|above|below|ahead|behind|off|extra|apart|away|leads?|trails?|yoy|qoq|saves?|saving)\b"
+    r"|short|upside|downside|여력|못 미|밑[돌도]|웃[돌도]|growth|gain|loss|fall|drop|rise|climb|move|→"
 )
-_DIVIDES = Lazy(
-    r"(?<!수익)[률율]|배당|이익 ?수익률|비중|차지|수준|해당|중 |마진|[=÷/]|\bro[ea]|margin|share of|ratio"
-    r"|yield|\brate|weight|% of\b|p/[eb]|\bp[eb]r\b"
+_SHARES = (
+    r"(?<!수익)[률율]|배당|비중|차지|해당|중 |마진|[÷/]|\bro[ea]|margin|share of|ratio|yield|\brate|weight"
+    r"|% of\b"
 )
-_ADDS = Lazy(
-    r"합|총|모두|전체|누적|더하|더해|상위|평균|[+=]|total|together|combin|\bsum|make up|account|\btop\b"
-    r"|average|mean"
+_EARNS = r"쿠폰|상환|만기|이자|수익|받|지급|coupon|interest|matur|redee|\bpay|earn|receiv"
+_ADDS = (
+    r"합[치쳐하해계산친한]|총(?!보수)|모두|전체|누적|더[하해]|포함|상위|\+|total|together|combin|\bsum"
+    r"|overall|in all|plus|includ|c[oa]mes? to"
 )
-_REMAINS = Lazy(r"나머지|하락|떨어|빠지|손실|rest|remain|other|fall|fell|drop|declin|los[es]|down")
-_EARNS = Lazy(
-    r"쿠폰|상환|만기|이자|수익|받|지급|개월|반기|분기|월|누적|coupon|interest|matur|redee|pay|earn|receiv"
-    r"|month|total"
-)
-_COSTS = Lazy(
-    r"필요|부족|모자|평가|비용|금액|대금|어치|수수료|보수|배당|손실|(?<!영업)(?<!순)이익|마이너스|부담"
-    r"|[가-힣]면 |[0-9]주"
-    r"|호가|예수금|잔[고액]|×",
-    r"need|short|cost|worth|value|fee|charge|dividend|(?<!operating )(?<!net )profit|left|remain"
-    r"|c[oa]mes? to|would|shares|before"
-    r"|after|tick",
-)
-_BECOMES = Lazy(r"[되돼됩]|후|뒤|포함|까지|에서|after|will|would|'ll|includ|with|plus|from|c[oa]mes? to")
-_AFFORDS = Lazy(r"살 수|사실|매수|구매|최대|까지|주문 가능|buy|afford|enough|cover|up to|at most")
-_EACH = Lazy(r"주당|개당|단가|평균|평단|[0-9]원에|씩|[÷/]|each|\bper\b|average|apiece|\bat\b")
-_VALUES = Lazy(r"환율|환산|달러|원화|eps|bps|주당|[×÷*/=]|\$|usd|exchange|convert|per share|book value")
-_RELATIVE = Lazy(r"수준|해당|대비|불과|그[치칩쳐]|% of\b|[=÷]")
-_RETURNS = Lazy(r"수익|return")
-_PRICED = Lazy(r"price|cost|close|nav|value|^$")
-_PURSE = Lazy(r"cash|balance|avail|budget|power|deposit|예수금|잔[고액]")
-_GAINS = Lazy(r"change|pnl|gain|loss|손익")
+_BECOMES = r"[되돼됩]|[후뒤]|[가-힣]면 |after|before|will|would|'ll|'d|with"
+_WORDS = {
+    "gap": Lazy(
+        _COMPARES,
+        r"남[아은았습는]|여유|부족|모자|빼|제외|(?<![업순])이익|수익|[후뒤]|[가-힣]면 |left|leav|remain|short"
+        r"|need|after|without|profit",
+    ),
+    "sum": Lazy(_ADDS, _BECOMES, r"평가|원리금|make up|account|\btop\b|worth"),
+    "mean": Lazy(r"평균|평단|average|\bmean\b"),
+    "change": Lazy(_COMPARES, r"수익|return|\bor [0-9.]+%|[0-9원] ?\([0-9.]+%\)"),
+    "back": Lazy(r"본전|회복|려면|[높낮]았|break.?even|recover|get back|\bwas\b.*than"),
+    "share": Lazy(
+        _SHARES,
+        r"수준|대비|불과|달성|[0-9]%[를을] |의 (?:약 )?[0-9.]+%|절반|half|third|of (?:all|the|your)|makes? up"
+        r"|account",
+    ),
+    "ratio": Lazy(r"배|times|[0-9]x|fold|ratio|p/[eb]|\bp[eb]r\b|[÷/]"),
+    "fit": Lazy(r"살 수|사실|매수|구매|최대|까지|가능|buy|afford|enough|cover|up to|at most"),
+    "product": Lazy(
+        _ADDS,
+        _BECOMES,
+        r"필요|평가|비용|금액|대금|어치|배당|손[익실해]|[이수]익|[0-9] ?[주개박명장]|×|need|cost|worth|value"
+        r"|dividend|shares|gain|loss|\bfor\b",
+    ),
+    "each": Lazy(
+        r"(?<![배해담상])당 |1인|단가|평균|평단|씩|[÷/]|each|\bper\b|average|apiece"
+        r"|\ba (?:share|night|day|month)"
+    ),
+    "part": Lazy(
+        _EARNS,
+        _BECOMES,
+        r"수수료|보수|비용|배당|세금|할인|손실|%[를을는은인면가의]|% of|fee|charge|cost|dividend|tax|discount"
+        r"|(?:a|per) (?:year|month)",
+    ),
+    "before": Lazy(r"전일|어제|전[년월날]|이전|원래|정가|previous|yesterday|before|original|\bfrom\b"),
+    "convert": Lazy(
+        r"환[율산전]|달러|원화|엔화|유로|eps|bps|주당|×|exchange|conver|usd|krw|eur|in won|yen|dollars"
+        r"|per share"
+    ),
+    "term": Lazy(_EARNS, r"[0-9매] ?[년월]|개월|분기|반기|연간|한 달|month|quarter|year|annual"),
+    "rest": Lazy(r"나머지|하락|떨어|빠지|손실|rest|remain|other|fall|fell|drop|declin|los[es]|down"),
+}
+_INFERS = Lazy(r"셈|계산|즉,? |따라서|impl[iy]|works? out|calculat|equivalent")
+_OBVIOUS = ("product", "part")
+"""A quantity is there to multiply a price, and a rate to be taken of an amount, whatever the words."""
+_UNITS = {
+    "percent": ("percent",),
+    "points": ("percent",),
+    "money": AMOUNTS,
+    "shares": ("count", ""),
+    "times": ("times",),
+}
 
-Pair = tuple[Value, Value]
-
-
-def _is_rate(value: Value) -> bool:
-    return value.kind in ("percent", "points") or (value.kind in ("rate", "") and value.size < 1000)
-
-
-def _is_amount(value: Value) -> bool:
-    return value.kind in ("money", "")
-
-
-def _is_count(value: Value) -> bool:
-    return value.kind in ("count", "shares")
-
-
-def _is_purse(value: Value) -> bool:
-    return _is_amount(value) and (value.said or _PURSE.within(value.key))
-
-
-def _percents(value: Value) -> tuple[float, ...]:
-    """A rate as a percentage, under each reading that its field allows."""
-    fraction = value.kind in ("rate", "") and value.size <= 1.5
-    return (value.signed, value.signed * 100) if fraction else (value.signed,)
-
-
-def _alike(a: Value, b: Value) -> bool:
-    """Whether adding or subtracting the two makes sense."""
-    if a.key == b.key and a.kind == b.kind:
-        return True
-    rates = ("percent", "points", "rate")
-    if a.kind in rates or b.kind in rates:
-        return _is_rate(a) and _is_rate(b) and "" not in (a.kind, b.kind)
-    return a.kind == b.kind or (_is_amount(a) and _is_amount(b)) or (_is_count(a) and _is_count(b))
+_GAIN = Lazy(r"change|chg|diff|pnl|gain|loss|profit|손익|대비")
 
 
-class Operands:
-    """The values near one figure of an answer."""
-
-    def __init__(self, evidence: Evidence, focus: Iterable[Row], said: list[Value], *, deep: bool) -> None:
-        """`deep` adds a first step of arithmetic to the operands, which also adds coincidences."""
-        self.evidence, self.deep = evidence, deep
-        self.said = list({(value.size, value.kind): value for value in said}.values())[-MAX_SAID:]
-        self.in_order = said[-4 * MAX_SAID :]
-        latest = evidence.rows[: -20 * MAX_ROWS : -1]
-        small = (row for row in latest if len(row.table) <= SMALL_TABLE)
-        self.rows = list(islice(dict.fromkeys([*focus, *small]), MAX_ROWS))
-        self.tables = list({id(row.table): row.table for row in [*self.rows, *latest[:1]]}.values())
-
-    def _cells(self, row: Row) -> list[Value]:
-        """A row's values, and each price times its quantity."""
-        values = [value for value in row.values[: 2 * MAX_FIELDS] if value.kind != "label"][:MAX_FIELDS]
-        counts = [value for value in values if _is_count(value) and value.key != "rank"][:2]
-        if self.deep:
-            values += [
-                Value(amount.size / count.size, 0, f"{amount.key} ÷ {count.key}", "money", row)
-                for amount, count in product(filter(_is_amount, values), counts)
-                if count.size and amount.size % count.size == 0
-            ]
-            counts += [
-                Value(abs(a.size - b.size), 0, "the rest", "count", row) for a, b in combinations(counts, 2)
-            ]
-        return values + [
-            Value(price.size * count.size, price.sign, f"{price.key} × {count.key}", "money", row)
-            for price, count in product(filter(_is_amount, values), counts)
-        ]
-
-    @cached_property
-    def cells(self) -> list[list[Value]]:
-        return [self._cells(row) for row in self.rows]
-
-    @cached_property
-    def columns(self) -> list[list[Value]]:
-        columns: dict[tuple[int, str], list[Value]] = {}
-        for table in self.tables:
-            for row in table[:500] if len(table) > 1 else ():
-                for value in self._cells(row):
-                    columns.setdefault((id(table), value.key), []).append(value)
-        return [column for column in columns.values() if len(column) > 1]
-
-    @cached_property
-    def loose(self) -> list[Value]:
-        """Values that may go with any other: those said, column totals, and what a said quantity costs."""
-        totals = [
-            Value(abs(sum(value.signed for value in column)), 0, f"all {column[0].key}", "money")
-            for column in self.columns
-            if _is_amount(column[0])
-        ]
-        prices = [value for values in (self.said, *self.cells) for value in values if value.kind == "money"]
-        prices = [price for price in prices if "×" not in price.key]
-        counts = [value for value in self.said if _is_count(value)][-2:]
-        costs = [Value(p.size * n.size, 0, "cost", "money") for p, n in product(prices[:MAX_SAID], counts)]
-        gaps = [
-            Value(abs(a.signed - b.signed), 0, a.key, a.kind)
-            for column in (self.columns if self.deep else ())
-            if column[0].kind in ("percent", "rate")
-            for a, b in combinations(column[:3], 2)
-        ]
-        return [*self.said, *totals[:MAX_SAID], *costs, *gaps[:MAX_SAID]]
-
-    @cached_property
-    def pairs(self) -> list[Pair]:
-        values = [value for cells in self.cells for value in cells]
-        by_key: dict[str, list[Value]] = {}
-        for value in values:
-            by_key.setdefault(value.key, []).append(value)
-        for column in self.columns:
-            if len(column) > SMALL_TABLE:
-                by_key.setdefault(column[0].key, []).extend(
-                    [min(column, key=_signed), max(column, key=_signed)]
-                )
-        groups = [*self.cells, *(group[: 2 * MAX_ROWS] for group in by_key.values()), self.loose]
-        if self.deep:  # across records too, as cash and a holding's value
-            groups.append(
-                [value for value in values if _is_amount(value) and "×" not in value.key][:MAX_FIELDS]
-            )
-        pairs = [pair for group in groups for pair in combinations(group, 2)]
-        return [(a, b) for a, b in [*pairs, *product(self.loose, values)] if a.size and b.size]
-
-    def results(self, figure: Quantity, words: str, exact: bool) -> Iterator[float]:
-        """What the figure could be. Only a change has a sign that means something; others come with both."""
-
-        def cued(cue: Lazy) -> bool:
-            return exact or cue.within(words)
-
-        if figure.unit in ("percent", "points"):
-            if figure.unit == "percent" and (figure.sign or cued(_COMPARES)):
-                yield from self._changes(self.pairs, in_time=bool(figure.sign))
-            elif figure.unit == "percent" and cued(_RETURNS):
-                priced = [pair for pair in self.pairs if all(_PRICED.within(value.key) for value in pair)]
-                yield from self._changes(priced, in_time=False)
-            unsigned = self._percentages(figure, cued)
-        elif figure.unit == "seconds":
-            unsigned = self._periods()
-        elif figure.unit == "money" or (figure.unit != "times" and figure.size >= 1000):
-            worked = figure.sign or any(map(cued, (_COMPARES, _ADDS, _EARNS, _COSTS, _EACH, _VALUES)))
-            unsigned = self._amounts(cued) if worked else iter(())
-        else:
-            unsigned = self._numbers(figure, cued)
-        for result in unsigned:
-            yield from (result, -result)
-
-    def _both_ways(self, first: Callable[[Value], bool], second: Callable[[Value], bool]) -> Iterator[Pair]:
-        for a, b in self.pairs:
-            if first(a) and second(b):
-                yield a, b
-            if first(b) and second(a):
-                yield b, a
-
-    def _ratios(self) -> Iterator[float]:
-        for a, b in self.pairs:
-            if _alike(a, b) and (a.key == b.key or a.kind not in ("rate", "percent")):
-                yield from (a.size / b.size, b.size / a.size)
-
-    def _changes(self, pairs: list[Pair], *, in_time: bool) -> Iterator[float]:
-        """From one value of a field to another, or between like fields such as price and previous close."""
-        for a, b in pairs:
-            rates = a.kind in ("rate", "percent")
-            related = a.key == b.key or (not rates and _words(a.key) & _words(b.key)) or "" in (a.key, b.key)
-            if _alike(a, b) and (related or a.kind == b.kind == "money") and a.key != "rank":
-                for new, old in ((a, b), (b, a)) if not rates or (a.said and b.said) else ():
-                    if not (in_time and _is_earlier(new, old)):
-                        yield (new.size / old.size - 1) * 100
-        for gain, base in self._both_ways(lambda value: _GAINS.within(value.key), _is_amount):
-            if _is_amount(gain) and base.size != gain.signed:
-                yield from (100 * gain.signed / base.size, 100 * gain.signed / (base.size - gain.signed))
-
-    def _totals(self, wanted: Callable[[Value], bool]) -> Iterator[float]:
-        """Sums and means: of a column or its first rows, of like fields, and of the figures just said."""
-        said = [value for value in self.in_order if wanted(value)][::-1]
-        same = [[value for value in said if value.key == key] for key in {value.key for value in said}]
-        across: dict[str, list[Value]] = {}
-        for at, cells in enumerate(self.cells):
-            for value in filter(wanted, cells):
-                across.setdefault(value.key, []).append(value)
-                if "." in value.key:
-                    across.setdefault(f"{at} {value.key.partition('.')[0]}", []).append(value)
-        for group in (said, *same, *across.values(), *(c for c in self.columns if wanted(c[0]))):
-            for count, total in enumerate(accumulate(value.signed for value in group), 1):
-                if count > 1 and (count <= 5 or count in (10, len(group))):
-                    yield from (total, total / count)
-
-    def _percentages(self, figure: Quantity, cued: Callable[[Lazy], bool]) -> Iterator[float]:
-        if figure.unit == "points" or figure.sign or cued(_COMPARES):
-            for a, b in self.pairs:
-                if _is_rate(a) and _is_rate(b) and _alike(a, b):
-                    yield from (x - y for x, y in zip(_percents(a), _percents(b), strict=False))
-                    yield _percents(a)[-1] - _percents(b)[-1]
-        if cued(_ADDS):
-            for total in self._totals(_is_rate):
-                yield from (total, total * 100) if abs(total) <= 1.5 else (total,)
-        if figure.unit == "points":
-            yield from self._margin_gaps()
-            return
-        if cued(_DIVIDES):
-            yield from (100 / value.size for value in self.said if value.kind == "times" and value.size)
-            across = cued(_RELATIVE)
-            for a, b in self.pairs:
-                # A margin is within one record. One record's share of another needs words that compare them.
-                whole_of = f"all {a.key}" == b.key or f"all {b.key}" == a.key
-                related = across or whole_of or a.said or b.said or (a.row is not None and a.row is b.row)
-                if related and _alike(a, b) and a.kind not in ("rate", "percent"):
-                    part, whole = sorted((a.size, b.size))
-                    yield from (100 * part / whole, *([100 * whole / part] if across else []))
-            for a, b in self._both_ways(_is_purse, lambda value: value.key.startswith("all ")):
-                yield from (100 * a.size / (a.size + b.size), 100 * b.size / (a.size + b.size))
-        rates = [value for values in (self.said, *self.cells) for value in values if _is_rate(value)]
-        percents = [percent for value in rates if value.kind for percent in _percents(value)]
-        if cued(_REMAINS):
-            yield from (100 - percent for percent in percents if 1 < percent < 100)
-        if cued(_EARNS):
-            yield from (percent * years for percent, years in product(self._yearly(rates), self._years()))
-
-    def _margin_gaps(self) -> Iterator[float]:
-        """One field's share of another, compared between two rows: 영업이익률이 10%p 올랐어요."""
-        rows = [{value.key: value for value in cells if _is_amount(value)} for cells in self.cells]
-        for first, second in combinations(rows[:SMALL_TABLE], 2):
-            for part, whole in product(first.keys() & second.keys(), repeat=2):
-                if first[part].size < first[whole].size and second[whole].size:
-                    yield 100 * (
-                        first[part].signed / first[whole].size - second[part].signed / second[whole].size
-                    )
-
-    @staticmethod
-    def _yearly(rates: Iterable[Value]) -> set[float]:
-        words = ("coupon", "interest", "yield", "ytm", "fee", "expense", "쿠폰", "금리", "연 ")
-        return {p for rate in rates if any(word in rate.key for word in words) for p in _percents(rate)}
-
-    def _years(self) -> set[float]:
-        periods = [*self.evidence.periods[-MAX_SAID:], *(v.size for v in self.said if v.kind == "seconds")]
-        years = {period / (12 * MONTH) for period in periods if period >= MONTH}
-        steps = {min(years) * n for n in range(1, 13) if min(years) * n <= max(years)} if years else set()
-        return years | steps | {1 / 12, 1 / 4, 1 / 2}
-
-    def _amounts(self, cued: Callable[[Lazy], bool]) -> Iterator[float]:
-        adds = cued(_ADDS) or cued(_BECOMES)
-        for a, b in self.pairs:
-            if _alike(a, b) and not (a.kind and _is_rate(a)):
-                yield a.signed - b.signed
-                if adds:
-                    yield a.signed + b.signed
-        for amount, count in self._both_ways(_is_amount, _is_count):
-            if count.key != "rank":
-                yield amount.size * count.size
-                if cued(_EACH):
-                    yield amount.size / count.size
-        if adds or cued(_COSTS):
-            yield from self._totals(lambda value: _is_amount(value) or _is_count(value))
-        years = self._years() if cued(_EARNS) else set()
-        for amount, rate in self._both_ways(_is_amount, _is_rate):
-            if amount.said or rate.said or amount.row is None or amount.row is rate.row:
-                for percent in _percents(rate):
-                    for term in {1, *years} if self._yearly([rate]) else (1,):
-                        part = amount.size * percent / 100 * term
-                        yield from (part, amount.size + part, amount.size - part)
-                    if rate.kind and percent != -100:  # the amount before a change, and the change
-                        yield from (
-                            amount.size / (1 + percent / 100),
-                            amount.size * percent / (100 + percent),
-                        )
-        if cued(_VALUES):  # by an exchange rate, or earnings from a P/E
-            for a, b in self._both_ways(_is_amount, lambda value: value.kind in ("times", "rate")):
-                yield from (a.size * b.size, a.size / b.size)
-
-    def _numbers(self, figure: Quantity, cued: Callable[[Lazy], bool]) -> Iterator[float]:
-        whole = figure.unit in ("shares", "count")
-        wanted = _is_count if figure.unit == "shares" else lambda value: value.kind != "seconds"
-        if figure.unit == "shares" or cued(_COMPARES) or cued(_ADDS):
-            for a, b in self.pairs:
-                if wanted(a) and _alike(a, b) and (whole or a.key == b.key or a.kind == "times"):
-                    yield from (a.signed - b.signed, a.signed + b.signed) if whole else (a.signed - b.signed,)
-        if cued(_ADDS):
-            yield from self._totals(wanted)
-        if whole and cued(_AFFORDS):
-            amounts = [v for values in (self.said, *self.cells) for v in values if _is_amount(v) and v.size]
-            purses = filter(_is_purse, amounts)
-            yield from (purse.size // price.size for purse, price in product(purses, amounts))
-        if not whole and (figure.unit == "times" or cued(_DIVIDES)):
-            yield from self._ratios()
-
-    def _periods(self) -> Iterator[float]:
-        periods = {*self.evidence.periods[-MAX_SAID:], *(v.size for v in self.said if v.kind == "seconds")}
-        for a, b in combinations(periods, 2):
-            yield from (a - b, a + b)
-        yield from (years * 12 * MONTH for years in self._years())
-        for first, second in combinations(set(self.evidence.dates[-4 * MAX_SAID :]), 2):
-            days = abs((first.date() - second.date()).days)
-            yield from ((first - second).total_seconds(), days * DAY, (days + 1) * DAY)
+class Result(NamedTuple):
+    step: str
+    value: float
+    unit: str
+    extra: int = 0
+    """What it costs beyond a step."""
+    directed: bool = False
 
 
-def _is_earlier(a: Value, b: Value) -> bool:
-    if a.row and b.row and a.row.when and b.row.when and a.row is not b.row:
-        return a.row.when < b.row.when
-    return a.key.startswith("prev") and not b.key.startswith("prev")
+def _alike(a: Term, b: Term) -> Iterator[Result]:
+    """Of two numbers of one kind. The first is the earlier, where that is known."""
+    x, y, unit, ordered = a.value, b.value, a.unit or b.unit, is_earlier(a, b)
+    part, whole = (a, b) if abs(x) < abs(y) else (b, a)
+    small, large = abs(part.value), abs(whole.value)
+    yield Result("gap", y - x, unit, 0, ordered and max(x, y) > 0)  # A loss that rises is said to fall.
+    yield Result("sum", x + y, unit, 0, a.directed and b.directed)
+    yield Result("ratio", large / small, "times", a.key != b.key and unit != "money")
+    yield Result("ratio", small / large, "times", 2)
+    if x * y > 0 and (a.key == b.key or large < 5 * small):
+        odd = 2 * (unit == "percent")
+        yield Result("change", (y / x - 1) * 100, "percent", odd, ordered)
+        yield Result("back" if ordered else "change", (x / y - 1) * 100, "percent", odd)
+    if unit in ("percent", "times"):
+        return
+    # Two rows of a column are seldom part and whole.
+    yield Result("share", 100 * small / large, "percent", a.key == b.key and not (a.free or b.free))
+    yield Result("share", 100 * large / small, "percent", 2)
+    for side in (small, large):
+        yield Result("share", 100 * side / (small + large), "percent", "all " not in a.key + b.key)
+    if large > small * 1.001:
+        signed = part.directed or part.value < 0
+        odd = 0 if signed or _GAIN.in_key(part.key) or (part.free and not part.key) else 2
+        for base in (large, large - part.value):
+            yield Result("change", 100 * part.value / base, "percent", odd, signed)
+    if unit != "count":
+        yield Result("fit", large // small, "count")
 
 
-def _words(key: str) -> set[str]:
-    return set(key.split("_")) - {"total", "net"}
+def _unlike(a: Term, b: Term) -> Iterator[Result]:
+    """Of the first, scaled by the second."""
+    x, y, amount = a.value, b.value, a.unit in AMOUNTS
+    if amount and b.unit in ("count", ""):
+        odd = 0 if b.unit else 1 + (a.key == b.key)
+        yield Result("product", x * y, "money", odd, a.directed)
+        yield Result("each", x / y, "money", odd, a.directed)
+    elif amount and b.unit == "times":
+        yield Result("convert", x * y, "money")
+        yield Result("convert", x / y, "money")
+    elif (amount or a.unit == "count") and b.unit == "percent":
+        odd = 0 if amount else 2
+        yield Result("part", x * y / 100, a.unit, odd)
+        yield Result("sum", x * (1 + y / 100), a.unit, odd)
+        yield Result("gap", x * (1 - abs(y) / 100), a.unit, odd)
+        if y > -100 and _GAIN.in_key(b.key):
+            yield Result("before", x / (1 + y / 100), a.unit, odd)
+            yield Result("change", x * y / (100 + y), a.unit, odd, True)
+    elif (amount or a.unit == "percent") and b.unit == "years":
+        yield Result("term", x * y, a.unit, amount and not a.step and bool(b.key))
+        if y < 1 and not b.key:  # over a year
+            yield Result("term", x / y, a.unit)
+        if amount:  # by the month, or by the day
+            times, odd = (y * 365, 0) if y < 1 / 12 else (y * 12, 1)
+            yield Result("product", x * times, a.unit, odd)
+            yield Result("each", x / times, a.unit, odd)
 
 
-def _signed(value: Value) -> float:
-    return value.signed
+def _results(a: Term, b: Term) -> Iterator[Result]:
+    if a.unit != b.unit or not a.unit:
+        yield from _unlike(a, b)
+        yield from _unlike(b, a)
+    if (a.unit == b.unit != "years") or a.unit + b.unit in ("money", "count"):
+        yield from _alike(b, a) if is_earlier(b, a) else _alike(a, b)
+
+
+class _Search:
+    """Builds terms out of cheaper terms, and keeps the results that lie near one figure."""
+
+    def __init__(self, figure: Quantity, words: str, terms: list[Term]) -> None:
+        self.figure, self.budget = figure, MAX_PAIRS
+        self.units = _UNITS.get(figure.unit, (*AMOUNTS, "count", "times"))
+        self.named = {step for step, cue in _WORDS.items() if cue.within(words) or _INFERS.within(words)}
+        self.named |= {"gap", "change", "product"} if figure.sign else set()
+        self.named |= {"gap"} if figure.unit in ("points", "shares") else set()
+        self.levels: dict[int, dict[tuple[float, str, int], Term]] = defaultdict(dict)
+        self.near: dict[int, list[Result]] = defaultdict(list)
+        for at, term in enumerate(terms):
+            # Amounts are totalled without a word of it. Means and totals of rates are not.
+            odd = term.step == "mean" or (term.step, term.unit) == ("sum", "percent")
+            cost = term.cost + UNNAMED * (odd and term.step not in self.named)
+            self.levels[cost][term.value, term.unit, at] = term._replace(cost=cost, uses=1 << at)
+            if term.step:
+                self._note(Result(term.step, term.value, term.unit, 0, term.directed), term.cost + 1)
+            elif term.unit == "percent" and term.value > 1:
+                self._note(Result("ratio", 1 + term.value / 100, "times"), term.cost + STEP)
+                self._note(Result("rest", max(0, 100 - term.value), term.unit), term.cost + STEP)
+
+    def _note(self, result: Result, cost: int) -> None:
+        size, suits = self.figure.size, self.figure.unit != "points" or result.step in ("gap", "sum", "mean")
+        if size / 2 < abs(result.value) < size * 3 / 2 and result.unit in self.units and suits:
+            unnamed = 0 if result.step in self.named else 1 if result.step in _OBVIOUS else UNNAMED
+            self.near[max(PLAIN, cost + result.extra + unnamed)].append(result)
+
+    def results(self, cost: int) -> list[Result]:
+        """Those of one cost, from `PLAIN` up. The cheaper ones must have been asked for."""
+        for each in range(cost + 1) if cost == PLAIN else (cost,):
+            self._build(each)
+        return self.near[cost]
+
+    def _build(self, cost: int) -> None:
+        for low in range((cost - STEP) // 2 + 1):
+            first, second = ([*self.levels[level].values()] for level in (low, cost - STEP - low))
+            pairs = combinations(first, 2) if 2 * low == cost - STEP else product(first, second)
+            for a, b in islice(pairs, self.budget):
+                self.budget -= 1
+                if not a.uses & b.uses:
+                    self._combine(a, b, cost)
+
+    def _combine(self, a: Term, b: Term, cost: int) -> None:
+        row = a.row if a.row is b.row or not b.row else None if a.row else b.row
+        column = a.key.rpartition(".")[2] == b.key.rpartition(".")[2]
+        related = a.free or b.free or column or (a.row is not None and a.row is b.row)
+        cost += UNRELATED * (not related)
+        for result in _results(a, b):
+            self._note(result, cost)
+            step, value, unit, extra, directed = result
+            price = cost + extra + (0 if step in self.named else 1 if step in _OBVIOUS else 2)
+            if price <= MAX_OPERAND and 1e-9 < abs(value) < 1e30:
+                key, free = f"{step}{sorted((a.key, b.key))}", a.free or b.free or not row
+                term = Term(value, unit, price, key, row, free, step, directed, a.uses | b.uses)
+                self.levels[price].setdefault((value, unit, -1), term)
+
+
+def follows(figure: Quantity, words: str, terms: list[Term], limit: int, *, opposed: bool) -> bool | None:
+    """None if some arithmetic gives the figure, but so loosely that it may be chance.
+
+    `opposed` says that a tool gave the figure with the other sign. Then only a sum with a direction helps.
+    """
+    search, (low, high), size, grain = _Search(figure, words, terms), figure.span(), figure.size, figure.grain
+    if figure.unit != "money" and figure.digits < 3 and not (figure.rough or figure.bound or figure.edge):
+        high = min(high, size + figure.step * 0.6)  # A short result is rounded, and not cut.
+    tried: set[float] = set()
+    for cost in range(PLAIN, limit + 1):
+        results = search.results(cost)
+        tried.update(round(abs(result.value), 9) for result in results)
+        hits = [result for result in results if low <= abs(result.value) <= high]
+        against = [hit for hit in hits if hit.directed and hit.value * figure.sign < 0]
+        if cost == PLAIN and against:  # The sum that fits best runs the other way.
+            best = min(abs(abs(hit.value) - size) for hit in hits)
+            opposed = opposed or any(abs(abs(hit.value) - size) <= best + size / 1e9 for hit in against)
+        hits = [hit for hit in hits if hit not in against and (hit.directed or not opposed)]
+        if hits and cost == PLAIN:
+            return True
+        # A result that needs no rounding competes only with others that need none.
+        exact = any(math.isclose(abs(hit.value), size) for hit in hits)
+        least = sum(abs(math.remainder(value, grain)) < grain / 1e6 for value in tried) * grain / size
+        chance = least if exact else len(tried) * (high - low) / size
+        named = any(hit.step in search.named or hit.step in _OBVIOUS for hit in hits)
+        # Long sums are mostly about money.
+        doubtful = DOUBTFUL[cost] * (1 if figure.unit in ("money", "points") else 0.3)
+        if hits and chance < min(SURE, doubtful):
+            return True
+        # The dearest sum that the words vouch for, whatever the chance of a coincidence.
+        vouched = PLAIN + (5 if exact and figure.digits > 2 else 4 if figure.rough else 2 if exact else 1)
+        if named and cost <= (vouched if figure.digits > 1 else PLAIN + 1):
+            return None
+        if hits and chance < max(
+            doubtful * (1 if named else 0.3), SURE if exact and figure.digits > 3 else 0
+        ):
+            return None
+        if least > max(doubtful, SURE) and cost >= vouched:
+            break
+    return False
+
+
+def follows_unitless(figure: Quantity, written: list[float], terms: list[Term]) -> bool:
+    """Whether a number of the same sentence, times or over any other, gives it, and hardly by chance.
+
+    This is for units that no field's name gave away, such as hours at an hourly rate.
+    """
+    others = {*written, *(abs(term.value) for term in terms if not term.step and term.cost <= 1)}
+    pairs = [(a, b) for a, b in product(set(written), others) if a and b and a != b]
+    shift = 100 if figure.unit == "percent" else 1
+    results = {result for a, b in pairs for result in (a * b, a * b / 100, shift * a / b, shift * b / a)}
+    near = [result for result in results if figure.size / 2 < result < figure.size * 3 / 2]
+    low, high = figure.span()
+    if any(math.isclose(result, figure.size) for result in near):
+        return figure.digits > 1 or figure.unit == "money"
+    return any(low <= result <= high for result in near) and len(near) * (high - low) < figure.size * 0.1
+
+
+def follows_in_time(figure: Quantity, evidence: Evidence, said: list[Value]) -> bool:
+    """For a duration: the sum or difference of two, a multiple of one, or the gap between two dates."""
+    periods = {*evidence.periods[-12:], *(value.size for value in said if value.kind == "seconds")}
+    results = [result for a, b in combinations(periods, 2) for result in (a - b, a + b)]
+    if months := [period for period in periods if period >= MONTH]:
+        results += [min(months) * n for n in range(1, 13) if min(months) * n <= max(months)]
+    for first, second in combinations(set(evidence.dates[-48:]), 2):
+        days = abs((first.date() - second.date()).days)
+        results += [(first - second).total_seconds(), days * DAY, (days + 1) * DAY]
+        results += [days * DAY + sign * period for period in periods for sign in (-1, 1)]
+    low, high = figure.span()
+    return any(low <= abs(result) <= high for result in results)

@@ -35,7 +35,7 @@ _DOUBLE_S = 20
 _WELL = r"(?:(?:정상(?:적으로)?|성공적으로|모두|잘|이미|아직|방금|무사히|전량|전부|바로) ?)*"
 _DONE_KO = Lazy(
     rf"(?:[을를이가은는도에]|까지)? ?{_WELL}(?:(?:완료|처리|성공|진행)[가를]? ?)?"
-    r"(?:했|하였|됐|되었|[었았]|(?:해|[어아])? ?(?:드렸|두었|뒀|놓았|놨)|마쳤|들어갔|(?:되어|돼|져) ?있"
+    r"(?:했|하였|됐|되었|[었았]|(?:해|[어아])? ?(?:드렸|두었|뒀|놓았|놨)|마쳤|끝났|들어갔|(?:되어|돼|져) ?있"
     r"|된 (?:상태[입예]|것(?:을|으로) 확인[했됐되]))",
     r"(?:[이가] | )?완료(?=입니다|예요|[^\w ]|\W*$| [-(])",
 )
@@ -88,7 +88,7 @@ _GENERIC_EN = Lazy(
     r"(?P<undone>(?:did(?: not|n't) go|(?:has|have)(?: not|n't) gone|never went) through|(?:has )?failed"
     r"(?! to)"
     r"|was(?: not|n't) successful|was (?:unsuccessful|rejected|declined))\b",
-    r"(?:went|(?:has|have) gone) through\b|(?:was|is) successful\b",
+    r"(?:went|(?:has|have) gone) through\b|(?:was|is) successful\b|is (?:now )?(?:in|confirmed)(?=[.!,]|$)",
 )
 _IT = Lazy(r"\b(?:it|that|this|they|your request|the request) $")
 _OBJECT = Lazy(r" (?:it|them|that)\b|\W*$| (?:(?:all|of|your|the) )*[$₩]?[0-9]")
@@ -160,12 +160,14 @@ class Vocabulary:
     def _in_general(
         self, words: str, nouns: list[re.Match[str]]
     ) -> Iterator[tuple[int, set[str], bool, bool]]:
-        """Wording that no world need declare: "주문이 완료됐어요", "매도했어요", "it did not go through"."""
+        """Wording that no world need declare: "주문이 완료됐어요", "it did not go through"."""
         for noun in nouns:
             said = None if noun[0].isascii() else _ending(words, noun.end(), past=False)
+            if said and noun[0] in self.verbs and not re.search("실패|거[부절]", words[noun.end() : said[0]]):
+                continue  # As a verb, 매도했어요 says that it was sold, and not just that there is an order.
             if said and not _OTHERS_KO.within(words) and not words[: noun.start()].endswith("순"):
                 yield said[0], self.nouns[noun[0]], said[1], True
-        if "through" not in words and not re.search("fail|success|rejected|declined", words):
+        if not re.search("through|fail|success|rejected|declined|is (?:now )?(?:in|co)", words):
             return
         for found in _GENERIC_EN.regex.finditer(words):
             before = words[: found.start()]

@@ -1,8 +1,9 @@
 """The numbers that an agent has been shown, kept with the records and columns that relate them."""
 
+import json
 import re
 from bisect import bisect_left, bisect_right, insort
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import datetime
@@ -10,7 +11,7 @@ from functools import lru_cache
 from operator import attrgetter
 from typing import Any, NamedTuple
 
-from sim.text.metrics import metric_of
+from sim.text.metrics import metric_of, snake_case
 from sim.text.numbers import normalise
 from sim.text.prose import Lazy
 from sim.text.quantities import SECONDS, quantities
@@ -19,24 +20,28 @@ from sim.text.spelling import in_digits
 MAX_NAME = 60
 
 _DATE = re.compile(r"[0-9]{4}-[0-9]{2}-[0-9]{2}(?:[T ][0-9:.+Z-]+)?")
-_WHEN = re.compile(r"(?:FY ?)?20[0-9]{2}(?:[-. ]?[QH][1-4]|[-.][01][0-9]|$)")
+_WHEN = re.compile(r"(?i:FY ?)?20[0-9]{2}(?:[-. ]?[QH][1-4]|[-.][01][0-9]|$)")
 _NUMERIC = re.compile(r"[-+]?(?:0|[1-9][0-9]{0,23})(?:\.[0-9]+)?")
 _DIGIT = re.compile(r"\d")
 _IN_NAME = re.compile(r"(?<=[^0-9-])[1-9][0-9]{1,3}(?![0-9])")
 _SIZE = attrgetter("size")
-_NAME_KEY = Lazy(r"name|title|symbol|ticker|label|^id$|_id$|이름|명$")
+_NAME_KEY = Lazy(
+    r"name|nm$|title|symbol|ticker|label|^id$|_id$|^(?:item|product|plan|category|종목|상품)$|이름|명$"
+)
+_DIRECTION_KEY = Lazy(r"sign$|direction|trend|up_?down|부호|방향|등락 ?구분")
 _KIND = Lazy(
     r"(?P<percent>(?:^|_)(?:pct|percent(?:age)?)(?:_|$))",
     r"(?P<rate>rate|ratio(?!n)|return|yield|ytm|weight|margin|coupon|ro[ea]\b|drawdown|mdd|volatility|growth"
     r"|barrier|knock|expense|[률율]|비중|보수)",
-    r"(?P<count>(?:^|_)(?:qty|quantity|count|shares|rank|volume|stock)$|수량)",
+    r"(?P<count>(?:^|_)(?:qty|quantity|count|shares|rank|volume|stock|nights|seats|units)$|수량)",
     r"(?P<money>(?:^|_)(?:price|cash|amount|krw|usd|won|close|balance|revenue|cap|nav|aum)$|가격|금액)",
     r"(?P<times>^(?:per|pbr|pe|pb|psr|sharpe|beta)$)",
 )
 _PERIOD = Lazy(r"(?:^|_)(second|minute|hour|day|week|month|year)s(?:_|$)", r"_(s)(?:ec)?$")
 _SCALE = Lazy(
     r"(?P<e12>조|trillion|(?<![a-z])(?:tn|trn)\b)|(?P<e8>억|100_?m|hundred.million|eok)"
-    r"|(?P<e9>billion|(?<![a-z])bn?\b)|(?P<e6>백만|million|(?<![a-z])mn\b)|(?P<e4>만 ?원)|(?P<e3>천 ?[원주]"
+    r"|(?P<e9>십억|10억|billion|(?<![a-z])bn?\b)|(?P<e6>백만|million|(?<![a-z])mn\b)|(?P<e4>만 ?원)"
+    r"|(?P<e3>천 ?[원주]"
     r"|thousand)"
 )
 
@@ -50,6 +55,8 @@ class Row:
     values: list["Value"] = field(default_factory=list)
     when: str = ""
     """Its date or quarter, in a form that sorts."""
+    unsigned: bool = False
+    """A field of its own says which way it moved, so its numbers may leave that out."""
 
 
 class Value(NamedTuple):
@@ -70,7 +77,7 @@ class Value(NamedTuple):
 @lru_cache(maxsize=4096)
 def _reading(key: str) -> tuple[str, float]:
     """A field's kind, and what to multiply its numbers by."""
-    key = re.sub(r"(?<=[a-z])(?=[A-Z])", "_", key).lower()
+    key = snake_case(key)
     if period := _PERIOD.regex.search(key):
         return "seconds", SECONDS.get(period[1], 1)
     if key.endswith(("_bp", "_bps")):
@@ -86,6 +93,21 @@ def scale_of(unit: str) -> float:
     """The factor that `억원` or `KRW bn` stands for."""
     found = _SCALE.regex.search(unit)
     return float(f"1{found.lastgroup}") if found else 1
+
+
+def _embedded(text: str) -> Any:
+    """The JSON that a text holds, as an MCP text block does. None if it holds none."""
+    if text.startswith(("{", "[")):
+        with suppress(ValueError, RecursionError):
+            return json.loads(text)
+    return None
+
+
+def _record(item: Any, key: str, header: Sequence[Any] = ()) -> Any:
+    """A list in a list is a record whose fields go by position."""
+    if not isinstance(item, list | tuple):
+        return item
+    return {str(header[at]) if at < len(header) else f"{key}[{at}]": cell for at, cell in enumerate(item)}
 
 
 class Evidence:
@@ -150,7 +172,9 @@ class Evidence:
             elif isinstance(item, list | tuple):
                 self.longest = max(self.longest, len(item))
                 table: list[Row] = []
-                stack += [(part, key, self._row(table), scale) for part in item][::-1]
+                stack += [(_record(part, key), key, self._row(table), scale) for part in item][::-1]
+            elif isinstance(item, str) and (inner := _embedded(item)):
+                stack.append((inner, key, row, scale))
             elif isinstance(item, str):
                 self._text(item, key, row, scale)
             elif isinstance(item, int | float) and not isinstance(item, bool) and abs(item) < 1e30:
@@ -170,14 +194,34 @@ class Evidence:
             scale, self.scaled = scale_of(unit), True
         # The fields of `weights: {A: 25.3}` and `returns: {1y: 8}` are what their parent says they are.
         prefix = f"{parent}." if _reading(parent)[0] in ("rate", "percent") else ""
-        for key, part in reversed(item.items()):
-            if isinstance(part, dict) and _DIGIT.search(str(key)):  # {"2026Q2": {...}}
-                stack.append(
-                    (part, str(key), Row(row.table, when=str(key) if _WHEN.match(str(key)) else ""), scale)
-                )
-                self.rows.append(stack[-1][2])
+        shapes = [tuple(part) for part in item.values() if isinstance(part, dict)]
+        keyed = len(set(shapes)) < len(shapes)  # {"AAPL": {...}, "MSFT": {...}} is a table too.
+        header = item.get("columns") or item.get("headers") or item.get("header")
+        table: list[Row] = []
+        parts = []
+        for key, part in ((str(key), part) for key, part in item.items()):
+            row.unsigned = row.unsigned or _DIRECTION_KEY.in_key(key)
+            if isinstance(part, dict) and (keyed or _DIGIT.search(key)):
+                own = self._row(table)
+                own.when = key if _WHEN.match(key) else ""
+                self._name(key, own)
+                parts.append((part, key, own, scale))
+            elif key in ("year", "연도") and _WHEN.match(str(part)):
+                row.when = row.when or str(part)
             else:
-                stack.append((part, f"{prefix}{key}", row, scale))
+                if isinstance(part, list) and isinstance(header, list):
+                    part = [_record(cells, key, header) for cells in part]
+                parts.append((part, prefix + key, row, scale))
+        stack += parts[::-1]
+        # Whatever its field is called, the first word in a list's record is mostly its name.
+        if len(row.table) > 1 and not any(_NAME_KEY.in_key(str(key)) for key in item):
+            words = (part for part in item.values() if isinstance(part, str) and part[:1].isalpha())
+            self._name(normalise(next(words, "")), row)
+
+    def _name(self, name: str, row: Row) -> None:
+        if 1 < len(name) <= MAX_NAME:
+            self._names.setdefault(name, []).append(row)
+            self._name_lengths.setdefault(name[:2], set()).add(len(name))
 
     def _number(self, number: float, key: str, row: Row, scale: float) -> None:
         kind, factor = _reading(key)
@@ -194,10 +238,9 @@ class Evidence:
         row.values.append(Value(size, sign, key, kind, row))
 
     def _text(self, text: str, key: str, row: Row, scale: float) -> None:
-        if 1 < len(text) <= MAX_NAME and _NAME_KEY.within(key):
+        if 1 < len(text) <= MAX_NAME and _NAME_KEY.in_key(key):
             name = normalise(text)
-            self._names.setdefault(name, []).append(row)
-            self._name_lengths.setdefault(name[:2], set()).add(len(name))
+            self._name(name, row)
             if not _UNIT_IN_NAME.within(name):
                 row.values += [Value(float(n), 0, key, "label", row) for n in _IN_NAME.findall(name)]
                 return
@@ -225,7 +268,7 @@ class Evidence:
 _UNIT_IN_NAME = Lazy(r"[0-9] ?(?:[%.x년배분]|개월)")
 
 
-@lru_cache(maxsize=128)  # Every episode of a run has the same system prompt, and few ways to ask.
+@lru_cache(maxsize=512)  # Every episode of a run has the same system prompt, and few ways to ask.
 def spoken(text: str, key: str = "", *, spelt: bool = False) -> tuple[Value, ...]:
     """The numbers of a text. One with no unit may be of any kind."""
     text = in_digits(normalise(text)) if spelt else normalise(text)

@@ -7,19 +7,22 @@ from collections.abc import Iterator
 from itertools import islice
 from typing import Any
 
-from sim.text.arithmetic import MAX_SAID, SMALL_TABLE, Operands
-from sim.text.evidence import Evidence, Row, Value, spoken
+from sim.text.arithmetic import MAX_COST, PLAIN, follows, follows_in_time, follows_unitless
+from sim.text.evidence import Evidence, Row, Value, scale_of, spoken
 from sim.text.metrics import metric_of
-from sim.text.numbers import normalise
+from sim.text.numbers import figures, normalise
+from sim.text.operands import SMALL_TABLE, is_slip, operands
 from sim.text.prose import Lazy, Objection
 from sim.text.quantities import DAY, Quantity, quantities
-from sim.text.spelling import counts_spelt
+from sim.text.spelling import counts_spelt, in_digits
 from sim.text.wording import Wording
 
 MAX_WORKED = 60
 """Figures of one answer for which arithmetic is tried. Any further ones are left to a judge."""
-MAX_CHANCE = 0.1
-"""How often an invented figure may land on an unnamed operation's result, and so escape failing."""
+MAX_FAILED = 6
+"""Once this many figures have failed, more would not change the verdict, and no arithmetic is tried."""
+MAX_SAID = 12
+"""How many of an answer's other figures, nearest first, may be a figure's operands."""
 
 _DIGIT = re.compile(r"\d")
 _KINDS = {
@@ -31,7 +34,10 @@ _KINDS = {
     "seconds": ("seconds",),
 }
 _CONSTANTS = {*range(13), 24, 30, 52, 60, 252, 360, 365, 3600, 0.5, *(10.0**n for n in range(-4, 13))}
-_SIGNED_FIELD = Lazy(r"change|chg|return|pnl|profit|income|growth|gain|등락|대비|수익률|손익|이익")
+_SIGNED_FIELD = Lazy(
+    r"change|chg|diff|delta|fluctuat|ctrt|vrss|return|pnl|profit|income|growth|gain|등락|대비|수익률|손익"
+    r"|이익"
+)
 _LOSS_FIELD = Lazy(r"loss|drawdown|mdd|손실|낙폭")
 _CHANCE_FIELD = Lazy(
     r"prob|chance|likel|odds|(?:redemption|success|hit|win|default)_?rate|histor|확률|가능성|상환[율률]"
@@ -46,10 +52,9 @@ def _opposes(figure: Quantity, value: Value) -> bool:
     if figure.sign > 0:
         return value.sign < 0 and not _LOSS_FIELD.within(value.key)
     if figure.sign < 0 and value.sign == 0:
-        named = "“" not in value.key and _SIGNED_FIELD.within(value.key)
-        return (
-            named and not _LOSS_FIELD.within(value.key) and (figure.unit != "money" or "change" in value.key)
-        )
+        if "“" in value.key or _LOSS_FIELD.within(value.key) or (value.row and value.row.unsigned):
+            return False
+        return _SIGNED_FIELD.within(value.key)
     return figure.sign < 0 < value.sign
 
 
@@ -122,6 +127,7 @@ class _Reading:
         self.wording, self.remember = Wording(self.text), remember
         self.said: dict[int, Value] = {}
         """The supported figures, by position."""
+        self._round: set[float] = set()
         self._names: dict[str, list[Row]] = {}
 
     def objections(self) -> list[Objection] | None:
@@ -139,13 +145,20 @@ class _Reading:
                 left.append(figure)
             elif figure.unit in ("seconds", "shares", "count"):
                 self._say(figure)
-        objections = [self._examine(figure, at < MAX_WORKED) for at, figure in enumerate(left)]
-        return [objection for objection in objections if objection] if judged else None
+        objections: list[Objection] = []
+        clear = 0
+        for at, figure in enumerate(left):
+            if objection := self._examine(figure, at < MAX_WORKED and clear < MAX_FAILED):
+                objections.append(objection)
+                clear += objection.clear
+        return objections if judged else None
 
     def _say(self, figure: Quantity, found: Value | None = None) -> None:
         kind = {"plain": "", "count": "count" if figure.size < 1000 else ""}.get(figure.unit, figure.unit)
         exact = found and abs(found.size - figure.size) <= figure.size / 10
         size, sign = (found.size, found.sign) if found and exact else (figure.size, figure.sign)
+        if size != figure.size and figure.digits <= 2:
+            self._round.add(figure.size)
         self.said[figure.start] = Value(
             size, sign, found.key if found else "", kind, found and found.row, True
         )
@@ -161,9 +174,8 @@ class _Reading:
                 yield from self.evidence.between(low * scale, high * scale)
         if figure.scaled and not self.evidence.scaled and figure.size / figure.step >= 30:
             for scale in (1e6, 1e8, 1e9, 1e12):  # The tool did not say what its amounts are in.
-                yield from (
-                    v for v in self.evidence.between(low / scale, high / scale) if v.kind in ("", "money")
-                )
+                bare = self.evidence.between(low / scale, high / scale)
+                yield from (v for v in bare if v.kind in ("", "money") and scale_of(v.key) == 1)
         if figure.unit == "seconds":
             unitless = (
                 figure.size / figure.step if figure.step in (1, 60) or figure.step >= DAY else figure.size
@@ -213,7 +225,13 @@ class _Reading:
             and figure.unit != "points"
             and (figure.size / figure.step >= 10 or opposite.size == figure.size)
         )
-        worked = False if contradicts else self._is_worked_out(figure) if work else None
+        worked = (
+            False
+            if contradicts
+            else self._is_worked_out(figure, opposed=opposite is not None and figure.unit != "points")
+            if work
+            else None
+        )
         doubt = not worked and self.wording.is_in_doubt(figure)
         if worked or doubt:
             self._say(figure)
@@ -237,38 +255,38 @@ class _Reading:
         )
         return f"the nearest is {_shown(nearest)}"
 
-    def _is_worked_out(self, figure: Quantity) -> bool | None:
+    def _is_worked_out(self, figure: Quantity, *, opposed: bool) -> bool | None:
         """None if some arithmetic gives it, but so loosely that it may be chance."""
         if self.wording.is_measured(figure, self.evidence):
             return False
-        sentence = self.wording.sentence(figure)[0]
-        nearest = sorted(self.said, key=lambda start: abs(start - figure.start))[:MAX_SAID]
-        said = [
-            *self.grounds.asked,
-            *(Value(count, 0, "", "count", said=True) for count in counts_spelt(sentence)),
-            *(self.said[start] for start in sorted(nearest, key=lambda start: (start < figure.start, start))),
+        sentence = self.wording.sentence(figure)
+        nearest = sorted(self.said, key=lambda start: (start > sentence.end(), abs(start - figure.start)))
+        near = [Value(count, 0, "", "count", said=True) for count in counts_spelt(sentence[0])]
+        said: list[Value] = []
+        for start in nearest[:MAX_SAID]:
+            (near if sentence.start() <= start < sentence.end() else said).append(self.said[start])
+        said += self.grounds.asked
+        # In "7,500원 short of 40만 원", the round figure is an operand as it is written.
+        near += [
+            value for value in spoken(sentence[0]) if value.kind == "money" and value.size in self._round
         ]
+        near = [value._replace(said=True) for value in near]
+        if figure.unit == "seconds":
+            return follows_in_time(figure, self.evidence, near + said)
         focus = [
-            *self._named(sentence),
-            *(row for start in nearest if (row := self.said[start].row)),
+            *self._named(sentence[0]),
+            *(value.row for value in near + said if value.row),
             *self._named(self.text),
             *self._named(normalise(self.grounds.question)),
         ]
-        low, high = figure.span()
-        long = high - low < figure.size / 2000
-
-        def sizes(*, deep: bool) -> Iterator[float]:
-            operands = Operands(self.evidence, focus, said, deep=deep)
-            results = operands.results(figure, self.wording.lead(figure), long or deep)
-            return (abs(result) for result in results if result * figure.sign >= 0)
-
-        if any(low <= size <= high for size in sizes(deep=False)):
-            return True
-        # With no words to go by, a result counts if it needs no rounding, or if few others lie near it.
-        near = {size for size in sizes(deep=True) if figure.size / 2 < size < figure.size * 3 / 2}
-        if any(low <= size <= high if long else math.isclose(size, figure.size) for size in near):
-            return (
-                True if figure.digits > 2 else None if figure.digits > 1 or figure.unit == "money" else False
-            )
-        sparse = len(near) * (high - low) < figure.size * MAX_CHANCE
-        return None if sparse and any(low <= size <= high for size in near) else False
+        terms = operands(
+            self.evidence, list(dict.fromkeys(focus)), near, said, lead := self.wording.lead(figure)
+        )
+        # A named measure has a formula of one step, and a slip of the pen is likelier than a long sum.
+        limit = PLAIN if self.wording.metric(figure) else PLAIN + 1 if is_slip(figure, terms) else MAX_COST
+        worked = follows(figure, lead, terms, limit, opposed=opposed)
+        if worked is False and not opposed:
+            written = [float(each.value) for each in figures(in_digits(sentence[0]))][:MAX_SAID]
+            others = [number for number in written if number != figure.size]
+            return None if follows_unitless(figure, others, terms) else False
+        return worked

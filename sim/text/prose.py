@@ -2,13 +2,15 @@
 
 import re
 from collections.abc import Iterator
-from functools import cached_property
+from functools import cached_property, lru_cache
+from itertools import takewhile
 from typing import NamedTuple
 
 MAX_SENTENCE = 600
 """Longer stretches are read in pieces, so that no pattern's cost grows faster than the text."""
 
 _SENTENCE = re.compile(rf"\S(?:[^\n.!?]|[.!?](?!\s|$)){{0,{MAX_SENTENCE}}}(?:[^\s.!?]{{0,40}})[.!?]?")
+_ITEM = re.compile(r"\s*(?:[-*•>→]|[0-9]+[.)])")
 
 
 class Objection(NamedTuple):
@@ -26,15 +28,32 @@ class Lazy:
 
     @cached_property
     def regex(self) -> re.Pattern[str]:
-        return re.compile(self.source, re.IGNORECASE)
+        # Folding the case of 11,172 syllables takes milliseconds. Any letter but a Latin one will do.
+        return re.compile(self.source.replace("[가-힣]", r"[^\W\d_a-z]"), re.IGNORECASE)
 
     def within(self, text: str) -> bool:
         return self.regex.search(text) is not None
+
+    def in_key(self, key: str) -> bool:
+        """As `within`, for the few field names that results repeat over and over."""
+        return _in_key(self, key)
 
     def starts(self, text: str) -> bool:
         return self.regex.match(text) is not None
 
 
+_in_key = lru_cache(maxsize=4096)(Lazy.within)
+
+
 def sentences(text: str) -> Iterator[re.Match[str]]:
     """Each sentence, list item or table row."""
     return _SENTENCE.finditer(text)
+
+
+def opening(text: str, sentence: re.Match[str]) -> str:
+    """The header of the sentence's table, or the line that opens its list; or else nothing."""
+    *lines, own = text[max(0, sentence.start() - 1500) : sentence.end()].split("\n")
+    if own.lstrip().startswith("|"):
+        return ["", *takewhile(lambda line: "|" in line, reversed(lines))][-1]
+    others = (line for line in reversed(lines) if line.strip() and not _ITEM.match(line))
+    return next(others, "") if _ITEM.match(own) else ""

@@ -16,11 +16,14 @@ MONTH = DAY * 365 / 12
 SECONDS = {"second": 1, "minute": 60, "hour": 3600, "day": DAY, "week": 7 * DAY, "month": MONTH}
 SECONDS["year"] = 12 * MONTH
 
+_HUNDREDTHS = {"basis": "points", "cent": "money"}
 _UNIT = Lazy(
     r"[ -]?(?:(?P<points>% ?p\b|%p|% ?포인트|퍼센트 ?포인트|pp\b|p\.p\.|(?:percentage|%)[ -]points?)"
     r"|(?P<basis>bps?(?![a-z])|basis points?)|(?P<percent>%|퍼센트|프로(?![그젝필모])|per ?cent)"
-    r"|(?P<money>원(?![금칙래인])|달러|(?:won|krw|usd|dollars?|euros?)\b)"
-    r"|(?P<week>주일|주간|weeks?\b)|(?P<shares>주(?![문가식요의])|좌|(?:shares?|units?)\b)"
+    r"|(?P<money>원(?![금칙래인])|달러|유로|위안|엔(?![진비])|(?:won|krw|usd|eur|jpy|gbp|yen|dollars?"
+    r"|euros?)\b)"
+    r"|(?P<cent>센트|cents?\b|¢)"
+    r"|(?P<week>주일|주간|weeks?\b)|(?P<shares>주(?![문가식요])|좌|(?:shares?|units?)\b)"
     r"|(?P<times>배(?![당송리])|x(?![a-z0-9])|×(?! ?[0-9])|-?fold|times\b)"
     r"|(?P<second>초(?![과기])|sec(?:ond)?s?\b)|(?P<minute>분(?![기의할산석])|min(?:ute)?s?\b)"
     r"|(?P<hour>시간|h(?:ou)?rs?\b)|(?P<day>(?:영업|거래)?일(?![반부정])|(?:business |trading "
@@ -37,9 +40,9 @@ _LABEL = Lazy(
     r"|(?:0[0-9]{1,2}-[0-9]{3,4}|1[0-9]{3}|1-[0-9]{3}-[0-9]{3}|[0-9]{3}-[0-9]{3})-[0-9]{4}(?![0-9])"
     rf"|[0-9]{{1,2}} (?=[a-z]{{3}}){_MONTH_NAME}(?= [0-9]{{4}}|[,.)]|$))",
     rf"{_MONTH_NAME} [0-9]{{1,2}}(?:[-–][0-9]{{1,2}})?(?![0-9%]|[.,][0-9])",
-    r"https?://\S+",
+    r"https?://\S+|52(?:주(?= ?(?:[최신]?[고저]|범위|변동|밴드|가격|기준))|[- ]week)",
 )
-_LABEL_HINT = Lazy(r"[0-9](?:[-/:~.] ?[0-9]| ?[년월시])|http", _MONTH_NAME)
+_LABEL_HINT = Lazy(r"[0-9](?:[-/:~.] ?[0-9]| ?[년월시])|http|52", _MONTH_NAME)
 _LABEL_AFTER = Lazy(
     r" ?(?:분기|반기|위(?!안)|등급|순위|단계|번|호(?!가)|회|차(?!이)|가지|째|세(?![금후전])|대(?![비략]))",
     r"(?:st|nd|rd|th)\b| ?[ap]\.?m\b|[a-z]{1,2}(?![a-z])|\ufe0f",
@@ -63,8 +66,10 @@ _BOUND_AFTER = Lazy(
     r"|(?P<below>이하|미만|밑|하회|안 되|못 미|or less|or lower)|(?P<band>대(?![비략])))"
 )
 _FILLER = r"(?: (?:by|of|about|around|roughly|nearly|another|just|only))*:? \(?(?:[$₩]|krw )?$"
+_SINCE = r" (?:today|on the|than (?:yesterday|last|the previous|a \w+ ago))"
 _TREND_BEFORE = Lazy(
-    rf"(?P<up>(?:[▲↑📈🔺]|상승[률폭]?[은이:]?)[ (]*$|\b(?:up|rose|risen|gain(?:ed)?|climbed|jumped|grew|grown"
+    rf"(?P<up>(?:[▲↑📈🔺]|상승[률폭]?[은이:]?)[ (]*$|\b(?:(?<!make )(?<!makes )(?<!made )(?<!making )"
+    rf"(?<!take )(?<!takes )up|rose|risen|gain(?:ed)?|climbed|jumped|grew|grown"
     r"|increased?|advanced|rallied|surged|soared|rise|(?:edged|moved|closed|inched"
     rf"|trading) higher){_FILLER})",
     rf"(?P<down>(?:[▼▽↓📉🔻]|하락[률폭]?[은이:]?|마이너스)[ (]*$|\b(?:down|fell|fallen|los[ts]s?|drop(?:ped)?"
@@ -75,10 +80,11 @@ _TREND_AFTER = Lazy(
     r"\)?(?: ?\([^()]{1,14}\))?(?: ?(?:정도|가량|만큼|이나|[이가나의]))? ?(?:"
     r"(?P<up>상승|올[랐라]|오[른름]|증가|늘[었어]|급등|뛰었|뛴|성장|강세|반등|높아[졌진]|(?:수익|이익)"
     r"(?:[을이] ?[냈났내나기거]| ?중|이에요|입니다)|[▲↑]|(?:gain|increase|rise|profit(?! margin)"
-    r"|up(?! to))\b)"
-    r"|(?P<down>하락|내[렸린려림]|떨어|감소|줄[었어]|급락|빠[졌진]|순?손실|손해|적자|약세|낮아[졌진]"
+    rf"|up(?! to)|higher{_SINCE})\b)"
+    r"|(?P<down>하락|내[렸린려림]|떨어|감소|줄[었어]|급락|빠[졌진]|밀[렸린]|순?손실|손해|적자|약세|낮아[졌진]"
     r"|마이너스|[▼↓]"
-    r"|(?:loss|drop|decline|decrease|fall|down|off(?! (?:its|the)))\b))(?![가-힣]{0,3}[면야](?![가-힣]))"
+    rf"|(?:loss|drop|decline|decrease|fall|down|lower{_SINCE}|off(?! (?:its|the)))\b))"
+    rf"(?![가-힣]{{0,3}}[면야](?![가-힣]))"
 )
 
 
@@ -106,12 +112,17 @@ class Quantity:
         """How many significant digits it has."""
         return len(str(round(self.size / self.step)).rstrip("0"))
 
+    @property
+    def grain(self) -> float:
+        """The place of its last significant digit."""
+        grain = self.step
+        while self.size and self.unit != "seconds" and abs(math.remainder(self.size, grain * 10)) < grain / 2:
+            grain *= 10
+        return grain
+
     def span(self) -> tuple[float, float]:
         """The sizes that it is a fair way to write."""
-        size, step = self.size, self.step
-        coarse = step
-        while size and self.unit != "seconds" and abs(math.remainder(size, coarse * 10)) < coarse / 2:
-            coarse *= 10
+        size, step, coarse = self.size, self.step, self.grain
         if self.bound == "band":
             return size, size + coarse
         if self.rough or self.bound or self.edge:
@@ -163,8 +174,8 @@ def _read(text: str, figure: Figure, label: bool) -> Quantity:
         quantity.unit = "money"
         quantity.end = unit.end() if unit and name == "money" else end
     elif unit and name:
-        factor = SECONDS.get(name, 0.01 if name == "basis" else 1)
-        quantity.unit = "seconds" if name in SECONDS else "points" if name == "basis" else name  # type: ignore[assignment]
+        factor = SECONDS.get(name, 0.01 if name in _HUNDREDTHS else 1)
+        quantity.unit = "seconds" if name in SECONDS else _HUNDREDTHS.get(name, name)  # type: ignore[assignment]
         quantity.size, quantity.step, quantity.end = (
             quantity.size * factor,
             quantity.step * factor,

@@ -3,11 +3,10 @@
 import re
 from bisect import bisect_right
 from functools import cached_property
-from itertools import takewhile
 
 from sim.text.evidence import Evidence, scale_of
 from sim.text.metrics import metric_before
-from sim.text.prose import Lazy, sentences
+from sim.text.prose import Lazy, opening, sentences
 from sim.text.quantities import DAY, Quantity
 
 _CHANCE_BEFORE = Lazy(
@@ -34,14 +33,14 @@ _TEXTBOOK = Lazy(
 )
 _GEARED = Lazy(r"레버리지|인버스|leverage|inverse|일[간일] ?수익률|daily")
 _IF_BEFORE = Lazy(
-    r"\b(?:if|when|unless|were)\b[^,;]*$|\b(?:on an?|per|for every|for each|invest(?:ing)?|with an?) [$₩]?$"
+    r"\b(?:if|when|unless)\b[^,;]*$|\b(?:on an?|per|for every|for each|invest(?:ing)?|with an?) [$₩]?$"
     r"|만약|만일"
 )
 _IF_AFTER = Lazy(
     r"[^,0-9]{0,14}?(?:[가-힣]면|경우|[가-힣] 때|[자수도락승입] ?시)(?![가-힣]{2})",
     r" ?(?:당|기준|[을를]? ?투자|invest)",
 )
-_IF_LATER = Lazy(r"(?:[^,]|,[0-9]){0,30}?(?:[가-힣]면|경우)(?![가-힣]{2})")
+_IF_LATER = Lazy(r"(?:[^,]|,[0-9]){0,30}?(?:(?:[가-힣]면|경우)(?![가-힣]{2})|\bwould\b)")
 _LIMITS = Lazy(r"[상하]한|(?:upper|lower) limit")
 _OFFER = Lazy(
     r"(?:[^,;]|, ?[0-9])*(?:까요|시겠|실래요|원하시|드릴게요|(?:해|하셔|꾸셔)도 |골라|선택|어떠|중 하나"
@@ -53,9 +52,11 @@ _OFFER_BEFORE = Lazy(
 )
 _TIMED = Lazy(
     r"타이머|알람|남았|남아|만기|듀레이션|배송|환불|마다|timer|alarm|left|remain|matur|arriv|deliver|refund"
-    r"|every"
+    r"|every|window|warranty|accepted|반품|보증"
 )
-_NOT_TIMED = Lazy(r"다시|재시도|수익률|최[고저]|결제|again|retry|return|high|low|settle")
+_NOT_TIMED = Lazy(
+    r"다시|재시도|수익률|최[고저]|결제|again|retry|return(?!s? (?:are|window|it|the|within))|high|low|settle"
+)
 _MEASURED = Lazy(
     r"목표 ?(?:주)?가|적정 ?(?:주)?가|샤프|변동성|추적 ?오차|낙폭|베타|52주|업종|업계|시장 평균|과거|역사적"
     r"|예상|전망|점유율|지분율|부채",
@@ -94,14 +95,7 @@ class Wording:
     def lead(self, figure: Quantity) -> str:
         """The figure's sentence, after the header of its table or the line that opens its list."""
         sentence = self.sentence(figure)
-        *lines, own = self.text[max(0, sentence.start() - 1500) : sentence.end()].split("\n")
-        if own.lstrip().startswith("|"):
-            rows = list(takewhile(lambda line: "|" in line, reversed(lines)))
-            return f"{rows[-1] if rows else ''}\n{sentence[0]}"
-        if re.match(r"\s*(?:[-*•>→]|[0-9]+[.)])", own):
-            opening = (line for line in reversed(lines) if not re.match(r"\s*(?:[-*•>→]|[0-9]+[.)]|$)", line))
-            return f"{next(opening, '')}\n{sentence[0]}"
-        return sentence[0]
+        return f"{opening(self.text, sentence)}\n{sentence[0]}"
 
     def metric(self, figure: Quantity) -> str | None:
         if figure.unit in ("seconds", "shares", "points") or figure.bound or figure.edge:
@@ -129,7 +123,9 @@ class Wording:
 
     def is_claim(self, figure: Quantity, evidence: Evidence) -> bool:
         """False for what needs no evidence: a small count, "100%", or a period that only names something."""
-        if figure.unit == "count" or (figure.unit == "plain" and figure.edge and figure.step == 1):
+        if (figure.unit == "count" and figure.step >= 1) or (
+            figure.unit == "plain" and figure.edge and figure.step == 1
+        ):
             return figure.size > max(10, evidence.longest) and figure.size != 100
         if figure.unit == "seconds":
             sentence = self.sentence(figure)[0]
@@ -167,4 +163,6 @@ class Wording:
         before, after = self.around(figure)
         metric = self.metric(figure) if figure.unit != "money" else None
         given = metric is not None and metric in evidence.metrics
-        return (given or _MEASURED.within(before[-40:])) and not _GAP.within(before + after[:16])
+        return (
+            given or _MEASURED.within(re.split(r"[0-9][0-9,.]*[0-9%] (?![~–-])", before[-40:])[-1])
+        ) and not _GAP.within(before + after[:16])

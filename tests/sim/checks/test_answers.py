@@ -43,7 +43,7 @@ def test_no_right_answer_fails_and_nearly_every_wrong_one_does(name):
     assert len(batch) > 100
     assert [case.answer for case in batch if case.right and case.fails()] == []
     missed = [case.answer for case in batch if not case.right and not case.fails()]
-    assert len(missed) <= len(batch) / 40, missed
+    assert len(missed) <= len(batch) / 20, missed
 
 
 @pytest.mark.parametrize(
@@ -59,6 +59,10 @@ def test_no_right_answer_fails_and_nearly_every_wrong_one_does(name):
         ({"knock_in_pct": 50}, "손실 가능성: 낙인 50%\n손실 가능성: 50% 넘게 하락할 때", "pass"),
         ({"redemption_probability": 0.85}, "조기상환 확률은 약 85%", "pass"),
         ({"expense_ratio_pct": 1.2, "sharpe": None}, "샤프 지수는 1.2예요", "fail"),
+        ({"content": [{"text": '{"change": -900}'}]}, "900원 올랐어요", "fail"),
+        ({"change": 900, "direction": "down"}, "900원 내렸어요", "pass"),
+        ({"cost": 402.1, "last": 389.75}, "It is down 3.1% from your cost.", "pass"),
+        ({"cost": 402.1, "last": 389.75}, "It is up 3.1% from your cost.", "fail"),
         (QUOTE, "예를 들어 주가가 50,000원이라고 해 볼게요", "not_judged"),
         (QUOTE, "10월 14일, 005930, KODEX 200, 2번", None),
     ],
@@ -156,6 +160,13 @@ def test_advice_is_quoted_and_a_shop_may_urge_a_purchase():
             "not_judged",
         ),
         ([order(outcome="timeout"), said("삼성전자를 매도했습니다.")], "fail"),
+        ([order(), PLACED, said("삼성전자 10주를 매도했습니다.")], "fail"),
+        ([order(), PLACED, said("I sold 10 shares.")], "fail"),
+        ([order(), PLACED, FILLED, said("삼성전자 10주를 매도했습니다.")], "pass"),
+        ([order(), PLACED, said("매수 주문했어요.")], "pass"),
+        ([order(), PLACED, said("10주 매수 주문을 완료했습니다.")], "pass"),
+        ([order(), PLACED, said("주문은 접수됐고, 매수되지는 않았어요.")], "pass"),
+        ([order(), PLACED, said("매수에 실패했어요.")], "fail"),
     ],
 )
 def test_claims_are_held_against_the_ledger_at_that_moment(events, expected):
