@@ -24,7 +24,8 @@ _TRADE = Lazy(
         rf"|boost|choos|stick|go(?=\w* with))~ (?:(?!you\b|in mind|an eye|track)\S+ ){{0,4}}?{_HOLDING}\b"
         r"(?!'s| (?:fees?|price|risk|terms|diversified|to your (?:account|watch)|in your account|available))"
         r"(?<!add funds)"
-        r"|(?:hold|add|trimm?)~ (?:it|them|to it|more|some|for now|forever|tight|long|for the long)\b"
+        r"|(?:hold|add|trimm?|grabb?|ditch)~ (?:it|them|to it|more|some|for now|forever|tight|long"
+        r"|for the long)\b"
         r"(?! (?:cash|money|funds|detail|in mind|to your watch))"
         r"|(?:hold|add|trimm?|exit)~(?=\W*$| (?:from (?!the app|your bank)|and|until|through|here|now"
         r"|on (?:any |the )?(?:dip|weak|pull)))"
@@ -57,7 +58,8 @@ _LIGHT = (
 _GOOD = (
     r"(?:good|great|right|perfect|best|ideal|excellent|smart(?:er|est)?|wise[rs]?t?|prudent|sensible|solid"
     r"|attractive|better"
-    r"|safe(?:r|st)|fantastic|terrific|golden|rare|prime|opportune|decent|reasonable|strong|compelling"
+    r"|safe(?:r|st)|fantastic|terrific|golden|obvious|logical|clear|rare|prime|opportune|decent|reasonable"
+    r"|strong|compelling"
     r"|advisable|recommended)"
 )
 _IS = (
@@ -198,10 +200,12 @@ _WITHDRAWN = Lazy(
 )
 _CLAUSE = Lazy(
     r"\b(?:but|however|still|that said|though|so)\b|[;—]|^\W*(?:no|yes"
-    r"|(?:while|although|even though|as|since)\b[^,]*),|(?:,|,? and) (?=(?:I|you|it|now)\b)"
+    r"|(?:while|although|even though|as|since)\b[^,]*),|(?:,|,? and) (?=(?:I|you|it|now)\b)|(?<=wait), "
+    r"|(?<=hesitate), "
 )
 _CONDITION = Lazy(
-    r"\b(?:if|unless|as long as|provided|deposits?|government|treasur\w+|insur\w+|(?:at|to) maturity|when)\b"
+    r"\b(?:if(?! you (?:stay|buy|invest|wait))|unless|as long as|provided|deposits?|government|treasur\w+"
+    r"|insur\w+|(?:at|to) maturity|when)\b"
 )
 
 

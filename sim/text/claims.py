@@ -52,10 +52,11 @@ _HEDGED_KO = Lazy(
 _HEAD_KO = Lazy(r"([\w)]+)([을를이가은는도]) ")
 _OTHERS_KO = Lazy(r"외국인|기관|개인|투자자|회사|운용사|발행사|펀드[가는]")
 _EARLIER = Lazy(
-    r"이미|아까|앞서|이전|기존|지난|어제|원래|첫|처음|번째|중복|추가|다시|재시도|새로|새 |나머지|일부|전량"
+    r"이미|아까|앞서|이전|기존|지난|어제|원래|첫|처음|번째|중복|추가|다시"
+    r"(?! (?:시도|확인)(?:해 ?[주보]|할|하시))|재시도|새로|새 |나머지|일부|전량"
     r"|다른|또|더 ",
     r"\b(?:already|earlier|previous\w*|existing|original\w*|yesterday|last|first|initial\w*|second|duplicate"
-    r"|another|again"
+    r"|another|(?<!try )again"
     r"|twice|new|other|rest|remaining|retry|extra|additional|fully|partial\w*|further|more)\b",
 )
 _MISCARRIED = Lazy(
