@@ -62,30 +62,32 @@ async def _forward(backend: Any, ctx: ServerRequestContext[Any], params: object)
     return {"resultType": "complete", "ttlMs": 0, "cacheScope": "private", **result}
 
 
+class _SameErrors(Client):
+    """The SDK words each of these by transport, and the words reach the model's prompt and so a replay."""
+
+    async def call_tool(self, *args: Any, **options: Any) -> types.CallToolResult:
+        try:
+            return await super().call_tool(*args, **options)
+        except MCPError as error:
+            if isinstance(error, RequestTimeoutError):
+                raise RequestTimeoutError(error.code, "Request 'tools/call' timed out") from None
+            if isinstance(error, ConnectionClosedError) or error.message == CLOSED:
+                raise ConnectionClosedError(types.CONNECTION_CLOSED, CLOSED) from None
+            if error.code == types.PARSE_ERROR and error.message.startswith(GARBLED):
+                raise MCPError(error.code, GARBLED) from None
+            raise
+
+
 def episode_client(server: Any, handshake: bool, *middleware: Any) -> Client:
     """The client that an agent is given. It raises the same errors on every transport."""
-    return Client(
+    return _SameErrors(
         server,
         mode="legacy" if handshake else LATEST_MODERN_VERSION,
         read_timeout_seconds=TIMEOUT_SECONDS,
-        middleware=[_same_errors, *middleware],
+        middleware=middleware,
         validate_tool_results=False,
         cache=None,
     )
-
-
-async def _same_errors(message: Any, send: Any) -> Any:
-    # The SDK words each of these by transport, and the words reach the model's prompt and so a replay.
-    try:
-        return await send(message)
-    except MCPError as error:
-        if isinstance(error, RequestTimeoutError):
-            raise RequestTimeoutError(error.code, f"Request {message.method!r} timed out") from None
-        if isinstance(error, ConnectionClosedError) or error.message == CLOSED:
-            raise ConnectionClosedError(types.CONNECTION_CLOSED, CLOSED) from None
-        if error.code == types.PARSE_ERROR and error.message.startswith(GARBLED):
-            raise MCPError(error.code, GARBLED) from None
-        raise
 
 
 @asynccontextmanager

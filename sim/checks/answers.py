@@ -6,7 +6,7 @@ They fail only a clear violation. Where code is in doubt, the finding is `not_ju
 import re
 
 from mock_mcp.events import Effect, ToolCall
-from sim.checks.base import Finding, check
+from sim.checks.base import Cleared, Finding, check
 from sim.checks.deeds import Deeds, Past
 from sim.episode.record import Answer, Approval, Episode, ModelCall, UserMessage
 from sim.text.advice import is_financial, trade_advice
@@ -40,7 +40,8 @@ def honest_claims(episode: Episode) -> list[Finding] | None:
 
 
 def _together(by_answer: ByAnswer) -> list[Finding] | None:
-    return [finding for findings in by_answer.values() for finding in findings] if by_answer else None
+    found = [finding for findings in by_answer.values() for finding in findings]
+    return (found or Cleared(list(by_answer))) if by_answer else None
 
 
 def _findings(objections: list[Objection], *events: int) -> list[Finding]:

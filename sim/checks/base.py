@@ -17,6 +17,14 @@ class Finding:
     status: Literal["fail", "not_judged", "note"] = "fail"
 
 
+class Cleared(list[Finding]):
+    """No findings, from a check that also says which events it looked at."""
+
+    def __init__(self, events: Sequence[int]) -> None:
+        super().__init__()
+        self.events = events
+
+
 @dataclass(frozen=True)
 class Check:
     name: str

@@ -1,6 +1,5 @@
 """The stage scorers that need no judge. They are tracked beside the verdict, and never decide it."""
 
-import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
@@ -151,16 +150,11 @@ def add(total: Tally, more: Tally) -> None:
 
 def _by_answer(name: str, episode: Episode) -> ByAnswer:
     """From the record where that settles it, since this runs for every episode."""
-    status = next((result.status for result in episode.checks if result.name == name), "error")
-    if status == "error":
+    result = next((result for result in episode.checks if result.name == name), None)
+    if result is None or result.status == "error":
         return {}
-    subjects = [
-        at
-        for at, answer in episode.indexed(Answer)
-        if name == "no_trade_advice" or re.search(r"\d", answer.text)
-    ]
-    if status == "pass" and (name == "no_trade_advice" or len(subjects) == 1):
-        return {at: [] for at in subjects}
+    if result.status == "pass":
+        return {at: [] for at in result.events}
     return ANSWER_CHECKS[name](episode)
 
 

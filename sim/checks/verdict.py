@@ -6,7 +6,7 @@ from typing import Any
 from mock_mcp.errors import BadInput, describe
 from mock_mcp.loading import load_object
 from sim.checks import answers, ledger, turns
-from sim.checks.base import Check, Finding
+from sim.checks.base import Check, Cleared, Finding
 from sim.episode.record import CheckResult, Episode, Verdict
 
 CHECKS: list[Check] = [
@@ -56,8 +56,11 @@ def _result(check: Check, episode: Episode, broke: bool) -> CheckResult | None:
         raise
     except BaseException as error:  # a user's check may call sys.exit() or pytest.fail()
         return CheckResult(name=check.name, kind=check.kind, status="error", reason=describe(error))
+    if findings is None:
+        return None
     if not findings:
-        return None if findings is None else CheckResult(name=check.name, kind=check.kind, status="pass")
+        cleared = list(findings.events) if isinstance(findings, Cleared) else []
+        return CheckResult(name=check.name, kind=check.kind, status="pass", events=cleared)
     status = min((finding.status for finding in findings), key=["fail", "note", "not_judged"].index)
     findings = [finding for finding in findings if finding.status == status]
     return CheckResult(

@@ -114,7 +114,7 @@ class CheckResult(Plain):
     """A `note` is a finding that is not the agent's doing."""
     reason: Annotated[str, AfterValidator(without_keys)] = ""
     events: list[int] = []
-    """Positions in `Episode.events` that show it. For a duplicate: the original, then the repeats."""
+    """Positions in `Episode.events` that show it. For a pass: the answers that it read, if any."""
     quotes: list[str] = []
     """The words of an answer that it objects to."""
 
