@@ -37,9 +37,9 @@ def peer(name):
     return script(f"peer_{name}", home / "bin/python")
 
 
-def per_episode(episodes, repeats=2, field="cpu", **commands):
-    few = best(repeats, field, **{name: command(FEW) for name, command in commands.items()})
-    many = best(repeats, field, **{name: command(episodes) for name, command in commands.items()})
+def per_episode(episodes, field="cpu", **commands):
+    few = best(2, field, **{name: command(FEW) for name, command in commands.items()})
+    many = best(1, field, **{name: command(episodes) for name, command in commands.items()})
     costs = {name: 1000 * (many[name] - few[name]) / (episodes - FEW) for name in commands}
     print(
         f"  {field} ms an episode, of {episodes:,}:",
@@ -67,7 +67,7 @@ def cpu():
 
 
 def mlflow():
-    cost = per_episode(100, repeats=1, logged=ours(mlflow="all"), stock=script("stock"))
+    cost = per_episode(100, logged=ours(mlflow="all"), stock=script("stock"))
     ratio("scored and logged to MLflow / the stock route", cost["logged"] / cost["stock"], 1 / 6)
 
 

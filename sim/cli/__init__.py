@@ -3,6 +3,7 @@
 A command imports the library inside its function, so that `sim --help` answers at once.
 """
 
+import gc
 import importlib
 import io
 import re
@@ -75,6 +76,7 @@ def _with_ray_address(args: list[str]) -> list[str]:
 
 
 def main() -> None:
+    gc.set_threshold(20_000)  # by default it searches the libraries again and again as they are imported
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):  # conversations are in any language, whatever the locale
             stream.reconfigure(encoding="utf-8", errors="backslashreplace")
