@@ -6,6 +6,7 @@ The client has the same lean options as ours, and the server is built once, so t
 import asyncio
 import json
 import sys
+from contextlib import nullcontext
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -20,7 +21,7 @@ from mock_mcp.instance import tool_specs
 from mock_mcp.securities import world
 from sim.models.script import Cue
 from sim.models.scripted import ScriptedModel
-from sim.models.tap import TAP
+from sim.models.tap import TAP, Pending
 from sim_agents import naive
 
 W = sim.load_scenario(Path(__file__).with_name("W.yaml"))
@@ -52,7 +53,8 @@ def as_tool(listing):
 
 async def talk(graph, thread):
     now.timers = []
-    TAP.set(SimpleNamespace(cue=(cue := Cue())))  # all that the scripted model reads
+    # All that the scripted model asks of a tap. This one records nothing.
+    TAP.set(SimpleNamespace(cue=(cue := Cue()), call=lambda *_: nullcontext(Pending())))
     for turn in W.turns:
         cue.begin(turn.user[0], turn.reference)
         await graph.ainvoke({"messages": [("user", turn.user[0])]}, {"configurable": {"thread_id": thread}})

@@ -11,25 +11,32 @@ from mock_mcp.backend import parsed
 from sim.episode.record import Request, Said
 
 _ROLES = {"human": "user", "ai": "assistant", "AIMessageChunk": "assistant"}
+_Call = tuple[str, Any, str | None]
 
 
 def as_said(message: BaseMessage, likely: Said | None = None) -> Said:
     """Returns `likely` itself if it says the same, as most of a prompt does from one call to the next."""
-    role = _ROLES.get(message.type, message.type)
-    text = message.content if isinstance(message.content, str) else str(message.text)
-    if isinstance(message.content, list):
-        text += "".join(map(_attachment, message.content))
-    calls = [*message.tool_calls, *message.invalid_tool_calls] if isinstance(message, AIMessage) else []
-    asked = [(call["name"] or "", call["args"] or {}, call["id"]) for call in calls]
-    if likely and (likely.role, likely.text, [(c.name, c.args, c.id) for c in likely.calls]) == (
-        role,
-        text,
-        asked,
-    ):
+    role, text = _ROLES.get(message.type, message.type), message.content
+    if not isinstance(text, str):
+        text = text_of(message) + "".join(map(_attachment, text))
+    calls = _calls(message) if role == "assistant" else []
+    if likely and likely.text == text and likely.role == role and _asks_the_same(likely.calls, calls):
         return likely
-    return Said(
-        role=role, text=text, calls=[Request(name=name, args=args, id=key) for name, args, key in asked]
-    )
+    return Said(role=role, text=text, calls=[Request(name=n, args=args, id=key) for n, args, key in calls])
+
+
+def text_of(message: BaseMessage) -> str:
+    """As `message.text`, which makes a copy each time."""
+    return message.content if isinstance(message.content, str) else str(message.text)
+
+
+def _calls(message: Any) -> list[_Call]:
+    calls = message.tool_calls + message.invalid_tool_calls
+    return [(call["name"] or "", call["args"] or {}, call["id"]) for call in calls] if calls else []
+
+
+def _asks_the_same(said: list[Request], calls: list[_Call]) -> bool:
+    return calls == ([(call.name, call.args, call.id) for call in said] if said else [])
 
 
 def as_reply(said: Said) -> AIMessage:

@@ -1,16 +1,21 @@
 """Decides the scripted model's next move from the reference and the tool results that it was given."""
 
+import copy
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Collection, Sequence
-from typing import Any
+from typing import Any, cast
 
 from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, ToolMessage
 from langchain_core.messages.tool import ToolCall, tool_call
 
 from mock_mcp.backend import parsed
+from mock_mcp.events import FaultFired, Log
+from mock_mcp.events import ToolCall as ServedCall
+from mock_mcp.kinds import KINDS
+from sim.models.messages import text_of
 from sim.scenario.model import Step
-from sim.scenario.values import Unfilled, fill, fill_text
+from sim.scenario.values import Unfilled, fill, fill_text, mistake_in
 
 ATTEMPTS = 3
 """A failed call is repeated twice at most, as language models tend to do."""
@@ -26,28 +31,49 @@ class OffScript(Exception):
     """The request is not one that a reference can answer."""
 
 
+class Misspelt(Exception):
+    """The reference asks for something that its results could never hold."""
+
+
+class _Stuck(Exception):
+    """A call has got nowhere."""
+
+
+def call_failed(message: ToolMessage, content: Any) -> bool:
+    """`content` is the message's text, parsed."""
+    return message.status == "error" or (isinstance(content, dict) and content.get("ok") is False)
+
+
 class Cue:
     """Where an episode stands in its script.
 
     The position within a turn is read from the messages, so that retries, resumes and subgraphs all work.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, log: Log | None = None) -> None:
         self.turned_down: set[str | None] = set()
         """The tools whose approval the user has refused since speaking; None if the request named no tool."""
+        self._log = log or Log()
         self._exchange, self._text = 0, ""
         self._reference: Sequence[Step] = ()
-        self._names: dict[str, str] = {}
+        self._steps: list[list[tuple[Step, list[str]]]] = []
+        """The calls of each step, with the ids of their attempts."""
+        self._ids_by_name: dict[str, list[str]] = defaultdict(list)
         self._issued: Counter[str] = Counter()
+        self._parsed: dict[str, Any] = {}
 
     def begin(self, text: str, reference: Sequence[Step]) -> None:
-        self._exchange, self._text, self._reference = self._exchange + 1, text, reference
+        self._exchange, self._text, self._reference = self._exchange + 1, text.strip(), reference
         self.turned_down.clear()
+        self._steps = [
+            [(call, self._ids(index, at)) for at, call in enumerate(step.calls)]
+            for index, step in enumerate(reference[:-1])
+        ]
         # Named at once, since in a replay a recording may have made the calls in the script's place.
-        for index, step in enumerate(reference):
-            for at, call in enumerate(step.calls):
+        for step in self._steps:
+            for call, ids in step:
                 if call.name:
-                    self._names |= dict.fromkeys(self._ids(index, at), call.name)
+                    self._ids_by_name[call.name] += ids
 
     def _ids(self, index: int, at: int) -> list[str]:
         return [f"call_{self._exchange}_{index}_{at}_{attempt}" for attempt in range(ATTEMPTS)]
@@ -55,31 +81,32 @@ class Cue:
     def next_move(self, messages: Sequence[BaseMessage], tools: Collection[str]) -> AIMessage:
         if not self._reference:
             raise OffScript("this turn has no `reference`")
-        if not any(isinstance(m, HumanMessage) and self._text.strip() in m.text for m in reversed(messages)):
+        if not any(self._text in text_of(m) and isinstance(m, HumanMessage) for m in reversed(messages)):
             raise OffScript("the request does not hold the user's message")
         if isinstance(messages[-1], AIMessage) and not messages[-1].tool_calls:
             raise OffScript("the request follows the answer")
-        results = {m.tool_call_id: m for m in messages if isinstance(m, ToolMessage)}
+        results = {m.tool_call_id: m for m in cast(Sequence[ToolMessage], messages) if m.type == "tool"}
         try:
-            for index, step in enumerate(self._reference[:-1]):
-                due = [(call, self._next_id(call, index, at, results)) for at, call in enumerate(step.calls)]
+            for step in self._steps:
+                due = [(call, self._next_id(call, ids, results)) for call, ids in step]
                 if calls := [self._request(call, key, results, tools) for call, key in due if key]:
                     return AIMessage("", tool_calls=calls)
             say = self._reference[-1].say or ""
             return AIMessage(fill_text(say, self._named(results)) if "{{" in say else say)
-        except Unfilled:
-            return AIMessage(_UNSURE_KO if re.search("[가-힣]", self._text) else _UNSURE_EN)
+        except Unfilled as query:
+            if mistake := mistake_in(str(query), self._as_the_world_gave(self._named(results))):
+                raise Misspelt(f"{{{{ {query} }}}} in the reference: {mistake}") from None
+        except _Stuck:
+            pass
+        return AIMessage(_UNSURE_KO if re.search("[가-힣]", self._text) else _UNSURE_EN)
 
-    def _next_id(self, call: Step, index: int, at: int, results: dict[str, ToolMessage]) -> str | None:
-        """The id for the next attempt at this call, or None if it is done. Raises if it gets nowhere."""
-        for key in self._ids(index, at):
+    def _next_id(self, call: Step, ids: list[str], results: dict[str, ToolMessage]) -> str | None:
+        """The id for the next attempt at this call, or None if it is done."""
+        for key in ids:
             if key not in results:
                 return key
-            text = results[key].text
-            content = parsed(text)
-            failed = results[key].status == "error" or (
-                isinstance(content, dict) and content.get("ok") is False
-            )
+            text = text_of(results[key])
+            failed = call_failed(results[key], self._content(text))
             turned_down = call.call in self.turned_down or None in self.turned_down
             if call.rejected == BY_USER:
                 as_planned = turned_down
@@ -89,7 +116,7 @@ class Cue:
                 return None
             if not failed or turned_down or _FINAL.search(text):
                 break
-        raise Unfilled(call.call)
+        raise _Stuck
 
     def _request(
         self, call: Step, key: str, results: dict[str, ToolMessage], tools: Collection[str]
@@ -99,11 +126,27 @@ class Cue:
         self._issued[key] += 1
         if self._issued[key] > 10:
             raise OffScript(f"the result of {call.call} never came back as a tool message")
-        templated = "{{" in str(call.args)
-        return tool_call(
-            name=call.call, args=fill(call.args, self._named(results) if templated else {}), id=key
-        )
+        named = self._named(results) if "{{" in str(call.args) else None
+        # The agent may change its arguments, so they share nothing with the results that are kept here.
+        args = fill(call.args, {}) if named is None else copy.deepcopy(fill(call.args, named))
+        return tool_call(name=call.call, args=args, id=key)
 
     def _named(self, results: dict[str, ToolMessage]) -> dict[str, Any]:
-        latest = {name: results[key] for key, name in self._names.items() if key in results}
-        return {name: parsed(message.text) for name, message in latest.items()}
+        """The latest result of each name."""
+        return {
+            name: self._content(text_of(results[key]))
+            for name, ids in self._ids_by_name.items()
+            if (key := next((key for key in reversed(ids) if key in results), None))
+        }
+
+    def _content(self, text: str) -> Any:
+        if text not in self._parsed:
+            self._parsed[text] = parsed(text)
+        return self._parsed[text]
+
+    def _as_the_world_gave(self, named: dict[str, Any]) -> dict[str, Any]:
+        """Without those that a fault or the agent has changed, where a missing field is nobody's typo."""
+        events = self._log.events
+        spoiled = {e.call for e in events if isinstance(e, FaultFired) and KINDS[e.fault].target == "read"}
+        sound = [e.result for e in events if isinstance(e, ServedCall) and e.ok and e.call not in spoiled]
+        return {name: result for name, result in named.items() if result in sound}

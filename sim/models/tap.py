@@ -1,10 +1,13 @@
 """Records every chat model call of an episode, injects model faults, and lets recorded replies stand in."""
 
+import operator
 import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
+from functools import cached_property
+from itertools import chain, repeat
 from typing import Any, Literal, Protocol
 
 from langchain_core.exceptions import ContextOverflowError, ModelAPIError
@@ -33,8 +36,9 @@ class Replies(Protocol):
 
 
 class Clock(Protocol):
-    real_work: int
     online: bool
+
+    def busy(self) -> AbstractContextManager[None]: ...
 
 
 @dataclass
@@ -53,12 +57,15 @@ class Tap:
     clock: Clock
     replies: Replies | None = None
     price: Price | None = None
-    cue: Cue = field(default_factory=Cue)
     role: Literal["agent", "user"] = "agent"
     failure: Stop | None = None
     """Set while the latest call has failed through its provider's fault."""
     waiting: int = 0
     _previous: dict[str, list[Said]] = field(default_factory=dict)
+
+    @cached_property
+    def cue(self) -> Cue:
+        return Cue(self.log)
 
     @contextmanager
     def call(
@@ -90,18 +97,17 @@ class Tap:
     @contextmanager
     def _really(self, call: ModelCall, pending: Pending) -> Iterator[None]:
         self.clock.online = True
-        self.clock.real_work += 1
         self.waiting += 1
         start = time.perf_counter()
         try:
-            yield
+            with self.clock.busy():
+                yield
         except Exception as error:
             call.error = safe_text(describe(error))
             if not isinstance(error, ContextOverflowError):  # that one is the agent's own doing
                 self.failure = Stop(by="provider", reason=f"{call.model} failed: {call.error}")
             raise
         finally:
-            self.clock.real_work -= 1
             self.waiting -= 1
             call.usage = usage_of(call.model, pending.reply, time.perf_counter() - start, self.price)
 
@@ -109,12 +115,8 @@ class Tap:
         self, model: BaseChatModel, messages: list[BaseMessage], options: dict[str, Any]
     ) -> tuple[ModelCall, list[Said]]:
         before = self._previous.get(self.role, [])
-        prompt = [
-            as_said(message, before[at] if at < len(before) else None) for at, message in enumerate(messages)
-        ]
-        keeps = next(
-            (at for at, said in enumerate(prompt) if at >= len(before) or said is not before[at]), len(prompt)
-        )
+        prompt = list(map(as_said, messages, chain(before, repeat(None))))
+        keeps = [*map(operator.is_, prompt, before), False].index(False)
         self._previous[self.role] = prompt
         call = ModelCall(
             model=model_name(model),

@@ -15,6 +15,8 @@ from mock_mcp.errors import BadInput
 from sim.play.approvals import Approver
 from sim.play.live import Live
 
+_NO_MESSAGES = "the graph's state has no `messages`; return sim.Graph(graph, input=…, output=…)"
+
 
 @dataclass(frozen=True)
 class Graph:
@@ -105,7 +107,7 @@ class FunctionAgent:
 def adapt(built: Any, live: Live, approver: Approver) -> GraphAgent | FunctionAgent:
     keys = getattr(getattr(built, "builder", None), "channels", None)
     if isinstance(keys, dict) and not keys.keys() & {"messages", "__root__"}:
-        raise BadInput("the graph's state has no `messages`; return sim.Graph(graph, input=…, output=…)")
+        raise BadInput(_NO_MESSAGES)
     if isinstance(built, Graph | Runnable):
         return GraphAgent(built if isinstance(built, Graph) else Graph(built), live, approver)
     if callable(built):
@@ -133,7 +135,7 @@ def _last_answer(state: Any) -> str:
     if isinstance(state, str | BaseMessage):
         return as_text(state)
     if (messages := _messages(state)) is None:
-        raise BadInput("the graph's state has no `messages`; return sim.Graph(graph, input=…, output=…)")
+        raise BadInput(_NO_MESSAGES)
     for message in reversed(messages):
         if isinstance(message, AIMessage):
             return as_text(message)

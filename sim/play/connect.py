@@ -1,10 +1,9 @@
 """Opens an episode's world, with its faults, and connects an MCP client to it."""
 
 import threading
-from collections.abc import AsyncIterator, Callable, Iterator
-from contextlib import AbstractAsyncContextManager, ExitStack, asynccontextmanager, contextmanager
+from collections.abc import AsyncIterator, Callable
+from contextlib import AbstractAsyncContextManager, ExitStack, asynccontextmanager
 from dataclasses import dataclass
-from functools import partial
 
 from mcp import Client
 
@@ -47,7 +46,7 @@ class Network:
         self, scenario: Scenario, log: Log, draws: Draws, pace: Pace, recording: Recording | None = None
     ) -> AsyncIterator[Link]:
         """With the `recording` of an earlier episode, that answers in place of the scenario's server."""
-        async with open_world(scenario, log, partial(_busy, pace), recording) as world:
+        async with open_world(scenario, log, pace.busy, recording) as world:
             injector = Injector(world.backend, log, scenario.faults, draws)
             mounted, address = ExitStack(), ""
 
@@ -65,7 +64,7 @@ class Network:
 
     def _client(self, injector: Injector, pace: Pace) -> AbstractAsyncContextManager[Client]:
         handshake = self.settings.protocol == "handshake"
-        busy = partial(_busy if getattr(injector.backend, "remote", False) else _in_transit, pace)
+        busy = pace.busy if getattr(injector.backend, "remote", False) else pace.on_the_wire
         if self.settings.transport == "http":
             return connect_over_http(injector, self._host, pace.wait, busy, handshake=handshake)
         if self.settings.transport == "stdio":
@@ -78,21 +77,3 @@ async def open_network(settings: Settings) -> AsyncIterator[Network]:
     name, _, port = settings.listen.partition(":")
     async with HttpHost(name, int(port or 0), unguessable=True) as host:
         yield Network(settings, host)
-
-
-@contextmanager
-def _busy(pace: Pace) -> Iterator[None]:
-    pace.real_work += 1
-    try:
-        yield
-    finally:
-        pace.real_work -= 1
-
-
-@contextmanager
-def _in_transit(pace: Pace) -> Iterator[None]:
-    pace.in_transit += 1
-    try:
-        yield
-    finally:
-        pace.in_transit -= 1

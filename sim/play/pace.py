@@ -71,6 +71,23 @@ class Pace:
             loop.paces.remove(self)
             _PACE.reset(token)
 
+    @contextmanager
+    def busy(self, count: int = 1) -> Iterator[None]:
+        """Holds the episode to real time, for work that the loop cannot see."""
+        self.real_work += count
+        try:
+            yield
+        finally:
+            self.real_work -= count
+
+    @contextmanager
+    def on_the_wire(self) -> Iterator[None]:
+        self.in_transit += 1
+        try:
+            yield
+        finally:
+            self.in_transit -= 1
+
     async def wait(self, seconds: float) -> None:
         """Sits out an injected delay, which costs no real time even in an episode that is online."""
         self._injected_waits += 1

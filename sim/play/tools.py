@@ -87,11 +87,10 @@ def _call_from_thread(life: Life, name: str, args: Json) -> Result:
         task = asyncio.current_task()
         assert task
         life.thread_calls.add(task)
-        life.live.pace.real_work -= 1  # the thread now waits for this call, so time may be skipped
         try:
-            return await _call(life, name, args)
+            with life.live.pace.busy(-1):  # the thread now waits for this call, so time may be skipped
+                return await _call(life, name, args)
         finally:
-            life.live.pace.real_work += 1
             life.thread_calls.discard(task)
 
     try:

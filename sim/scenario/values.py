@@ -7,7 +7,8 @@ from typing import Annotated, Any
 
 import jmespath
 from jmespath import functions
-from jmespath.exceptions import JMESPathError
+from jmespath.exceptions import JMESPathError, JMESPathTypeError
+from jmespath.visitor import TreeInterpreter
 from pydantic import BeforeValidator, Field
 
 from mock_mcp.errors import unknown
@@ -158,3 +159,34 @@ def _found(query: str, results: dict[str, Any]) -> Any:
     if value is None:
         raise Unfilled(query.strip())
     return value
+
+
+class _FieldFinder(TreeInterpreter):
+    """Notes the fields that a query looks for in vain, in results that hold others."""
+
+    def __init__(self, results: dict[str, Any]) -> None:
+        super().__init__(_OPTIONS)
+        self.results = results
+        self.found: set[str] = set()
+        self.missed: dict[str, Any] = {}
+
+    def visit_field(self, node: Any, value: Any) -> Any:
+        if isinstance(value, dict) and node["value"] in value:
+            self.found.add(node["value"])
+        elif isinstance(value, dict) and value and value is not self.results:
+            self.missed[node["value"]] = value
+        return super().visit_field(node, value)
+
+
+def mistake_in(query: str, results: dict[str, Any]) -> str | None:
+    """Why a query that found nothing could never find anything in results of this shape, if that is so."""
+    finder = _FieldFinder(results)
+    try:
+        finder.visit(jmespath.compile(query).parsed, results)
+    except JMESPathTypeError as error:
+        if error.current_value is not None:
+            return (
+                f"{error.function_name}() takes {' or '.join(error.expected_types)}, not {error.actual_type}"
+            )
+    missed = (unknown("field", name, had) for name, had in finder.missed.items() if name not in finder.found)
+    return next(missed, None)
