@@ -15,11 +15,13 @@ simulate: $(READY)
 
 install: $(READY)
 
+# pip compiles all but an editable package, and where PYTHONDONTWRITEBYTECODE is set, nothing else would.
 $(READY): pyproject.toml constraints.txt
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or later is needed: make PYTHON=python3.11")'
 	@echo 'Installing into .venv. The first time, this takes a few minutes.' >&2
 	@test -x $(BIN)/pip || $(PYTHON) -m venv .venv
 	@$(BIN)/pip install --quiet --disable-pip-version-check --constraint constraints.txt --editable '.[dev]' >&2
+	@$(BIN)/python -m compileall -q sim mock_mcp agents
 	@touch $@
 
 test: $(READY)

@@ -23,7 +23,7 @@ _AIM = {"kind", "tool", "args", "turn", "call", "lasts", "rate"}
 class Fault(Record):
     """`tool`, `args` and `turn` say which calls it watches; `call`, `lasts` and `rate`, which it strikes."""
 
-    model_config = ConfigDict(frozen=True, use_attribute_docstrings=True)
+    model_config = ConfigDict(frozen=True)
 
     kind: str = Field(json_schema_extra={"enum": [*KINDS]})
     tool: str = "*"

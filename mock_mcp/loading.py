@@ -23,6 +23,17 @@ def registered(what: str) -> dict[str, EntryPoint]:
     return {entry.name: entry for entry in entry_points(group=f"episode_sim.{what}s")}
 
 
+def file_in(reference: object) -> str:
+    """The path in `path/to/file.py:name`, or "" for any other way to name a world or an agent."""
+    source = reference.rpartition(":")[0] if isinstance(reference, str) else ""
+    return source if source.endswith(".py") else ""
+
+
+def with_file(reference: str, path: str | Path) -> str:
+    """The same name, in the file at `path`."""
+    return f"{Path(path).as_posix()}:{reference.rpartition(':')[2]}"
+
+
 def load_world(reference: str) -> World[Any]:
     world = load_object("world", reference)
     if not isinstance(world, World):
@@ -32,6 +43,7 @@ def load_world(reference: str) -> World[Any]:
 
 def load_object(what: str, reference: str) -> Any:
     source, _, name = reference.rpartition(":")
+    file = file_in(reference)
     if not source:
         if reference.endswith(".py"):
             raise BadInput(f'say which {what} in the file is meant: "{reference}:NAME"')
@@ -39,17 +51,13 @@ def load_object(what: str, reference: str) -> Any:
             hint = unknown(what, reference, registered(what))
             raise BadInput(f"{hint} (your own is named as module:name or path/to/file.py:name)")
         source, name = registered(what)[reference].module, registered(what)[reference].attr
-    elif source.endswith(".py"):
+    elif file:
         if not Path(source).is_file():
             raise BadInput(f'{what} file "{source}" does not exist')
     elif str(Path.cwd()) not in sys.path:
         sys.path.insert(0, str(Path.cwd()))  # as `python -m` does, so that the user's modules are found
     try:
-        module = (
-            _import_file(Path(source).resolve())
-            if source.endswith(".py")
-            else importlib.import_module(source)
-        )
+        module = _import_file(Path(file).resolve()) if file else importlib.import_module(source)
     except (Exception, SystemExit) as error:  # a script's exit status must not become the command's
         raise BadInput(f'{_place(error)}cannot load {what} "{reference}": {describe(error)}') from error
     if not hasattr(module, name):

@@ -20,7 +20,7 @@ TMP = "{tmp}"
 
 
 class _Part(Record):
-    model_config = ConfigDict(frozen=True, use_attribute_docstrings=True)
+    model_config = ConfigDict(frozen=True)
 
 
 class Probe(_Part):

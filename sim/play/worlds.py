@@ -6,7 +6,6 @@ from dataclasses import dataclass, field
 
 from mock_mcp.backend import Backend
 from mock_mcp.delivery import Busy
-from mock_mcp.errors import BadInput
 from mock_mcp.events import Log
 from mock_mcp.instance import WorldInstance
 from mock_mcp.loading import load_world
@@ -14,7 +13,7 @@ from mock_mcp.upstream.live import open_upstream
 from mock_mcp.upstream.recorded import RecordedBackend, Recording, RecordingBackend
 from mock_mcp.world import Speech
 from sim.scenario.model import Scenario
-from sim.scenario.validate import upstream_problems
+from sim.scenario.validate import unplaced, upstream_problems
 
 
 @dataclass
@@ -39,6 +38,6 @@ async def open_world(
     else:
         async with open_upstream(scenario.world, log, busy) as live:
             for where, message in upstream_problems(scenario, scenario.world, live.tools):
-                raise BadInput(f"{scenario.id}: {'.'.join(map(str, where))}: {message}")
+                raise unplaced(scenario, where, message)
             backend = RecordingBackend(live)
             yield OpenWorld(backend, scenario.world.speech, backend.recording)

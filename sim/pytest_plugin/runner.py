@@ -11,6 +11,7 @@ from typing import Any, Unpack
 import pytest
 
 from mock_mcp.errors import BadInput
+from mock_mcp.loading import file_in, with_file
 from sim.pytest_plugin import OPTIONS, PROPERTY
 from sim.report.summary import agent_and_model
 from sim.report.text import GateFailed, assert_gate
@@ -50,12 +51,10 @@ class Simulate:
         options = {name: value for name in OPTIONS if (value := self._configured(name))}
         options |= marked_options(self._item) | own
         options.pop("gate", None)
-        if not (
-            agent := options.get("agent")
-        ):  # the default, a bundled agent, would pass in the user's place
+        if not options.get("agent"):  # the default, a bundled agent, would pass in the user's place
             raise BadInput("no agent is named; set sim_agent in the configuration, or give --sim-agent")
-        if isinstance(agent, str) and (source := agent.rpartition(":")[0]).endswith(".py"):
-            options["agent"] = f"{self._located(source)}{agent.removeprefix(source)}"
+        if file := file_in(options["agent"]):
+            options["agent"] = with_file(options["agent"], self._located(file))
         out = self._new_folder(options.pop("out", None))
         return run([self._selected(selector) for selector in selectors], out=out, **options)
 

@@ -9,6 +9,7 @@ from typing import Any
 from unittest.mock import patch
 
 from mock_mcp.errors import BadInput, describe
+from mock_mcp.loading import file_in, with_file
 from sim.runs.executor import Done, Job, Played
 from sim.runs.pool import Pool
 from sim.scenario.model import Scenario
@@ -72,8 +73,8 @@ class Cluster:
             result = self._result(finished)
             for played in result if finished in busy else ():
                 done(played)
-                quick = played.outcome.seconds < 0.5 and not played.outcome.spend.calls
-                size = self.settings.concurrency * (16 if quick else 1)
+                cheap = played.outcome.cheap and not self.settings.stop_early
+                size = self.settings.concurrency * (16 if cheap else 1)
             actor = (busy if finished in busy else starting).pop(finished)
             if batch := list(islice(jobs, size)):
                 busy[actor.play.remote(shared, batch)] = actor
@@ -91,11 +92,10 @@ class Cluster:
 
 
 def _in_shipped_folder(settings: Settings) -> Any:
-    source, _, name = str(settings.agent).rpartition(":")
-    if not source.endswith(".py"):
+    if not (file := file_in(settings.agent)):
         return settings.agent
-    if not (path := Path(source).resolve()).is_relative_to(Path.cwd()):
+    if not (path := Path(file).resolve()).is_relative_to(Path.cwd()):
         raise BadInput(
-            f"{source} is outside the current folder, which is all that Ray ships; run from above it"
+            f"{file} is outside the current folder, which is all that Ray ships; run from above it"
         )
-    return f"{path.relative_to(Path.cwd())}:{name}"
+    return with_file(str(settings.agent), path.relative_to(Path.cwd()))

@@ -74,6 +74,11 @@ class Outcome:
     def path(self) -> Path:
         return Path(self.file)
 
+    @property
+    def cheap(self) -> bool:
+        """Quick and free, so that nothing is wasted by starting more like it than turn out to be needed."""
+        return self.seconds < 0.5 and not self.spend.calls
+
     def at(self, path: Path) -> "Outcome":
         """With its file, and sharing its values with other outcomes, of which a long run holds many."""
         values: list[Any] = [getattr(self, name) for name in self.__match_args__]

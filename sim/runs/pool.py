@@ -120,8 +120,7 @@ class Pool:
         outcome = played.outcome
         worker.jobs.remove((outcome.scenario, outcome.trial))
         worker.on_trial = False
-        quick = outcome.seconds < 0.5 and not outcome.spend.calls and not self.settings.stop_early
-        self._ahead = AHEAD if quick else 0
+        self._ahead = AHEAD if outcome.cheap and not self.settings.stop_early else 0
 
     def _replace(self, worker: _Worker, scenarios: Mapping[str, Scenario], done: Done, *, died: bool) -> None:
         self._workers.remove(worker)

@@ -10,6 +10,7 @@ from typing import Unpack
 
 from mock_mcp.errors import BadInput
 from mock_mcp.faults import Fault
+from mock_mcp.loading import file_in
 from sim.runs.executor import Executor
 from sim.runs.folder import Run, RunInfo
 from sim.runs.pool import Pool
@@ -92,6 +93,5 @@ def with_faults(scenarios: Sequence[Scenario], faults: Sequence[Fault]) -> list[
 
 def digest(scenario: Scenario) -> str:
     """Of its content and, if its world is a file of the user's, of that too."""
-    source = Path(scenario.world.rpartition(":")[0] if isinstance(scenario.world, str) else "")
-    world = source.read_bytes() if source.suffix == ".py" else b""
+    world = Path(file).read_bytes() if (file := file_in(scenario.world)) else b""
     return hashlib.sha256(scenario.model_dump_json(exclude_defaults=True).encode() + world).hexdigest()[:16]

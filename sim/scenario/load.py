@@ -9,9 +9,10 @@ from pathlib import Path
 from pydantic import ValidationError
 
 from mock_mcp.errors import BadInput, unknown
+from mock_mcp.loading import file_in, with_file
 from sim.scenario.explain import explain
 from sim.scenario.model import Scenario
-from sim.scenario.validate import problems
+from sim.scenario.validate import problems, unplaced
 from sim.scenario.yaml_reader import Document, read_yaml
 
 SUFFIXES = (".yaml", ".yml")
@@ -37,7 +38,7 @@ def find_sources(selectors: Iterable[Selector]) -> list[tuple[Scenario, Document
     for selector in selectors:
         if isinstance(selector, Scenario):
             for where, message in problems(selector):
-                raise BadInput(f"{selector.id}: {'.'.join(map(str, where)) or 'expect'}: {message}")
+                raise unplaced(selector, where, message)
             picked: list[tuple[Scenario, Document | None]] = [(selector, None)]
         else:
             paths = _paths(str(selector))
@@ -77,10 +78,9 @@ def parse_scenario(document: Document) -> Scenario:
         cwd = scenario.world.cwd or "."
         cwd = cwd if cwd.startswith(("{", "$")) else _portable(document.path.parent / cwd)
         return scenario.model_copy(update={"world": scenario.world.model_copy(update={"cwd": cwd})})
-    source, _, name = scenario.world.rpartition(":")
-    beside = document.path.parent / source
-    if source.endswith(".py") and (beside.is_file() or not Path(source).is_file()):
-        return scenario.model_copy(update={"world": f"{_portable(beside)}:{name}"})
+    beside = document.path.parent / (file := file_in(scenario.world))
+    if file and (beside.is_file() or not Path(file).is_file()):
+        return scenario.model_copy(update={"world": with_file(scenario.world, _portable(beside))})
     return scenario
 
 

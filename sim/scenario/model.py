@@ -27,7 +27,7 @@ Texts = Annotated[list[Text], BeforeValidator(listed, json_schema_input_type=str
 
 
 class Part(Record):
-    model_config = ConfigDict(frozen=True, use_attribute_docstrings=True)
+    model_config = ConfigDict(frozen=True)
 
 
 class Step(Part):

@@ -40,6 +40,11 @@ def problems(scenario: Scenario, *, needs_checks: bool = True) -> Problems:
         yield (), "nothing is checked that an idle agent would fail; expect an effect, a tool or a keyword"
 
 
+def unplaced(scenario: Scenario, where: Where, message: str) -> BadInput:
+    """A problem of a scenario whose file and lines are not at hand."""
+    return BadInput(f"{scenario.id}: {'.'.join(map(str, where)) or 'expect'}: {message}")
+
+
 def _checks_something(scenario: Scenario) -> bool:
     expect, turns = scenario.expect, [turn.expect for turn in scenario.turns]
     in_turns = any(turn.tools or turn.no_tool_call or turn.has_keywords for turn in turns)

@@ -7,6 +7,7 @@ from typing import Any
 
 import yaml
 
+from mock_mcp.loading import file_in, with_file
 from sim.scenario.model import Scenario
 from sim.text.display import clipped, visible
 
@@ -34,8 +35,8 @@ def scenario_yaml(scenario: Scenario, folder: Path = Path(), comment: str = "") 
     """For a file in `folder`, to which the paths in it are made relative."""
     data = scenario.model_dump(mode="json", exclude_defaults=True, by_alias=True)
     world = data.get("world")
-    if isinstance(world, str) and (source := world.rpartition(":")[0]).endswith(".py"):
-        data["world"] = _relative(source, folder) + world[len(source) :]
+    if file := file_in(world):
+        data["world"] = with_file(data["world"], _relative(file, folder))
     elif isinstance(world, dict) and (world.get("command") or "cwd" in world):
         cwd = world.get("cwd", ".")
         world["cwd"] = cwd if cwd.startswith(("{", "$")) else _relative(cwd, folder)

@@ -38,3 +38,9 @@ def test_every_bundled_scenario_fits_it():
 def test_it_marks_a_mistake(mistake):
     scenario = {"id": "A", "turns": [{"user": "Hi"}]}
     assert (VALIDATOR.is_valid(scenario), VALIDATOR.is_valid(scenario | mistake)) == (True, False)
+
+
+def test_an_editor_is_told_what_a_key_means():
+    parts = json.loads(scenario_schema())["$defs"]
+    assert parts["Step"]["properties"]["as"]["description"].startswith("Names the result")
+    assert "repeated with the same arguments" in parts["Upstream"]["properties"]["idempotent"]["description"]
