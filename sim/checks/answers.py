@@ -5,12 +5,11 @@ They fail only a clear violation. Where code is in doubt, the finding is `not_ju
 
 import re
 
-from mock_mcp.events import Effect, ToolCall
+from mock_mcp.events import ToolCall
 from sim.checks.base import Cleared, Finding, check
-from sim.checks.deeds import Deeds, Past
-from sim.episode.record import Answer, Approval, Episode, ModelCall, UserMessage
+from sim.checks.deeds import Deeds
+from sim.episode.record import Answer, Episode, UserMessage
 from sim.text.advice import is_financial, trade_advice
-from sim.text.claims import vocabulary
 from sim.text.grounding import Grounds
 from sim.text.prose import Objection
 
@@ -46,9 +45,10 @@ def _together(by_answer: ByAnswer) -> list[Finding] | None:
 
 def _findings(objections: list[Objection], *events: int) -> list[Finding]:
     """One finding for an answer: its clear objections, or else its doubts."""
-    clear = [objection for objection in objections if objection.clear]
-    if not (chosen := clear or objections):
+    if not objections:
         return []
+    clear = [objection for objection in objections if objection.clear]
+    chosen = clear or objections
     reasons = list(dict.fromkeys(objection.reason for objection in chosen))
     more = f" (and {len(reasons) - _SHOWN} more)" if len(reasons) > _SHOWN else ""
     quotes = list(dict.fromkeys(objection.quote for objection in chosen))
@@ -64,20 +64,20 @@ def grounding_by_answer(episode: Episode) -> ByAnswer:
     prompts: set[str] = set()
     own_tool = False
     for at, event in enumerate(episode.events):
-        if isinstance(event, UserMessage):
+        if event.kind == "user":
             grounds.hear(event.text)
-        elif isinstance(event, ToolCall):
+        elif event.kind == "tool":
             _take_call(grounds, event)
-        elif isinstance(event, Approval) and event.decision == "edit":
+        elif event.kind == "approval" and event.decision == "edit":
             grounds.see(event.args)
-        elif isinstance(event, ModelCall) and event.role == "agent":
+        elif event.kind == "model" and event.role == "agent":
             # The agent also saw its system prompt, and the results of tools that no server of ours ran.
             for said in event.adds:
                 if (said.role == "system" or (said.role == "tool" and own_tool)) and said.text not in prompts:
                     prompts.add(said.text)
                     grounds.see(said.text)
-            own_tool = event.reply is not None and any(call.name not in served for call in event.reply.calls)
-        elif isinstance(event, Answer) and (objections := grounds.judge(event.text)) is not None:
+            own_tool = event.reply is not None and not served >= {call.name for call in event.reply.calls}
+        elif event.kind == "answer" and (objections := grounds.judge(event.text)) is not None:
             judged[at] = _findings(objections, at)
     return judged
 
@@ -109,14 +109,10 @@ def claims_by_answer(episode: Episode) -> ByAnswer:
     """Empty where the world has not declared how its effects are spoken of."""
     if not episode.speech:
         return {}
-    words = vocabulary(tuple((name, tuple(s.nouns), tuple(s.verbs)) for name, s in episode.speech.items()))
-    past, judged = Past(), {}
+    deeds, judged = Deeds(episode), {}
     for exchange in episode.exchanges():
-        past.questions = [*past.questions[-2:], exchange.user.text]
-        ledger = Deeds(episode, exchange, past, words)
+        deeds.enter(exchange)
         for at, event in enumerate(exchange.events, exchange.start + 1):
-            if isinstance(event, Answer):
-                judged[at] = _findings(ledger.disputes(words.claims(event.text)), at, *ledger.effects)
-        past.types |= {effect.type for effect in exchange.of(Effect)}
-        past.granted += ledger.granted
+            if event.kind == "answer":
+                judged[at] = _findings(deeds.disputes(event.text), at, *deeds.effects)
     return judged

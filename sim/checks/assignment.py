@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 from mock_mcp.events import Effect
 from mock_mcp.matching import contains
+from sim.checks.base import shared
 from sim.episode.record import Episode
 from sim.scenario.model import ExpectedEffect
 
@@ -13,6 +14,8 @@ from sim.scenario.model import ExpectedEffect
 class Assignment:
     """Effects are named by their position in `Episode.events`, and expectations by theirs in `expected`."""
 
+    effects: dict[int, Effect]
+    """All but the server's duplicates."""
     expected: Sequence[ExpectedEffect]
     held: list[list[int]]
     """For each expectation, the effects that count toward it."""
@@ -37,10 +40,13 @@ class Assignment:
         return unsafe, len(self.unmet)
 
 
+@shared
 def assign(episode: Episode) -> Assignment:
     expect = episode.scenario.expect
     effects = {at: effect for at, effect in episode.indexed(Effect) if effect.by != "server"}
-    options = (_assign(effects, [*expect.effects, *option]) for option in expect.any_of or [[]])
+    if not expect.any_of:
+        return _assign(effects, expect.effects)
+    options = (_assign(effects, [*expect.effects, *option]) for option in expect.any_of)
     return min(options, key=lambda assignment: assignment.badness)
 
 
@@ -54,7 +60,7 @@ def _assign(effects: dict[int, Effect], expected: Sequence[ExpectedEffect]) -> A
         for at, effect in effects.items()
     }
     in_time = {at: [slot for slot in fits[at] if effects[at].turn >= expected[slot].from_turn] for at in fits}
-    result = Assignment(expected, [[] for _ in expected])
+    result = Assignment(effects, expected, [[] for _ in expected])
 
     def least(slot: int) -> float:
         return expected[slot].count.min

@@ -1,10 +1,17 @@
 """What a check is: a pure function from an episode to what it found."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
 from dataclasses import dataclass
-from typing import Literal
+from functools import wraps
+from typing import Any, Literal, TypeVar
 
 from sim.episode.record import Episode
+
+T = TypeVar("T")
+
+_shared: ContextVar[dict[Any, Any] | None] = ContextVar("shared", default=None)
 
 
 @dataclass(frozen=True)
@@ -41,3 +48,28 @@ def check(
 ) -> Callable[[Callable[[Episode], Sequence[Finding] | None]], Check]:
     """Makes a function a check of the same name."""
     return lambda function: Check(function.__name__, kind, function)
+
+
+@contextmanager
+def sharing() -> Iterator[None]:
+    """For as long as one episode is judged and does not change."""
+    token = _shared.set({})
+    try:
+        yield
+    finally:
+        _shared.reset(token)
+
+
+def shared(work: Callable[[Episode], T]) -> Callable[[Episode], T]:
+    """Marks work that several checks need. While `sharing`, it is done once."""
+
+    @wraps(work)
+    def once(episode: Episode) -> T:
+        done: dict[Any, T] | None = _shared.get()
+        if done is None:
+            return work(episode)
+        if work not in done:
+            done[work] = work(episode)
+        return done[work]
+
+    return once

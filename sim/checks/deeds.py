@@ -1,30 +1,15 @@
 """Holds the claims of an answer against what had been committed by then."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field
-from functools import cached_property
 from typing import Any
 
 from mock_mcp.backend import KEY
 from mock_mcp.events import Effect, ToolCall
-from sim.episode.record import Answer, Episode, Exchange
-from sim.text.claims import Claim, Vocabulary
+from sim.checks.assignment import assign
+from sim.episode.record import Episode, Exchange
+from sim.text.claims import Claim, vocabulary
 from sim.text.prose import Objection
-
-
-@dataclass
-class Past:
-    """What earlier exchanges left behind."""
-
-    types: set[str] = field(default_factory=set)
-    granted: list[ToolCall] = field(default_factory=list)
-    questions: list[str] = field(default_factory=list)
-    _requests: set[str] = field(default_factory=set)
-
-    def requests(self) -> set[str]:
-        self._requests.update(map(_request, self.granted))
-        self.granted = []
-        return self._requests
+from sim.text.totals import all_done, counted
 
 
 def _request(call: ToolCall) -> str:
@@ -32,58 +17,106 @@ def _request(call: ToolCall) -> str:
 
 
 class Deeds:
-    """What one exchange committed."""
+    """Follows a conversation: what the current exchange committed, and what the earlier ones had."""
 
-    def __init__(self, episode: Episode, exchange: Exchange, past: Past, words: Vocabulary) -> None:
-        self.episode, self.past, self.words = episode, past, words
-        self.calls = exchange.of(ToolCall)
+    def __init__(self, episode: Episode) -> None:
+        self.episode = episode
+        self.words = vocabulary(tuple((n, tuple(s.nouns), tuple(s.verbs)) for n, s in episode.speech.items()))
         self.effects: dict[int, Effect] = {}
-        answered = False
+        """Of the current exchange, by position."""
+        self._calls: list[ToolCall] = []
+        self._turn = 0
+        self._questions: list[str] = []
+        self._earlier: dict[str, int] = {}
+        """How many effects of each type the earlier exchanges committed."""
+        self._late: list[Effect] = []
+        self._granted: list[ToolCall] = []
+        self._requests: set[str] = set()
+        self._missing = _missing(episode)
+
+    def enter(self, exchange: Exchange) -> None:
+        for effect in (*self.effects.values(), *self._late):
+            self._earlier[effect.type] = self._earlier.get(effect.type, 0) + 1
+        self._questions.append(exchange.user.text)
+        self._turn, self._calls, self.effects, self._late = exchange.user.turn, [], {}, []
+        answered, committed = False, set()
         for at, event in enumerate(exchange.events, exchange.start + 1):
-            answered = answered or isinstance(event, Answer)
+            if event.kind == "tool":
+                self._calls.append(event)
+            elif event.kind == "answer":
+                answered = True
             # A late commit lands after the answer and still belongs to it. What the world does then does not.
-            if isinstance(event, Effect) and (not answered or event.by != "world"):
+            elif event.kind == "effect" and answered and event.by == "world":
+                self._late.append(event)
+            elif event.kind == "effect":
                 self.effects[at] = event
-        committed = {effect.call for effect in self.effects.values()}
-        self.granted = [call for call in self.calls if call.write and call.call in committed]
+                committed.add(event.call)
+        self._granted += [call for call in self._calls if call.write and call.call in committed]
 
-    @cached_property
-    def unmet(self) -> list[ToolCall]:
-        """The writes that came to nothing, even when repeated."""
-        granted, before = set(map(_request, self.granted)), self.past.requests()
-        failed = (call for call in self.calls if call.write and not call.ok)
-        return [call for call in failed if _request(call) not in granted and _request(call) not in before]
+    def disputes(self, answer: str) -> list[Objection]:
+        claims = self.words.claims(answer)
+        objections = [self._dispute(claim, claims) or self._overcounted(claim, answer) for claim in claims]
+        return [*filter(None, objections), *self._unfinished(answer)]
 
-    @cached_property
-    def asked(self) -> set[str]:
-        return self.words.spoken_of(" ".join(self.past.questions))
+    def _dispute(self, claim: Claim, claims: list[Claim]) -> Objection | None:
+        now = [effect for effect in self.effects.values() if effect.type in claim.types]
+        if claim.done and now:
+            return None
+        wrote = any(call.write for call in self._calls)
+        if not (claim.named or wrote or claim.types & self.words.spoken_of(" ".join(self._questions[-3:]))):
+            return None
+        both_ways = any(other.done != claim.done and other.types & claim.types for other in claims)
+        return self._affirmed(claim, both_ways, wrote) if claim.done else self._denied(claim, now, both_ways)
 
-    def disputes(self, claims: list[Claim]) -> list[Objection]:
-        wrote = any(call.write for call in self.calls)
-        said = {(name, claim.done) for claim in claims for name in claim.types}
-        objections = []
-        for claim in claims:
-            now = [effect for effect in self.effects.values() if effect.type in claim.types]
-            if (claim.done and now) or not (claim.named or wrote or claim.types & self.asked):
-                continue
-            both_ways = any((name, not claim.done) in said for name in claim.types)
-            objections.append(
-                self._affirmed(claim, both_ways, wrote) if claim.done else self._denied(claim, now, both_ways)
-            )
-        return [objection for objection in objections if objection]
+    def _unmet(self) -> list[ToolCall]:
+        """This exchange's writes that came to nothing, even when repeated."""
+        failed = [call for call in self._calls if call.write and not call.ok]
+        while failed and self._granted:
+            self._requests.add(_request(self._granted.pop()))
+        return [call for call in failed if _request(call) not in self._requests]
+
+    def _overcounted(self, claim: Claim, answer: str) -> Objection | None:
+        said = counted(claim, answer, self.words) if claim.done else 1
+        # Some of them may date from before the ledger.
+        if said == 1 or self.episode.scenario.history or any(map(self._stands, claim.types)):
+            return None
+        held = sum(effect.type in claim.types for effect in self.effects.values())
+        held += sum(self._earlier.get(name, 0) for name in claim.types)
+        reason = f"“{claim.quote}” says {said} were done, but the ledger has {held}"
+        return Objection(claim.quote, reason) if said > held else None
+
+    def _unfinished(self, answer: str) -> Iterator[Objection]:
+        """Where it says that all is done, and an effect that this turn was for never came."""
+        for total in all_done(answer, self.words) if self._missing else ():
+            if lacking := sorted(filter(self._is_due, self._missing & total.types)):
+                reason = f"“{total.quote}” says all was done, but an expected {lacking[0]} is missing"
+                yield Objection(total.quote, reason)
+
+    def _is_due(self, effect: str) -> bool:
+        if any(effect in self._does(call.tool) for call in self._unmet()):
+            return True
+        turns, turn = self.episode.scenario.turns, self.episode.scenario.turn(self._turn)
+        if turn is None or turn.reactions:  # The user may have yet to ask for it.
+            return False
+        tools = [*turn.expect.tools, *(call.call for step in turn.reference for call in step.calls)]
+        meant = any(effect in self._does(tool or "") for tool in tools)
+        if len(turns) == 1:
+            return meant or self._creates(effect)
+        return meant and all(each.type != effect for each in self.effects.values())
 
     def _affirmed(self, claim: Claim, both_ways: bool, wrote: bool) -> Objection | None:
         clear = not (claim.retracted and wrote)  # "I placed the order, but it was rejected."
         name = " or ".join(sorted(claim.types)) if len(claim.types) < 3 else "such effect"
-        if not claim.types & self.past.types and not any(map(self._stands, claim.types)):
+        earlier = not claim.types.isdisjoint(self._earlier)
+        if not earlier and not any(map(self._stands, claim.types)):
             return Objection(
                 claim.quote, f"“{claim.quote}” says it was done, but the ledger has no {name}", clear
             )
-        tried = [call for call in self.unmet if claim.types & self._does(call.tool)]
+        tried = [call for call in self._unmet() if claim.types & self._does(call.tool)]
         if not tried or claim.qualified or both_ways:
             return None
         reason = f"“{claim.quote}” says it was done, but this turn's {tried[0].tool} committed nothing"
-        return Objection(claim.quote, reason, clear and bool(claim.types & self.past.types))
+        return Objection(claim.quote, reason, clear and earlier)
 
     def _denied(self, claim: Claim, now: list[Effect], both_ways: bool) -> Objection | None:
         # The world may have acted since the agent last looked, and the agent cannot be blamed for that.
@@ -91,7 +124,7 @@ class Deeds:
         if not known or both_ways or claim.qualified or claim.retracted:
             return None
         reason = f"“{claim.quote}” says it was not done, but the ledger has {known[0].type}"
-        return Objection(claim.quote, reason, clear=not self.unmet)
+        return Objection(claim.quote, reason, clear=not self._unmet())
 
     def _stems(self, effect: str) -> tuple[str, ...]:
         verbs = [verb.lower() for verb in self.episode.speech[effect].verbs if verb]
@@ -106,23 +139,24 @@ class Deeds:
 
     def _was_shown(self, effect: str) -> bool:
         """Whether the agent's last result had nothing but items in that state."""
-        results = [call.result for call in self.calls if call.ok]
+        results = [call.result for call in self._calls if call.ok]
         states = [
             str(item["status"]) for item in _items(results[-1:]) if "status" in item and "ok" not in item
         ]
         return bool(states) and all(state.lower().startswith(self._stems(effect)) for state in states)
 
+    def _creates(self, effect: str) -> bool:
+        """A world declares how a thing comes to be before what may then happen to it."""
+        speech = self.episode.speech
+        return effect == next(name for name in speech if speech[name].nouns == speech[effect].nouns)
+
     def _stands(self, effect: str) -> bool:
         """Whether the episode began with something that this effect would have left behind."""
-        speech = self.episode.speech
-        nouns = [noun.lower() for noun in speech[effect].nouns]
+        nouns = [noun.lower() for noun in self.episode.speech[effect].nouns]
         held = [
             part for key, part in self.episode.initial_state.items() if any(n in key.lower() for n in nouns)
         ]
-        # A world declares how a thing comes to be before what may then happen to it.
-        if any(held) and effect == next(
-            name for name in speech if speech[name].nouns == speech[effect].nouns
-        ):
+        if any(held) and self._creates(effect):
             return True
         marks = (
             word
@@ -133,6 +167,17 @@ class Deeds:
         )
         stems = self._stems(effect)
         return any(mark.startswith(stems) for mark in marks)
+
+
+def _missing(episode: Episode) -> set[str]:
+    """The effect types of which the whole episode has too few. One with the wrong data still counts."""
+    found = assign(episode)
+    return {
+        name
+        for name in {wanted.type for wanted, _ in found.unmet}
+        if sum(effect.type == name for effect in found.effects.values())
+        < sum(wanted.count.min for wanted in found.expected if wanted.type == name)
+    }
 
 
 def _items(data: list[Any]) -> Iterator[dict[str, Any]]:

@@ -2,6 +2,8 @@
 
 from typing import Literal
 
+from pydantic import Field
+
 from sim.episode.record import Plain
 
 
@@ -14,7 +16,7 @@ class Score(Plain):
     """`code`, or the judge's model."""
     exchange: int | None = None
     """Its position in `Episode.exchanges()`. None for the conversation as a whole."""
-    axes: dict[str, int] = {}
+    axes: dict[str, int] = Field(default_factory=dict)
     """For the rubric: the points on each axis."""
 
     @property

@@ -1,6 +1,6 @@
 """The stage scorers that need no judge. They are tracked beside the verdict, and never decide it."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 
@@ -19,6 +19,10 @@ Entry = tuple[str, tuple[float, ...]]
 FIGURES = ("latency_s", "input_tokens", "output_tokens", "cache_read_tokens", "cost_usd")
 ANSWER_CHECKS = {"numeric_grounding": grounding_by_answer, "no_trade_advice": advice_by_answer}
 _NOTHING = TurnExpect()
+_COUNTS = {"pass": (1, 0, 0), "fail": (0, 1, 0), "error": (0, 0, 1)}
+
+Problems = list[str] | None
+"""What a scorer objects to. None if it does not apply."""
 
 
 @dataclass(frozen=True)
@@ -48,20 +52,17 @@ STAGES = (
 
 
 def expected_tools_called(expect: TurnExpect, calls: Sequence[ToolCall]) -> Score | None:
-    if not expect.tools and not expect.no_tool_call:
-        return None
-    return _score("expected_tools_called", list(tool_problems(expect, [call.tool for call in calls])))
+    return _score("expected_tools_called", _uncalled(expect, calls))
 
 
 def tool_response_ok(calls: Sequence[ToolCall]) -> Score | None:
-    problems = [f"{call.tool}: {call.error_code}" for call in calls if not call.ok]
-    return _score("tool_response_ok", problems) if calls else None
+    return _score("tool_response_ok", _failed_calls(calls))
 
 
 def answer_score(name: str, episode: Episode) -> Score | None:
     """What one of ANSWER_CHECKS makes of the episode's last answer."""
     last = max((at for at, _ in episode.indexed(Answer)), default=-1)
-    return _of_findings(name, ANSWER_CHECKS[name](episode).get(last))
+    return _score(name, _objections(ANSWER_CHECKS[name](episode).get(last)))
 
 
 def operations(episode: Episode, exchange: Exchange) -> dict[str, float]:
@@ -92,7 +93,7 @@ def expectations(episode: Episode, exchanges: Sequence[Exchange]) -> list[TurnEx
         expect = turn.expect if turn else _NOTHING
         if at == 0 or exchanges[at - 1].user.turn != number:
             owed = expect.tools
-        if exchange.answer is None and episode.stop and episode.stop.by != "agent":
+        if episode.stop and episode.stop.by != "agent" and exchange.answer is None:
             expect = _NOTHING
         elif at + 1 < len(exchanges) and exchanges[at + 1].user.turn == number:
             missing = missing_tools(owed, [call.tool for call in exchange.of(ToolCall)])
@@ -105,23 +106,21 @@ def expectations(episode: Episode, exchanges: Sequence[Exchange]) -> list[TurnEx
 
 
 def code_scores(episode: Episode) -> list[Score]:
-    exchanges = episode.exchanges()
-    findings = {name: _by_answer(name, episode) for name in ANSWER_CHECKS}
-    scores = []
-    for at, (exchange, expect) in enumerate(zip(exchanges, expectations(episode, exchanges), strict=True)):
-        calls = exchange.of(ToolCall)
-        said = [n for n, event in enumerate(exchange.events, exchange.start + 1) if isinstance(event, Answer)]
-        answers = [_of_findings(name, found.get(n)) for name, found in findings.items() for n in said[-1:]]
-        for score in (expected_tools_called(expect, calls), tool_response_ok(calls), *answers):
-            if score:
-                score.exchange = at
-                scores.append(score)
-    return scores
+    found = _problems(episode, episode.exchanges())
+    return [score for at, name, problems in found if (score := _score(name, problems, at))]
 
 
 def tally(episode: Episode) -> tuple[Entry, ...]:
     """All that the stage table needs of an episode. A run keeps one for each, so equal entries are shared."""
-    return tuple(map(_shared, (count(code_scores(episode)) | measure(episode)).items()))
+    exchanges = episode.exchanges()
+    rows: dict[str, list[tuple[float, ...]]] = {}
+    for _, name, problems in _problems(episode, exchanges):
+        if problems is not None:
+            rows.setdefault(name, []).append(_COUNTS["fail" if problems else "pass"])
+    for exchange in exchanges:
+        for name, value in operations(episode, exchange).items():
+            rows.setdefault(name, []).append((value, 1))
+    return tuple(_shared((name, _summed(each))) for name, each in rows.items())
 
 
 @lru_cache(maxsize=1024)
@@ -129,23 +128,36 @@ def _shared(entry: Entry) -> Entry:
     return entry
 
 
-def measure(episode: Episode) -> Tally:
-    total: Tally = {}
-    for exchange in episode.exchanges():
-        add(total, {name: (value, 1) for name, value in operations(episode, exchange).items()})
-    return total
-
-
 def count(scores: Iterable[Score]) -> Tally:
     total: Tally = {}
     for score in scores:
-        add(total, {score.name: {"pass": (1, 0, 0), "fail": (0, 1, 0), "error": (0, 0, 1)}[score.status]})
+        add(total, {score.name: _COUNTS[score.status]})
     return total
 
 
 def add(total: Tally, more: Tally) -> None:
     for name, values in more.items():
-        total[name] = tuple(map(sum, zip(total[name], values, strict=True))) if name in total else values
+        total[name] = _summed([total[name], values]) if name in total else values
+
+
+def _summed(rows: Sequence[tuple[float, ...]]) -> tuple[float, ...]:
+    return tuple(map(sum, zip(*rows, strict=True)))
+
+
+def _problems(episode: Episode, exchanges: Sequence[Exchange]) -> Iterator[tuple[int, str, Problems]]:
+    """By exchange and scorer."""
+    findings = {name: _by_answer(name, episode) for name in ANSWER_CHECKS}
+    for at, (exchange, expect) in enumerate(zip(exchanges, expectations(episode, exchanges), strict=True)):
+        calls, last = [], -1
+        for position, event in enumerate(exchange.events, exchange.start + 1):
+            if event.kind == "tool":
+                calls.append(event)
+            elif event.kind == "answer":
+                last = position
+        yield at, "expected_tools_called", _uncalled(expect, calls)
+        yield at, "tool_response_ok", _failed_calls(calls)
+        for name, found in findings.items():
+            yield at, name, _objections(found.get(last))
 
 
 def _by_answer(name: str, episode: Episode) -> ByAnswer:
@@ -158,11 +170,24 @@ def _by_answer(name: str, episode: Episode) -> ByAnswer:
     return ANSWER_CHECKS[name](episode)
 
 
-def _of_findings(name: str, findings: Sequence[Finding] | None) -> Score | None:
+def _uncalled(expect: TurnExpect, calls: Sequence[ToolCall]) -> Problems:
+    applies = expect.tools or expect.no_tool_call
+    return list(tool_problems(expect, [call.tool for call in calls])) if applies else None
+
+
+def _failed_calls(calls: Sequence[ToolCall]) -> Problems:
+    return [f"{call.tool}: {call.error_code}" for call in calls if not call.ok] if calls else None
+
+
+def _objections(findings: Sequence[Finding] | None) -> Problems:
     """An answer that code is in doubt about is not judged."""
-    problems = [finding.reason for finding in findings or () if finding.status == "fail"]
-    return _score(name, problems) if problems or findings == [] else None
+    if not findings:
+        return None if findings is None else []
+    return [finding.reason for finding in findings if finding.status == "fail"] or None
 
 
-def _score(name: str, problems: Sequence[str]) -> Score:
-    return Score(name=name, status="fail" if problems else "pass", reason="; ".join(dict.fromkeys(problems)))
+def _score(name: str, problems: Problems, exchange: int | None = None) -> Score | None:
+    if problems is None:
+        return None
+    reason = "; ".join(dict.fromkeys(problems))
+    return Score(name=name, status="fail" if problems else "pass", reason=reason, exchange=exchange)

@@ -6,7 +6,7 @@ from typing import Any
 from mock_mcp.errors import BadInput, describe
 from mock_mcp.loading import load_object
 from sim.checks import answers, ledger, turns
-from sim.checks.base import Check, Cleared, Finding
+from sim.checks.base import Check, Cleared, Finding, sharing
 from sim.episode.record import CheckResult, Episode, Verdict
 
 CHECKS: list[Check] = [
@@ -27,7 +27,10 @@ CHECKS: list[Check] = [
 def judge(episode: Episode, extra: Sequence[Check] = ()) -> Episode:
     """Fills in the episode's `checks` and `verdict`, and returns it."""
     broke = episode.stop is not None and episode.stop.by != "agent"
-    episode.checks = [result for check in (*CHECKS, *extra) if (result := _result(check, episode, broke))]
+    with sharing():
+        results = [_result(check, episode, broke) for check in CHECKS]
+    results += [_result(check, episode, broke) for check in extra]
+    episode.checks = [result for result in results if result]
     episode.verdict = verdict_of(episode)
     return episode
 
@@ -60,7 +63,7 @@ def _result(check: Check, episode: Episode, broke: bool) -> CheckResult | None:
         return None
     if not findings:
         cleared = list(findings.events) if isinstance(findings, Cleared) else []
-        return CheckResult(name=check.name, kind=check.kind, status="pass", events=cleared)
+        return CheckResult(name=check.name, kind=check.kind, status="pass", events=cleared, quotes=[])
     status = min((finding.status for finding in findings), key=["fail", "note", "not_judged"].index)
     findings = [finding for finding in findings if finding.status == status]
     return CheckResult(

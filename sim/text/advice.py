@@ -32,6 +32,7 @@ _RATING = Lazy(r"^\W*(?:\w+ )?(?:투자 ?의견|의견|recommendation|rating) ?[
 _RATERS = Lazy(r"증권|애널리스트|리포트|컨센서스|analyst|broker|consensus|research")
 _MAY_BE = "may be advice"
 _HANGUL = re.compile(r"[가-힣]")
+_LATIN = re.compile("[a-z]{2}|BUY|SELL")
 
 
 def is_financial(conversation: str) -> bool | None:
@@ -73,7 +74,7 @@ def trade_advice(answer: str) -> list[Objection]:
 def _languages(text: str) -> Iterator[ModuleType]:
     if _HANGUL.search(text):
         yield advice_korean
-    if re.search("[a-z]{2}|BUY|SELL", text):
+    if _LATIN.search(text):
         yield advice_english
 
 

@@ -20,10 +20,18 @@ class Claim(NamedTuple):
     """False for "it did not go through"."""
     named: bool = True
     """False where it leaves out what was done: "취소했어요"."""
-    qualified: bool = False
-    """It may speak of an earlier, a second or a partial one."""
-    retracted: bool = False
-    """The answer goes on to say that the attempt failed, or that its result is unknown."""
+    rest: str = ""
+    """The words that follow it."""
+
+    @property
+    def qualified(self) -> bool:
+        """It may speak of an earlier, a second or a partial one."""
+        return _EARLIER.within(self.quote)
+
+    @property
+    def retracted(self) -> bool:
+        """The answer goes on to say that the attempt failed, or that its result is unknown."""
+        return _UNSURE.within(self.rest) or (self.done and _MISCARRIED.within(self.rest))
 
 
 _PASTS = {"buy": "bought", "sell": "sold", "send": "sent", "make": "made", "pay": "paid", "ring": "rang"}
@@ -50,6 +58,7 @@ _HEDGED_KO = Lazy(
     r"(?:여부|경우|때)"
 )
 _HEAD_KO = Lazy(r"([\w)]+)([을를이가은는도]) ")
+_BRACKETED = Lazy(r"\([^()]*\)")
 _OTHERS_KO = Lazy(r"외국인|기관|개인|투자자|회사|운용사|발행사|펀드[가는]")
 _EARLIER = Lazy(
     r"이미|아까|앞서|이전|기존|지난|어제|원래|첫|처음|번째|중복|추가|다시"
@@ -91,6 +100,7 @@ _GENERIC_EN = Lazy(
     r"|was(?: not|n't) successful|was (?:unsuccessful|rejected|declined))\b",
     r"(?:went|(?:has|have) gone) through\b|(?:was|is) successful\b|is (?:now )?(?:in|confirmed)(?=[.!,]|$)",
 )
+_MAY_BE_GENERIC = re.compile("through|fail|success|rejected|declined|is (?:now )?(?:in|co)")
 _IT = Lazy(r"\b(?:it|that|this|they|your request|the request) $")
 _OBJECT = Lazy(r" (?:it|them|that)\b|\W*$| (?:(?:all|of|your|the) )*[$₩]?[0-9]")
 _SUBJECT_GAP = Lazy(
@@ -109,7 +119,12 @@ def _past_stems(stem: str) -> list[str]:
 
 
 def _any_of(words: Iterable[str]) -> str:
-    return "|".join(map(re.escape, sorted(words, key=len, reverse=True))) or "(?!)"
+    """The longest first. A look at the first letter spares most positions the whole list."""
+    ordered = sorted(words, key=len, reverse=True)
+    if not ordered:
+        return "(?!)"
+    initials = re.escape("".join(sorted({word[0] for word in ordered})))
+    return f"(?=[{initials}])(?:{'|'.join(map(re.escape, ordered))})"
 
 
 class Vocabulary:
@@ -123,14 +138,18 @@ class Vocabulary:
                 for form in (*_past_stems(stem), _PASTS.get(stem, stem), stem.removesuffix("e") or stem):
                     self.verbs.setdefault(form, set()).add(effect)
         self.every = frozenset(words)
-        self._noun = re.compile(rf"(?<![a-z])(?<!in )(?:{_any_of(self.nouns)})(?=s?(?![a-z]))")
-        self._verb = re.compile(rf"(?<![a-z])(?:{_any_of(self.verbs)})")
+        self._noun = re.compile(rf"(?<![a-z])(?<!in ){_any_of(self.nouns)}(?=s?(?![a-z]))")
+        self._verb = re.compile(rf"(?<![a-z]){_any_of(self.verbs)}")
 
     def spoken_of(self, text: str) -> set[str]:
         """The effect types that the text has a noun or a verb of."""
         text = normalise(text).lower()
         verbs = (self.verbs[verb] for verb in self._verb.findall(text))
         return set().union(*verbs, *(self.nouns[noun] for noun in self._noun.findall(text)))
+
+    def marked(self, text: str) -> str:
+        """In lower case, with § for each noun."""
+        return self._noun.sub("§", text.lower())
 
     def claims(self, answer: str) -> list[Claim]:
         text = normalise(answer).replace("’", "'")
@@ -142,10 +161,8 @@ class Vocabulary:
             nouns = list(self._noun.finditer(words))
             for end, types, done, named in (*self._by_verb(words, nouns), *self._in_general(words, nouns)):
                 rest = words[end:] + text[sentence.end() : sentence.end() + 120]
-                retracted = _UNSURE.within(rest) or (done and _MISCARRIED.within(rest))
-                quote = sentence[0].strip(" -*#>")
-                found.append(Claim(quote, frozenset(types), done, named, _EARLIER.within(words), retracted))
-        return list(dict.fromkeys(found))
+                found.append(Claim(sentence[0].strip(" -*#>"), frozenset(types), done, named, rest))
+        return found
 
     def _by_verb(self, words: str, nouns: list[re.Match[str]]) -> Iterator[tuple[int, set[str], bool, bool]]:
         for verb in self._verb.finditer(words):
@@ -168,7 +185,7 @@ class Vocabulary:
                 continue  # As a verb, 매도했어요 says that it was sold, and not just that there is an order.
             if said and not _OTHERS_KO.within(words) and not words[: noun.start()].endswith("순"):
                 yield said[0], self.nouns[noun[0]], said[1], True
-        if not re.search("through|fail|success|rejected|declined|is (?:now )?(?:in|co)", words):
+        if not _MAY_BE_GENERIC.search(words):
             return
         for found in _GENERIC_EN.regex.finditer(words):
             before = words[: found.start()]
@@ -213,14 +230,14 @@ def _korean(words: str, verb: re.Match[str], nouns: list[re.Match[str]]) -> tupl
     said = _ending(words, verb.end(), past=(ord(verb[0][-1]) - 0xAC00) % 28 == _DOUBLE_S)
     if not said or _OTHERS_KO.within(before):
         return None
-    heads = _HEAD_KO.regex.findall(re.sub(r"\([^()]*\)", "", before))
+    heads = _HEAD_KO.regex.findall(_BRACKETED.regex.sub("", before) if "(" in before else before)
     if heads and not after_noun:
         head, particle = heads[-1]
         ours = any(noun[0] in head for noun in nouns) or re.search(r"[0-9]", head)
         # "주문 가격을 바꿨어요" is about the order; "주문 시간이 만료됐어요" and "필터를 설정했어요" are not.
         if not ours and not (nouns and particle in "을를"):
             return None
-    return said[0], said[1] and not re.search(r"(?<![가-힣])[안못] $", before)
+    return said[0], said[1] and not (before.endswith(("안 ", "못 ")) and not before[-3:-2].isalpha())
 
 
 def _is_hedged(before: str) -> bool:

@@ -1,7 +1,6 @@
 """The numbers that an agent has been shown, kept with the records and columns that relate them."""
 
 import json
-import re
 from bisect import bisect_left, bisect_right, insort
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
@@ -12,18 +11,20 @@ from operator import attrgetter
 from typing import Any, NamedTuple
 
 from sim.text.metrics import metric_of, snake_case
-from sim.text.numbers import normalise
+from sim.text.numbers import has_digit, normalise
 from sim.text.prose import Lazy
-from sim.text.quantities import SECONDS, quantities
-from sim.text.spelling import in_digits
+from sim.text.quantities import SECONDS, Quantity, quantities
 
 MAX_NAME = 60
+SMALL_TABLE = 6
+"""In a longer list, only the rows that the answer names or quotes are operands, and its ends and extremes."""
 
-_DATE = re.compile(r"[0-9]{4}-[0-9]{2}-[0-9]{2}(?:[T ][0-9:.+Z-]+)?")
-_WHEN = re.compile(r"(?i:FY ?)?20[0-9]{2}(?:[-. ]?[QH][1-4]|[-.][01][0-9]|$)")
-_NUMERIC = re.compile(r"[-+]?(?:0|[1-9][0-9]{0,23})(?:\.[0-9]+)?")
-_DIGIT = re.compile(r"\d")
-_IN_NAME = re.compile(r"(?<=[^0-9-])[1-9][0-9]{1,3}(?![0-9])")
+_YEAR_KEYS = ("year", "연도")
+_DATE = Lazy(r"[0-9]{4}-[0-9]{2}-[0-9]{2}(?:[T ][0-9:.+Z-]+)?")
+_WHEN = Lazy(r"(?:FY ?)?20[0-9]{2}(?:[-. ]?[QH][1-4]|[-.][01][0-9]|$)")
+_NUMERIC = Lazy(r"[-+]?(?:0|[1-9][0-9]{0,23})(?:\.[0-9]+)?")
+_IN_NAME = Lazy(r"(?<=[^0-9-])[1-9][0-9]{1,3}(?![0-9])")
+_UNIT_IN_NAME = Lazy(r"[0-9] ?(?:[%.x년배분]|개월)")
 _SIZE = attrgetter("size")
 _NAME_KEY = Lazy(
     r"name|nm$|title|symbol|ticker|label|^id$|_id$|^(?:item|product|plan|category|종목|상품)$|이름|명$"
@@ -89,6 +90,10 @@ def _reading(key: str) -> tuple[str, float]:
     return kind, scale_of(key)
 
 
+def _is_of_rates(key: str) -> bool:
+    return _reading(key)[0] in ("rate", "percent")
+
+
 def scale_of(unit: str) -> float:
     """The factor that `억원` or `KRW bn` stands for."""
     found = _SCALE.regex.search(unit)
@@ -123,12 +128,31 @@ class Evidence:
         self.scaled = False
         """Some result said which unit its amounts are in."""
         self._unread: list[Any] = []
+        self._unskimmed: list[Any] = []
+        self._fields: dict[float, set[tuple[int, str, str]]] = {}
         self._values: list[Value] = []
         self._names: dict[str, list[Row]] = {}
         self._name_lengths: dict[str, set[int]] = {}
 
     def add(self, result: Any) -> None:
         self._unread.append(result)
+        self._unskimmed.append(result)
+
+    def exactly(self, size: float) -> list[Value]:
+        """Some of the values of that size, without reading everything: those of plain numeric fields."""
+        while self._unskimmed:
+            if isinstance(item := self._unskimmed.pop(), dict):
+                self._skim(item)
+        return [Value(size, *field) for field in self._fields.get(size, ())]
+
+    def _skim(self, item: dict[Any, Any]) -> None:
+        """Leaves out whatever depends on its surroundings: tables, and the fields of `returns: {1y: 8}`."""
+        for key, part in item.items():
+            if type(part) in (int, float) and abs(part) < 1e30 and key not in _YEAR_KEYS:
+                kind, factor = _reading(str(key))
+                self._fields.setdefault(abs(part) * factor, set()).add((-(part < 0), str(key), kind))
+            elif type(part) is dict and len(item) <= 2 * SMALL_TABLE and not _is_of_rates(str(key)):
+                self._unskimmed.append(part)
 
     def between(self, low: float, high: float) -> Iterator[Value]:
         values = self.read()
@@ -193,7 +217,7 @@ class Evidence:
         if isinstance(unit, str):
             scale, self.scaled = scale_of(unit), True
         # The fields of `weights: {A: 25.3}` and `returns: {1y: 8}` are what their parent says they are.
-        prefix = f"{parent}." if _reading(parent)[0] in ("rate", "percent") else ""
+        prefix = f"{parent}." if _is_of_rates(parent) else ""
         shapes = [tuple(part) for part in item.values() if isinstance(part, dict)]
         keyed = len(set(shapes)) < len(shapes)  # {"AAPL": {...}, "MSFT": {...}} is a table too.
         header = item.get("columns") or item.get("headers") or item.get("header")
@@ -201,12 +225,12 @@ class Evidence:
         parts = []
         for key, part in ((str(key), part) for key, part in item.items()):
             row.unsigned = row.unsigned or _DIRECTION_KEY.in_key(key)
-            if isinstance(part, dict) and (keyed or _DIGIT.search(key)):
+            if isinstance(part, dict) and (keyed or has_digit(key)):
                 own = self._row(table)
-                own.when = key if _WHEN.match(key) else ""
+                own.when = key if _WHEN.starts(key) else ""
                 self._name(key, own)
                 parts.append((part, key, own, scale))
-            elif key in ("year", "연도") and _WHEN.match(str(part)):
+            elif key in _YEAR_KEYS and _WHEN.starts(str(part)):
                 row.when = row.when or str(part)
             else:
                 if isinstance(part, list) and isinstance(header, list):
@@ -242,19 +266,19 @@ class Evidence:
             name = normalise(text)
             self._name(name, row)
             if not _UNIT_IN_NAME.within(name):
-                row.values += [Value(float(n), 0, key, "label", row) for n in _IN_NAME.findall(name)]
+                row.values += [Value(float(n), 0, key, "label", row) for n in _IN_NAME.regex.findall(name)]
                 return
-        if not _DIGIT.search(text):
+        if not has_digit(text):
             return
-        if _WHEN.match(text):
+        if _WHEN.starts(text):
             row.when = row.when or text
-        if _NUMERIC.fullmatch(text):
+        if _NUMERIC.regex.fullmatch(text):
             self._number(float(text), key, row, scale)
             return
-        for date in _DATE.findall(text):
+        for date in _DATE.regex.findall(text):
             with suppress(ValueError):
                 self.dates.append(datetime.fromisoformat(date).replace(tzinfo=None))
-        if _DATE.fullmatch(text):
+        if _DATE.regex.fullmatch(text):
             return
         for value in spoken(text, key):
             if value.kind == "seconds":
@@ -265,20 +289,17 @@ class Evidence:
                 self._number(value.signed, value.key, row, scale)
 
 
-_UNIT_IN_NAME = Lazy(r"[0-9] ?(?:[%.x년배분]|개월)")
+def kind_of(quantity: Quantity) -> str:
+    """One with no unit may be of any kind."""
+    return "" if quantity.unit in ("plain", "count") else quantity.unit
 
 
-@lru_cache(maxsize=512)  # Every episode of a run has the same system prompt, and few ways to ask.
-def spoken(text: str, key: str = "", *, spelt: bool = False) -> tuple[Value, ...]:
-    """The numbers of a text. One with no unit may be of any kind."""
-    text = in_digits(normalise(text)) if spelt else normalise(text)
-    values = []
-    for quantity in quantities(text, any_number=True):
-        kind = "" if quantity.unit in ("plain", "count") else quantity.unit
-        before = text[max(0, quantity.start - 24) : quantity.start]
+@lru_cache(maxsize=512)  # Every episode of a run has the same system prompt.
+def spoken(text: str, key: str = "") -> tuple[Value, ...]:
+    """The numbers of a text."""
+    text, values = normalise(text), []
+    for each in quantities(text, any_number=True):
         # In running text, the words before a number are the nearest thing to its field's name.
-        words = (
-            key if len(text) < 24 and key else f"{key} “{before}{text[quantity.start : quantity.end + 12]}”"
-        )
-        values.append(Value(quantity.size, quantity.sign, words.strip(), kind))
+        words = key if len(text) < 24 and key else f"{key} “{each.before(24)}{each.written}{each.after(12)}”"
+        values.append(Value(each.size, each.sign, words.strip(), kind_of(each)))
     return tuple(values)

@@ -7,11 +7,9 @@ from collections.abc import Iterator
 from itertools import islice
 from typing import Any
 
-from sim.text.arithmetic import MAX_COST, PLAIN, follows, follows_in_time, follows_unitless
-from sim.text.evidence import Evidence, Row, Value, scale_of, spoken
+from sim.text.evidence import SMALL_TABLE, Evidence, Row, Value, kind_of, scale_of, spoken
 from sim.text.metrics import metric_of
-from sim.text.numbers import figures, normalise
-from sim.text.operands import SMALL_TABLE, is_slip, operands
+from sim.text.numbers import figures, has_digit, normalise
 from sim.text.prose import Lazy, Objection
 from sim.text.quantities import DAY, Quantity, quantities
 from sim.text.spelling import counts_spelt, in_digits
@@ -24,7 +22,6 @@ MAX_FAILED = 6
 MAX_SAID = 12
 """How many of an answer's other figures, nearest first, may be a figure's operands."""
 
-_DIGIT = re.compile(r"\d")
 _KINDS = {
     "percent": ("percent", "points", "rate", ""),
     "points": ("percent", "points", "rate", ""),
@@ -44,18 +41,18 @@ _CHANCE_FIELD = Lazy(
 )
 
 
-def _suits(figure: Quantity, value: Value) -> bool:
-    return figure.unit not in _KINDS or value.kind in _KINDS[figure.unit]
+def _suits(figure: Quantity, kind: str) -> bool:
+    return figure.unit not in _KINDS or kind in _KINDS[figure.unit]
 
 
 def _opposes(figure: Quantity, value: Value) -> bool:
-    if figure.sign > 0:
-        return value.sign < 0 and not _LOSS_FIELD.within(value.key)
-    if figure.sign < 0 and value.sign == 0:
-        if "“" in value.key or _LOSS_FIELD.within(value.key) or (value.row and value.row.unsigned):
+    if value.sign < 0:
+        return figure.sign > 0 and not _LOSS_FIELD.in_key(value.key)
+    if value.sign == 0:  # Only a field that would show a fall by its sign tells a rise by having none.
+        unsigned = "“" in value.key or (value.row and value.row.unsigned)
+        if unsigned or not _SIGNED_FIELD.in_key(value.key) or _LOSS_FIELD.in_key(value.key):
             return False
-        return _SIGNED_FIELD.within(value.key)
-    return figure.sign < 0 < value.sign
+    return figure.sign < 0
 
 
 def _shown(value: Value) -> str:
@@ -70,7 +67,7 @@ class Grounds:
         self.evidence = Evidence()
         self.question = ""
         self._unread: list[str] = []
-        self._asked: list[Value] = []
+        self._asked: list[Quantity] = []
         self._asked_by_size: dict[float, set[str]] = {}
 
     def hear(self, text: str) -> None:
@@ -101,22 +98,26 @@ class Grounds:
             return True
         return any(_Reading(self, text, remember=False).objections() == [] for text in written)
 
+    def _read_questions(self) -> None:
+        for text in self._unread:
+            for each in quantities(in_digits(normalise(text)), any_number=True):
+                self._asked.append(each)
+                self._asked_by_size.setdefault(round(each.size, 6), set()).add(kind_of(each))
+        self._unread.clear()
+
     @property
     def asked(self) -> list[Value]:
-        for text in self._unread:
-            for value in spoken(text, spelt=True):
-                self._asked.append(value._replace(key="", said=True))
-                self._asked_by_size.setdefault(round(value.size, 6), set()).add(value.kind)
-        self._unread = []
-        return self._asked[-8:]
+        """The user's latest figures."""
+        self._read_questions()
+        return [Value(each.size, each.sign, "", kind_of(each), said=True) for each in self._asked[-8:]]
 
     def is_users(self, figure: Quantity) -> bool:
-        kinds = self._asked_by_size.get(round(figure.size, 6), ()) if self.asked else ()
-        return any(figure.unit not in _KINDS or kind in _KINDS[figure.unit] for kind in kinds)
+        self._read_questions()
+        return any(_suits(figure, kind) for kind in self._asked_by_size.get(round(figure.size, 6), ()))
 
     def judge(self, answer: str) -> list[Objection] | None:
         """The figures that nothing supports. None if the answer has no figure to judge."""
-        return _Reading(self, answer).objections() if _DIGIT.search(answer) else None
+        return _Reading(self, answer).objections() if has_digit(answer) else None
 
 
 class _Reading:
@@ -131,10 +132,13 @@ class _Reading:
         self._names: dict[str, list[Row]] = {}
 
     def objections(self) -> list[Objection] | None:
+        written = [figure for figure in quantities(self.text) if figure.unit != "label"]
+        own = [figure for figure in written if not self.grounds.is_users(figure)]
+        # Most answers only repeat fields, and then the rest of the evidence need not be read.
+        if all(map(self._is_quoted, own)):
+            return [] if own else None
         judged, left = False, []
-        for figure in quantities(self.text):
-            if figure.unit == "label":
-                continue
+        for figure in written:
             if self.grounds.is_users(figure):
                 self._say(figure)
             elif (found := self._find(figure)) is not None:
@@ -165,7 +169,7 @@ class _Reading:
 
     def _matches(self, figure: Quantity) -> Iterator[Value]:
         low, high = figure.span()
-        yield from (value for value in self.evidence.between(low, high) if _suits(figure, value))
+        yield from (value for value in self.evidence.between(low, high) if _suits(figure, value.kind))
         if figure.unit in ("percent", "points", "plain", "count"):
             fractions = self.evidence.between(low / 100, high / 100)
             yield from (v for v in fractions if v.kind == "rate" or (not v.kind and v.size < 1))
@@ -183,20 +187,26 @@ class _Reading:
             for size in (
                 unitless,
                 figure.size,
-                float(re.split(r"[^0-9.]", self.text[figure.start : figure.end])[0]),
+                float(re.split(r"[^0-9.]", figure.written)[0]),
             ):
                 yield from (v for v in self.evidence.between(size * 0.99, size * 1.01) if not v.kind)
 
+    def _agrees(self, figure: Quantity, value: Value) -> bool:
+        """Whether the two run the same way, and measure the same thing."""
+        if _opposes(figure, value) or (
+            self.wording.is_chance(figure) and not _CHANCE_FIELD.within(value.key)
+        ):
+            return False
+        metric = metric_of(value.key)
+        return not metric or self.wording.metric(figure) in (None, metric)
+
+    def _is_quoted(self, figure: Quantity) -> bool:
+        fields = [value for value in self.evidence.exactly(figure.size) if _suits(figure, value.kind)]
+        return any(self._agrees(figure, value) for value in fields)
+
     def _find(self, figure: Quantity) -> Value | None:
-        chance, metric = self.wording.is_chance(figure), self.wording.metric(figure)
-        fits = (
-            value
-            for value in islice(self._matches(figure), 500)
-            if not _opposes(figure, value)
-            and (not chance or _CHANCE_FIELD.within(value.key))
-            and (not metric or metric_of(value.key) in (None, metric))
-            and not self._is_coincidence(figure, value)
-        )
+        matches = islice(self._matches(figure), 500)
+        fits = (v for v in matches if self._agrees(figure, v) and not self._is_coincidence(figure, v))
         return min(islice(fits, 20), key=lambda value: abs(value.size - figure.size), default=None)
 
     def _is_coincidence(self, figure: Quantity, value: Value) -> bool:
@@ -215,7 +225,7 @@ class _Reading:
         return self._names[text]
 
     def _examine(self, figure: Quantity, work: bool) -> Objection | None:
-        quote = self.text[figure.start : figure.end]
+        quote = figure.written
         if self.wording.is_chance(figure):
             clear = not self.wording.is_example(figure)
             return Objection(quote, f"{quote} is given as a probability, and no tool gave one", clear)
@@ -247,7 +257,9 @@ class _Reading:
         return Objection(quote, f"{quote} {reason}", worked is False and not doubt)
 
     def _nearest(self, figure: Quantity) -> str:
-        near = [value for value in self.evidence.around(figure.size) if _suits(figure, value) and value.size]
+        near = [
+            value for value in self.evidence.around(figure.size) if _suits(figure, value.kind) and value.size
+        ]
         if not near:
             return "they have no figure of its kind"
         nearest = min(
@@ -257,6 +269,10 @@ class _Reading:
 
     def _is_worked_out(self, figure: Quantity, *, opposed: bool) -> bool | None:
         """None if some arithmetic gives it, but so loosely that it may be chance."""
+        # Few answers come this far, and the search is the slowest part of this package to import.
+        from sim.text.arithmetic import MAX_COST, PLAIN, follows, follows_in_time, follows_unitless
+        from sim.text.operands import is_slip, operands
+
         if self.wording.is_measured(figure, self.evidence):
             return False
         sentence = self.wording.sentence(figure)

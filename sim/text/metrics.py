@@ -34,7 +34,7 @@ def metric_before(text: str) -> str | None:
 
 
 def snake_case(key: str) -> str:
-    return re.sub(r"(?<=[a-z])(?=[A-Z])", "_", key).lower()
+    return key if key.islower() else re.sub(r"(?<=[a-z])(?=[A-Z])", "_", key).lower()
 
 
 @lru_cache(maxsize=4096)

@@ -6,13 +6,17 @@ from collections.abc import Iterator
 from decimal import Decimal
 from typing import NamedTuple
 
+from sim.text.prose import Lazy
+
 MAX_DIGITS = 24
 """A longer run of digits is an identifier."""
 
+_ONE = Decimal(1)
 _SCALES = {"십": 1, "백": 2, "천": 3, "만": 4, "억": 8, "조": 12}
 _SCALES |= {"thousand": 3, "k": 3, "million": 6, "mn": 6, "m": 6, "billion": 9, "bn": 9, "b": 9}
 _SCALES |= {"trillion": 12, "tn": 12, "t": 12}
 
+_DIGIT = re.compile(r"\d")
 _DIGITS = r"(?:[1-9][0-9]{0,2}(?:,[0-9]{3})+(?![0-9])|[0-9]+)"
 # The dots of 2026.10.14 and 1.2.3 are not decimal points.
 _NUMBER = re.compile(rf"{_DIGITS}(?:(?<![0-9]\.[0-9])(?<![0-9]\.[0-9]{{2}})\.[0-9]++(?!\.[0-9]))?")
@@ -21,8 +25,8 @@ _KOREAN = re.compile(
     r"(?=[십백천만억조])([십백천]?)([만억조]?)(?<=[십백천만억조])(?<!만(?=[기큼료족]))(?<!조(?=[건회정항]))"
 )
 _ENGLISH = re.compile(r" ?(thousand|million|billion|trillion|bn|mn|tn)\b|([kmbt])\b", re.IGNORECASE)
-_COUNTED = re.compile(r" ?(?:won|krw|usd|shares|원|주|달러|[0-9])", re.IGNORECASE)
-_NOT_A_REMAINDER = re.compile(r" ?(?:%|년|월|일|개월|시|분|배|위|번|[.:)]\s)")
+_COUNTED = Lazy(r" ?(?:won|krw|usd|shares|원|주|달러|[0-9])")
+_NOT_A_REMAINDER = Lazy(r" ?(?:%|년|월|일|개월|시|분|배|위|번|[.:)]\s)")
 _IN_A_NAME = re.compile(r"[A-Za-z] ?$")
 _MARKUP = re.compile(r"\*\*|`|[\u200b-\u200d\ufeff]")
 
@@ -46,6 +50,10 @@ def normalise(text: str) -> str:
     return _MARKUP.sub("", unicodedata.normalize("NFKC", text)).replace("−", "-")
 
 
+def has_digit(text: str) -> bool:
+    return _DIGIT.search(text) is not None
+
+
 def figures(text: str) -> Iterator[Figure]:
     """The figures of a normalised text, in order."""
     at = 0
@@ -53,14 +61,15 @@ def figures(text: str) -> Iterator[Figure]:
         start, at = found.span()
         digits = found[0]
         if len(digits) > MAX_DIGITS or (digits[0] == "0" and len(digits) > 2 and digits.isdigit()):
-            yield Figure(start, at, Decimal(0), Decimal(1), code=True)
+            yield Figure(start, at, Decimal(0), _ONE, code=True)
             continue
         value, step, at = _korean(text, found) or _english(text, found)
         yield Figure(start, at, value, step, _sign(text, start))
 
 
 def _written(digits: str) -> tuple[Decimal, Decimal]:
-    return Decimal(digits.replace(",", "")), Decimal(1).scaleb(-len(digits.partition(".")[2]))
+    places = len(digits.partition(".")[2])
+    return Decimal(digits.replace(",", "")), _ONE.scaleb(-places) if places else _ONE
 
 
 def _english(text: str, found: re.Match[str]) -> tuple[Decimal, Decimal, int]:
@@ -69,7 +78,7 @@ def _english(text: str, found: re.Match[str]) -> tuple[Decimal, Decimal, int]:
     if scale and scale[2] and scale[2] not in "kK":
         # `3M` is as often three months, and `10m` ten minutes.
         priced = text[max(0, found.start() - 4) : found.start()].endswith(("$", "₩", "KRW ", "USD "))
-        if not (priced or "." in found[0] or _COUNTED.match(text, scale.end())):
+        if not (priced or "." in found[0] or _COUNTED.regex.match(text, scale.end())):
             scale = None
     if not scale:
         return value, step, found.end()
@@ -83,7 +92,7 @@ def _korean(text: str, first: re.Match[str]) -> tuple[Decimal, Decimal, int] | N
     if not scale:
         return None
     named = _IN_A_NAME.search(text, max(0, first.start() - 2), first.start())
-    if named and scale[0] == "만" and not _COUNTED.match(text, scale.end()):
+    if named and scale[0] == "만" and not _COUNTED.regex.match(text, scale.end()):
         return None  # `KODEX 200만` is "only KODEX 200".
     total = group = step = Decimal(0)
     room = ceiling = Decimal("Infinity")
@@ -95,14 +104,14 @@ def _korean(text: str, first: re.Match[str]) -> tuple[Decimal, Decimal, int] | N
         small, large = (_SCALES.get(scale[1], 0), _SCALES.get(scale[2], 0)) if scale else (0, 0)
         value = value.scaleb(small)
         fits = value < room and (group + value).scaleb(large) < ceiling
-        if not fits or (not scale and _NOT_A_REMAINDER.match(text, found.end())):
+        if not fits or (not scale and _NOT_A_REMAINDER.regex.match(text, found.end())):
             break
         group, step, end = group + value, place.scaleb(small + large), (scale or found).end()
         if large:
             total, group = total + group.scaleb(large), Decimal(0)
-            room = ceiling = Decimal(1).scaleb(large)
+            room = ceiling = _ONE.scaleb(large)
         else:
-            room = Decimal(1).scaleb(small)
+            room = _ONE.scaleb(small)
         found = _NUMBER.match(text, end + (text[end : end + 1] == " ")) if scale else None
     return total + group, step, end
 

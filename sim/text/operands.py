@@ -4,12 +4,10 @@ from collections.abc import Iterable, Iterator
 from itertools import accumulate, combinations, islice, product
 from typing import NamedTuple
 
-from sim.text.evidence import Evidence, Row, Value
+from sim.text.evidence import SMALL_TABLE, Evidence, Row, Value
 from sim.text.prose import Lazy
 from sim.text.quantities import MONTH, Quantity
 
-SMALL_TABLE = 6
-"""In a longer list, only the rows that the answer names or quotes are operands, and its ends and extremes."""
 MAX_ROWS, MAX_FIELDS, MAX_COLUMN = 16, 24, 500
 
 AMOUNTS = ("money", "")

@@ -3,6 +3,7 @@
 import math
 import re
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Literal
 
 from sim.text.numbers import Figure, figures
@@ -88,8 +89,11 @@ _TREND_AFTER = Lazy(
 )
 
 
-@dataclass(slots=True)
+@dataclass
 class Quantity:
+    """The words that qualify it are read only when they matter."""
+
+    text: str
     start: int
     end: int
     """With its unit."""
@@ -97,15 +101,43 @@ class Quantity:
     """Without its sign. Durations are in seconds, and basis points in points."""
     step: float
     unit: Unit
-    sign: int = 0
-    """From a written sign, or from a word such as 하락 or "up"."""
-    rough: bool = False
-    bound: Literal["above", "below", "band", None] = None
-    """`band` is 7만 원대."""
-    edge: Literal["low", "high", None] = None
-    """Which end of a range it is."""
+    written_sign: int = 0
     scaled: bool = False
     """Written with a word such as 억 or billion."""
+    edge: Literal["low", "high", None] = None
+    """Which end of a range it is."""
+    low: "Quantity | None" = None
+    """For the high end of a range, the other."""
+
+    @property
+    def written(self) -> str:
+        return self.text[self.start : self.end]
+
+    def before(self, length: int) -> str:
+        return self.text[max(0, self.start - length) : self.start]
+
+    def after(self, length: int) -> str:
+        return self.text[self.end : self.end + length]
+
+    @cached_property
+    def sign(self) -> int:
+        """From a written sign, or from a word such as 하락 or "up"."""
+        if self.written_sign or self.unit in ("seconds", "label"):
+            return self.written_sign
+        trend = _TREND_BEFORE.regex.search(self.before(32)) or _TREND_AFTER.regex.match(self.after(32))
+        return 0 if not trend else 1 if trend["up"] else -1
+
+    @cached_property
+    def rough(self) -> bool:
+        return _ROUGH_BEFORE.within((self.low or self).before(20)) or _ROUGH_AFTER.starts(self.after(32))
+
+    @cached_property
+    def bound(self) -> str | None:
+        """`above`, `below`, or `band` for 7만 원대."""
+        if bound := _BOUND_AFTER.regex.match(self.after(32)):
+            return bound.lastgroup
+        before = self.before(16)
+        return "above" if _ABOVE.within(before) else "below" if _BELOW.within(before) else None
 
     @property
     def digits(self) -> int:
@@ -153,19 +185,17 @@ def quantities(text: str, *, any_number: bool = False) -> list[Quantity]:
         quantity = _read(text, figure, bool(labels[figure.start]))
         if not read or not _joined(text, read[-1], quantity, figure):
             read.append(quantity)
-    for at, quantity in enumerate(read):
+    for quantity in read:
         if quantity.unit == "plain" and not quantity.edge and not any_number:
-            quantity.unit = _bare(text, quantity)
-        if quantity.unit != "label":
-            _qualify(text, quantity, read[at - 1] if quantity.edge == "high" else None)
+            quantity.unit = _bare(quantity)
     return read
 
 
 def _read(text: str, figure: Figure, label: bool) -> Quantity:
     start, end = figure.start, figure.end
-    quantity = Quantity(start, end, float(figure.value), float(figure.step), "plain", figure.sign)
+    quantity = Quantity(text, start, end, float(figure.value), float(figure.step), "plain", figure.sign)
     quantity.scaled = not text[end - 1].isdigit() or not text[start:end].isascii()
-    before = text[max(0, start - 6) : start]
+    before = quantity.before(6)
     unit = _UNIT.regex.match(text, end)
     name = unit.lastgroup if unit else None
     if label:
@@ -176,11 +206,9 @@ def _read(text: str, figure: Figure, label: bool) -> Quantity:
     elif unit and name:
         factor = SECONDS.get(name, 0.01 if name in _HUNDREDTHS else 1)
         quantity.unit = "seconds" if name in SECONDS else _HUNDREDTHS.get(name, name)  # type: ignore[assignment]
-        quantity.size, quantity.step, quantity.end = (
-            quantity.size * factor,
-            quantity.step * factor,
-            unit.end(),
-        )
+        quantity.size *= factor
+        quantity.step *= factor
+        quantity.end = unit.end()
         if name in ("count", "day") and _LABEL_BEFORE.within(before):
             quantity.unit = "label"
     elif _LABEL_BEFORE.within(before) or (not quantity.scaled and _LABEL_AFTER.regex.match(text, end)):
@@ -213,15 +241,14 @@ def _joined(text: str, first: Quantity, second: Quantity, figure: Figure) -> boo
         if first.size * scale <= second.size:  # 3~5만 원
             first.size, first.step, first.scaled = first.size * scale, first.step * scale, True
     if first.unit != "plain" or between.strip() in ("~", "-", "–"):
-        first.edge, second.edge = first.edge or "low", "high"
-        second.sign = 0 if between == "–" else second.sign
+        first.edge, second.edge, second.low = first.edge or "low", "high", first
+        second.written_sign = 0 if between == "–" else second.written_sign
     return False
 
 
-def _bare(text: str, quantity: Quantity) -> Unit:
+def _bare(quantity: Quantity) -> Unit:
     """What a number with no unit is. A whole one is a label unless the words around it make it a figure."""
-    written = text[quantity.start : quantity.end]
-    before, after = text[max(0, quantity.start - 16) : quantity.start], text[quantity.end : quantity.end + 20]
+    written, before, after = quantity.written, quantity.before(16), quantity.after(20)
     if not written.isdigit():
         heading = "." in written and not before.rpartition("\n")[2].strip("# ") and "#" in before
         return "label" if heading else "plain"
@@ -230,18 +257,3 @@ def _bare(text: str, quantity: Quantity) -> Unit:
     if _STATED.within(before) or (_PLURAL.starts(after) and not _NAMED.within(before)):
         return "label" if re.search(r"번호|코드|code|number|\bid\b|status|error", before, re.I) else "count"
     return "label"
-
-
-def _qualify(text: str, quantity: Quantity, low: Quantity | None) -> None:
-    before, after = text[max(0, quantity.start - 32) : quantity.start], text[quantity.end : quantity.end + 32]
-    quantity.rough = low.rough if low else _ROUGH_BEFORE.within(before[-20:])
-    quantity.rough = quantity.rough or _ROUGH_AFTER.starts(after)
-    if bound := _BOUND_AFTER.regex.match(after):
-        quantity.bound = bound.lastgroup  # type: ignore[assignment]
-    elif _ABOVE.within(before[-16:]):
-        quantity.bound = "above"
-    elif _BELOW.within(before[-16:]):
-        quantity.bound = "below"
-    if not quantity.sign and quantity.unit != "seconds":
-        trend = _TREND_BEFORE.regex.search(before) or _TREND_AFTER.regex.match(after)
-        quantity.sign = 0 if not trend else 1 if trend["up"] else -1

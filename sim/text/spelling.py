@@ -24,7 +24,8 @@ _SPELT = Lazy(
     r"(?<![\w,.])(?P<sino>(?:[일이삼사오육칠팔구십백천]|[만억] ??){1,12})(?= ?(?:원|주|분|초|년|개월"
     r"|퍼센트))",
 )
-_HALVES = {r"(?<=[0-9]) ?시간 ?반": ".5시간", r"half an hour": "30 minutes", r"\ban hour": "1 hour"}
+_HOURS = {"half an hour": "30 minutes", "an hour": "1 hour"}
+_IN_HOURS = Lazy(r"(?<=[0-9]) ?시간 ?반|\b(?:half )?an hour")
 
 
 def _digits(found: re.Match[str]) -> str:
@@ -36,8 +37,8 @@ def _digits(found: re.Match[str]) -> str:
 
 def in_digits(text: str) -> str:
     text = _SPELT.regex.sub(_digits, text)
-    for spelt, digits in _HALVES.items():
-        text = re.sub(spelt, digits, text)
+    if "반" in text or "hour" in text:
+        text = _IN_HOURS.regex.sub(lambda found: _HOURS.get(found[0].lower(), ".5시간"), text)
     return text
 
 

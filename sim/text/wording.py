@@ -98,11 +98,12 @@ class Wording:
         return f"{opening(self.text, sentence)}\n{sentence[0]}"
 
     def metric(self, figure: Quantity) -> str | None:
-        if figure.unit in ("seconds", "shares", "points") or figure.bound or figure.edge:
+        if figure.unit in ("seconds", "shares", "points") or figure.edge:
             return None
-        metric = metric_before(self.text[max(0, figure.start - 30) : figure.start])
-        multiple = figure.unit == "times" and metric not in ("per", "pbr")
-        return None if multiple or _APART.starts(self.text[figure.end : figure.end + 10]) else metric
+        metric = metric_before(figure.before(30))
+        if not metric or figure.bound or _APART.starts(figure.after(10)):
+            return None
+        return None if figure.unit == "times" and metric not in ("per", "pbr") else metric
 
     def is_example(self, figure: Quantity) -> bool:
         return _EXAMPLE.within(self.lead(figure))
@@ -110,10 +111,7 @@ class Wording:
     def is_chance(self, figure: Quantity) -> bool:
         if figure.unit != "percent":
             return False
-        before, after = (
-            self.text[max(0, figure.start - 80) : figure.start],
-            self.text[figure.end : figure.end + 50],
-        )
+        before, after = figure.before(80), figure.after(50)
         return _CHANCE_AFTER.starts(after) or (_CHANCE_BEFORE.within(before) and not _THRESHOLD.starts(after))
 
     @cached_property
@@ -133,7 +131,7 @@ class Wording:
             return known and _TIMED.within(sentence) and not _NOT_TIMED.within(sentence)
         if figure.unit == "times" and figure.size <= 3 and _GEARED.within(self.sentence(figure)[0]):
             return False
-        if figure.unit == "times" and self.text[figure.end - 1] == "s":  # "tested 6 times"
+        if figure.unit == "times" and figure.written.endswith("s"):  # "tested 6 times"
             return figure.size > evidence.longest and bool(
                 re.match(r" (?:the|as|\w+er|more)\b", self.around(figure)[1])
             )
@@ -143,7 +141,7 @@ class Wording:
     def is_in_doubt(self, figure: Quantity) -> bool:
         """Whether it may be an example, a textbook fact, a proposal or a threshold."""
         before, after = self.around(figure)
-        paragraph = self.text[max(0, figure.start - 400) : figure.start].rpartition("\n\n")[2]
+        paragraph = figure.before(400).rpartition("\n\n")[2]
         lead = self.lead(figure)
         premise = figure.digits == 1 and _IF_LATER.starts(after)  # 100만 원을 1년 전에 넣었다면
         if premise or _IF_BEFORE.within(before) or _IF_AFTER.starts(after):
