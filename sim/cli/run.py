@@ -79,20 +79,24 @@ def command(
     """
     from sim.runs.spawn import start_early
 
-    if workers != 0 and not ray:
+    if local_workers := workers != 0 and not ray:
         start_early()
+    from sim.cli.preload import FOR_MLFLOW, FOR_REPORTS, preloading
     from sim.report.document import run_document
     from sim.report.files import write_reports
     from sim.report.terminal import print_run, progress
     from sim.runs.run import run
+    from sim.scenario.load import find_scenarios
 
     scoring = Scoring(judge, rules, floors, enforce_floors)
     with output(as_json) as show:
         if scoring.judge:
             scoring.judge.calibrate()
-        with progress(show.console, show.log) as watch:
+        found = find_scenarios(scenarios)
+        later = [*FOR_REPORTS, *(FOR_MLFLOW if mlflow != "off" else [])] if local_workers else []
+        with preloading(later), progress(show.console, show.log) as watch:
             result = run(
-                scenarios,
+                found,
                 out=out,
                 watch=watch,
                 k=k,
