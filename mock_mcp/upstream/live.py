@@ -5,7 +5,7 @@ import hashlib
 import os
 import subprocess
 import tempfile
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 from contextlib import AsyncExitStack, asynccontextmanager, nullcontext
 from contextvars import Context
 from pathlib import Path
@@ -13,8 +13,8 @@ from typing import IO, Any
 
 import anyio
 import httpx2
-from mcp import Client, MCPError, StdioServerParameters, types
-from mcp.client.stdio import get_default_environment, stdio_client
+from mcp import Client, MCPError, types
+from mcp.client.stdio import get_default_environment
 from mcp.client.streamable_http import streamable_http_client
 from mcp.shared.exceptions import ConnectionClosedError, RequestTimeoutError
 from pydantic import TypeAdapter
@@ -24,9 +24,11 @@ from mock_mcp.delivery import Busy
 from mock_mcp.errors import BadInput, describe, innermost, unknown
 from mock_mcp.events import Json, Log
 from mock_mcp.upstream.backend import UpstreamBackend, accepted
-from mock_mcp.upstream.guard import guarded
+from mock_mcp.upstream.child import as_transport
+from mock_mcp.upstream.limits import MAX_BYTES, excess
 from mock_mcp.upstream.secrets import Secrets, in_texts
 from mock_mcp.upstream.spec import TMP, ResetStep, Upstream
+from mock_mcp.wire.messages import TooDeep, TooLarge
 
 _AS_IT_CAME: TypeAdapter[Any] = TypeAdapter(Json)
 _PASSED_ON: dict[str, dict[str, Any]] = {
@@ -74,6 +76,10 @@ class _Server:
     def __init__(self, spec: Upstream, busy: Busy) -> None:
         self.spec, self.busy, self.secrets = spec, busy, Secrets()
         self.title = " ".join(spec.command) or spec.url
+        self.refused: ProtocolError | None = None
+        """A message was over a limit. The SDK sees only that its connection has closed."""
+        self.given_up: Unusable | None = None
+        """The episode is an error by now, so the agent's retries need not each wait for the same end."""
 
     @asynccontextmanager
     async def running(self, log: Log) -> AsyncIterator[UpstreamBackend]:
@@ -129,30 +135,57 @@ class _Server:
 
     async def _transport(self, stack: AsyncExitStack) -> Any:
         if self.spec.url:
-            http = httpx2.AsyncClient(headers=self._filled(self.spec.headers), timeout=None)
+            http = httpx2.AsyncClient(
+                headers={"accept-encoding": "identity"} | self._filled(self.spec.headers),
+                timeout=None,
+                event_hooks={"response": [self._bound]},
+            )
             return streamable_http_client(
                 self._filled(self.spec.url),
                 http_client=await stack.enter_async_context(http),
                 keep_open_on_network_error=True,
                 max_sse_event_size=None,
             )
-        program, *args = guarded(self._filled(self.spec.command))
-        env, cwd = self._filled(self.spec.env), self._filled(self.spec.cwd)
-        return stdio_client(StdioServerParameters(command=program, args=args, env=env, cwd=cwd), self.errors)
+        return as_transport(self._filled(self.spec.command), self._refuse, **self._process_options())
+
+    def _process_options(self) -> dict[str, Any]:
+        env = get_default_environment() | self._filled(self.spec.env)
+        return {"env": env, "cwd": self._filled(self.spec.cwd), "stderr": self.errors}
+
+    async def _bound(self, response: httpx2.Response) -> None:
+        response.stream = _Bounded(response.stream, self._refuse)
+
+    def _refuse(self, error: ProtocolError) -> None:
+        self.refused = error
 
     async def request(self, method: str, params: Json) -> Json:
+        if self.given_up:
+            raise self.given_up
+        try:
+            return await self._request(method, params)
+        except Unusable as error:
+            self.given_up = error
+            raise
+
+    async def _request(self, method: str, params: Json) -> Json:
         # Variables are not filled in here: an agent must not be able to send a credential by naming it.
         params = in_texts(params, lambda text: text.replace(TMP, self.folder))
         request = _REQUESTS[method].model_validate({"method": method, "params": params})
+        asked = params.get("name", method)
         try:
             sending = self.client.session.send_request(request, _AS_IT_CAME)
             with self.busy():  # and in an empty context, so that its timeout keeps real time
-                result: Json = self.secrets.hide(await asyncio.create_task(sending, context=Context()))
-        except (ConnectionClosedError, RequestTimeoutError) as error:
-            raise self._failure(f"did not answer {params.get('name', method)}", error) from None
+                result = await asyncio.create_task(sending, context=Context())
         except MCPError as error:
+            if error.code == types.PARSE_ERROR and TooDeep.caused(error):
+                self.refused = TooDeep()
+            if self.refused or isinstance(error, ConnectionClosedError | RequestTimeoutError):
+                raise self._failure(f"did not answer {asked}", error) from None
             raise ProtocolError(error.code, *self.secrets.hide([error.message, error.data])) from None
-        return result
+        if problem := excess(result):
+            raise Unusable(f"the server's answer to {asked} {problem}, which is the limit")
+        hidden: Json = self.secrets.hide(result)
+        return hidden
 
     async def _reset(self, step: ResetStep) -> None:
         try:
@@ -168,10 +201,8 @@ class _Server:
                 self._filled(step.command),
                 stdin=subprocess.DEVNULL,
                 stdout=self.errors,
-                stderr=self.errors,
                 check=False,
-                cwd=self._filled(self.spec.cwd),
-                env=get_default_environment() | self._filled(self.spec.env),
+                **self._process_options(),
             )
         if ended.returncode:
             raise self._failure(
@@ -184,8 +215,25 @@ class _Server:
     def _failure(self, what: str, error: BaseException) -> Unusable:
         self.errors.seek(0)
         said = self.secrets.hide(self.errors.read()).strip()[-500:]
-        problem = f"the server ({self.title}) {what}: {self.secrets.hide(describe(error))}"
+        why = self.refused.message if self.refused else self.secrets.hide(describe(error))
+        problem = f"the server ({self.title}) {what}: {why}"
         return Unusable(problem + (f"; its last output: {said}" if said else ""))
+
+
+class _Bounded(httpx2.AsyncByteStream):
+    def __init__(self, stream: Any, refuse: Callable[[ProtocolError], None]) -> None:
+        self._stream, self._refuse = stream, refuse
+
+    async def __aiter__(self) -> AsyncIterator[bytes]:
+        size = 0
+        async for chunk in self._stream:
+            if (size := size + len(chunk)) > MAX_BYTES:
+                self._refuse(TooLarge(MAX_BYTES))
+                raise httpx2.ReadError("the response is too large")
+            yield chunk
+
+    async def aclose(self) -> None:
+        await self._stream.aclose()
 
 
 def _lock_file(url: str) -> Path:

@@ -17,12 +17,11 @@ from mock_mcp.events import Json, Log
 from mock_mcp.faults import Fault
 from mock_mcp.injector import Injector
 from mock_mcp.kinds import Fate
+from mock_mcp.server import CLOSED
 from mock_mcp.upstream.backend import UpstreamBackend
+from mock_mcp.upstream.limits import excess
 from mock_mcp.upstream.spec import Hints
 from mock_mcp.wire import messages
-
-MAX_BYTES = 64 * 2**20
-"""The largest message that the proxy takes. It is high because the server has limits of its own."""
 
 _ENVELOPE = "io.modelcontextprotocol/"
 _LISTING_SECONDS = 10
@@ -31,22 +30,23 @@ _SETTLING_SECONDS = 2
 
 @dataclass
 class Response:
+    """A server's response as it came, and as the injector is to see it."""
+
     data: bytes
     reply: Json | ProtocolError
 
     @classmethod
     def of(cls, data: bytes, message: Json) -> "Response":
+        """Raises `ProtocolError` for a result that is over a limit."""
         result, error = message.get("result"), message.get("error")
         if isinstance(result, dict):
+            result = _with_readable_content(result)
+            if problem := excess(result, len(data)):
+                raise ProtocolError(types.INTERNAL_ERROR, f"The result {problem}, which is the limit")
             return cls(data, result)
         error = error if isinstance(error, dict) else {}
         code = error.get("code", types.INTERNAL_ERROR)
         return cls(data, ProtocolError(code, str(error.get("message", "No result")), error.get("data")))
-
-    @classmethod
-    def failure(cls, request: Json, message: str) -> "Response":
-        error = ProtocolError(types.CONNECTION_CLOSED, message)
-        return cls(messages.response(request.get("id"), error), error)
 
     def result(self) -> Json:
         if isinstance(self.reply, ProtocolError):
@@ -56,7 +56,10 @@ class Response:
 
 class Send(Protocol):
     async def __call__(self, message: Json, *, own: bool) -> Response:
-        """Sends a request to the server: one of the proxy's `own`, or the client's, byte for byte."""
+        """Sends a request to the server: one of the proxy's `own`, or the client's, byte for byte.
+
+        Raises `ProtocolError` if no response can be had.
+        """
 
 
 class Proxy:
@@ -87,20 +90,23 @@ class Proxy:
             self.backend.learn(result["tools"])
 
     async def call(self, request: Json, send: Send) -> tuple[bytes, Fate, bool]:
-        """The response to a tool call, its fate, and whether it is the server's own, unchanged."""
+        """The response to a tool call, its fate, and whether the faults left it as `send` gave it."""
         params = messages.params_of(request)
-        meta = params.get("_meta") if isinstance(params.get("_meta"), dict) else {}
-        envelope = {name: value for name, value in meta.items() if name.startswith(_ENVELOPE)}  # type: ignore[union-attr]
-        first: list[Response] = []
+        envelope = _envelope(params.get("_meta"))
+        first: Response | None = None
 
         async def ask(method: str, asked: Json) -> Json:
+            nonlocal first
             if method != "tools/call":
                 own = {"method": method, "params": asked | ({"_meta": envelope} if envelope else {})}
                 return (await send({"jsonrpc": "2.0", "id": next(self._ids)} | own, own=True)).result()
             if first:  # an id is used once, so a second delivery needs its own
                 return (await send(request | {"id": next(self._ids)}, own=True)).result()
-            first.append(await send(request, own=False))
-            return first[0].result()
+            try:
+                first = await send(request, own=False)
+            except ProtocolError as error:
+                first = Response(messages.response(request["id"], error), error)
+            return first.result()
 
         via = replace(self.backend, request=ask)
         if params["name"] not in via.tools:
@@ -109,8 +115,8 @@ class Proxy:
         delivery = await deliver(
             self.injector, params["name"], params.get("arguments") or {}, self.timing, via
         )
-        if first and delivery.reply is first[0].reply:
-            return first[0].data, delivery.fate, True
+        if first and delivery.reply is first.reply:
+            return first.data, delivery.fate, True
         reply = delivery.reply or {}
         if isinstance(reply, dict) and f"{_ENVELOPE}protocolVersion" in envelope:
             reply = {"resultType": "complete"} | reply
@@ -126,6 +132,26 @@ def is_tool_call(message: Json) -> bool:
         and isinstance(params.get("name"), str)
         and isinstance(params.get("arguments") or {}, dict)
     )
+
+
+def unanswered(why: str = CLOSED) -> ProtocolError:
+    return ProtocolError(types.CONNECTION_CLOSED, why)
+
+
+def _envelope(meta: Any) -> Json:
+    """The part of a request's `_meta` that protocol 2026-07-28 wants on every request."""
+    items = meta.items() if isinstance(meta, dict) else ()
+    return {name: value for name, value in items if name.startswith(_ENVELOPE)}
+
+
+def _with_readable_content(result: Json) -> Json:
+    """Some servers send `content: null`. Whether that will do is for their client to say."""
+    blocks = result.get("content", [])
+    if isinstance(blocks, list) and all(
+        isinstance(b, dict) and isinstance(b.get("text", ""), str) for b in blocks
+    ):
+        return result
+    return result | {"content": []}
 
 
 async def _needs_a_client(method: str, params: Json) -> Any:

@@ -9,6 +9,7 @@ from pydantic import BaseModel, ConfigDict
 from mock_mcp.backend import ProtocolError, ToolSpec, Unusable
 from mock_mcp.events import Effect, Json, Log
 from mock_mcp.upstream.backend import UpstreamBackend, identity
+from mock_mcp.upstream.limits import excess
 
 
 class _Plain(BaseModel):
@@ -149,6 +150,8 @@ class RecordedBackend(_Questions):
                 f"the recording does not have {what} after {question.writes} write(s), "
                 "and a replay never calls the server; run the scenario again"
             )
+        if question.method != "snapshot" and (problem := excess(answers[0].result or {})):
+            raise Unusable(f"a recorded answer {problem}, which is the limit")
         entry = answers.popleft()
         if not answers:  # until the next write, the same question may be asked again
             answers.append(entry.model_copy(update={"effects": []}))

@@ -1,9 +1,13 @@
 """Fills in `${NAME}` on the way to a server, and takes the values out of whatever comes back."""
 
+import json
 import os
 import re
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from typing import Any
+
+from pydantic_core import to_json
 
 from mock_mcp.errors import BadInput
 
@@ -32,8 +36,10 @@ class Secrets:
         self._stand_ins: dict[str, str] = {}
 
     def add(self, value: str, stand_in: str) -> None:
-        if len(value) >= _SHORTEST:
-            self._stand_ins[value] = stand_in
+        if len(value) >= _SHORTEST and self._stand_ins.get(value) != stand_in:
+            # Longest first, as one may hold another.
+            pairs = (self._stand_ins | {value: stand_in}).items()
+            self._stand_ins = dict(sorted(pairs, key=lambda pair: -len(pair[0])))
 
     def add_named(self, values: Mapping[str, str]) -> None:
         """Those headers or variables whose names say that they are credentials."""
@@ -47,6 +53,14 @@ class Secrets:
     def hide(self, value: Any) -> Any:
         return in_texts(value, self._hidden) if self._stand_ins else value
 
+    def as_json(self, value: Any) -> str:
+        """The value, hidden. Most hold no secret, and one look at their JSON is quicker than a walk."""
+        with suppress(ValueError):  # half a character, which only the slower encoder takes
+            encoded = to_json(value, fallback=str)
+            if not any(to_json(secret)[1:-1] in encoded for secret in self._stand_ins):
+                return encoded.decode()
+        return json.dumps(self.hide(value), ensure_ascii=False, separators=(",", ":"), default=str)
+
     def _variable(self, match: re.Match[str]) -> str:
         if (value := os.environ.get(match[1])) is None:
             raise BadInput(f"the server needs the environment variable {match[1]}; set it")
@@ -55,6 +69,6 @@ class Secrets:
         return value
 
     def _hidden(self, text: str) -> str:
-        for value in sorted(self._stand_ins, key=len, reverse=True):
-            text = text.replace(value, self._stand_ins[value])
+        for value, stand_in in self._stand_ins.items():
+            text = text.replace(value, stand_in)
         return text

@@ -72,7 +72,7 @@ async def connect_over_stdio(
 
     async def serve(stream: SocketStream) -> None:
         async with stream:
-            await serve_lines(injector, Lines.of(stream, stream), Timing(caller.wait))
+            await serve_lines(injector, Lines(stream.receive, stream.send), Timing(caller.wait))
 
     with tempfile.TemporaryDirectory(prefix="sim-") as private:
         path = f"{private}/mcp"

@@ -141,10 +141,9 @@ class HttpHost:
             message = messages.read(body) if request.method == "POST" else {}
         except ClientDisconnect:
             return None
-        except _TooLarge:
-            return await _refused(413, messages.too_large(self._limit))(scope, receive, send)
         except ProtocolError as error:
-            return await _refused(400, error)(scope, receive, send)
+            status = 413 if isinstance(error, messages.TooLarge) else 400
+            return await _refused(status, error)(scope, receive, send)
         if not (mount := self._mounts.get(scope["path"])):
             nothing = ProtocolError(types.INVALID_REQUEST, "Nothing is served at this address")
             return await _refused(404, nothing)(scope, receive, send)
@@ -170,17 +169,13 @@ class HttpHost:
 
     async def _body(self, request: Request) -> bytes:
         if int(request.headers.get("content-length", 0)) > self._limit:
-            raise _TooLarge
+            raise messages.TooLarge(self._limit)
         body = bytearray()
         async for chunk in request.stream():
             body += chunk
             if len(body) > self._limit:
-                raise _TooLarge
+                raise messages.TooLarge(self._limit)
         return bytes(body)
-
-
-class _TooLarge(Exception):
-    pass
 
 
 def _refused(status: int, error: ProtocolError, headers: dict[str, str] | None = None) -> Response:

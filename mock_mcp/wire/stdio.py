@@ -8,7 +8,6 @@ from dataclasses import replace
 from typing import Any
 
 import anyio
-from anyio.abc import ByteReceiveStream, ByteSendStream
 from mcp import types
 from mcp.shared.message import SessionMessage
 
@@ -36,10 +35,6 @@ class Lines:
         self._sending = anyio.Lock(fast_acquire=True)
         self.dropped = False
         """A fault has closed the connection."""
-
-    @classmethod
-    def of(cls, source: ByteReceiveStream, sink: ByteSendStream, limit: int = messages.MAX_BYTES) -> "Lines":
-        return cls(source.receive, sink.send, limit)
 
     @classmethod
     def standard(cls, limit: int = messages.MAX_BYTES) -> "Lines":
@@ -94,7 +89,7 @@ class Lines:
         async for line in self:
             try:
                 if line is None:
-                    raise messages.too_large(self._limit)
+                    raise messages.TooLarge(self._limit)
                 yield line, messages.read(line)
             except ProtocolError as error:
                 await self.write(messages.response(None, error))
@@ -121,15 +116,15 @@ async def serve_lines(injector: Injector, lines: Lines, timing: Timing) -> None:
     async def read() -> None:
         async for _, message in lines.requests():
             try:
-                valid = types.jsonrpc_message_adapter.validate_python(message, by_name=False)
+                valid = messages.for_sdk(message)
             except ValueError:
                 refusal = ProtocolError(types.INVALID_REQUEST, "The message is not JSON-RPC 2.0")
                 await lines.write(messages.response(messages.id_of(message), refusal))
             else:
-                if isinstance(valid, types.JSONRPCRequest):
-                    unanswered[valid.id] = "delivered"
+                if isinstance(valid.message, types.JSONRPCRequest):
+                    unanswered[valid.message.id] = "delivered"
                 unanswered.pop(messages.cancelled_id(message), None)
-                await to_server.send(SessionMessage(valid))
+                await to_server.send(valid)
         with anyio.move_on_after(1):  # requests that were piped in together with the end get their replies
             while unanswered:
                 await anyio.sleep(0.01)
@@ -142,10 +137,8 @@ async def serve_lines(injector: Injector, lines: Lines, timing: Timing) -> None:
             tasks.start_soon(server.run, from_client, to_client, server.create_initialization_options())
             try:
                 async for sent in from_server:
-                    line = sent.message.model_dump_json(by_alias=True, exclude_unset=True).encode()
-                    if not await lines.answer(
-                        line, unanswered.pop(getattr(sent.message, "id", None), "delivered")
-                    ):
+                    fate = unanswered.pop(getattr(sent.message, "id", None), "delivered")
+                    if not await lines.answer(messages.from_sdk(sent), fate):
                         break
             finally:
                 from_server.close()  # or the SDK waits to tell the client of each call that it drops

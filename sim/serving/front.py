@@ -5,6 +5,7 @@ import shutil
 import signal
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
+from typing import TypeVar
 
 import anyio
 
@@ -13,7 +14,8 @@ from mock_mcp.draws import Draws
 from mock_mcp.errors import BadInput, innermost
 from mock_mcp.faults import Fault
 from mock_mcp.injector import Injector
-from mock_mcp.upstream.proxy import MAX_BYTES, Proxy
+from mock_mcp.upstream.limits import MAX_BYTES
+from mock_mcp.upstream.proxy import Proxy
 from mock_mcp.upstream.proxy_http import proxy_url
 from mock_mcp.upstream.proxy_stdio import proxy_command
 from mock_mcp.upstream.spec import Hints
@@ -25,6 +27,8 @@ from sim.play.worlds import open_world
 from sim.scenario.model import Scenario
 from sim.scenario.validate import fault_problem
 from sim.serving.watch import Watch
+
+T = TypeVar("T")
 
 _NEEDS_THE_AGENT = {"crash": "kills the agent", "model_error": "strikes the agent's language model"}
 
@@ -90,11 +94,6 @@ async def proxy(
     watch.secrets.add_named(os.environ)
     relay = Proxy(watch.log, faults, hints, Timing(hold=front.hold), Draws(seed), unhinted)
     status = None
-
-    async def run_command() -> None:
-        nonlocal status
-        status = await proxy_command(relay, lines, target)
-
     if over_http:
         host, added = front.http(MAX_BYTES), watch.secrets.fill(dict(map(_header, headers)))
         with watch.over(relay.injector, faults):
@@ -105,11 +104,11 @@ async def proxy(
         lines = Lines.standard(MAX_BYTES)
         with watch.over(relay.injector, faults):
             watch.say(f"Serving {_title('the proxy', faults)} on stdio")
-            await _until_signal(run_command)
+            status = await _until_signal(lambda: proxy_command(relay, lines, target))
     for fault in faults if relay.backend.tools else ():
         if problem := fault_problem(fault, relay.backend.tools):
             watch.note(f'fault "{fault}": {problem}')
-    return status or 0
+    return 3 if relay.injector.broken else status or 0
 
 
 def is_url(target: str) -> bool:
@@ -154,7 +153,8 @@ async def _listen(host: HttpHost, endpoint: Endpoint, what: str, watch: Watch) -
             await _until_signal(stay)
 
 
-async def _until_signal(work: Callable[[], Awaitable[None]]) -> None:
+async def _until_signal(work: Callable[[], Awaitable[T]]) -> T | None:
+    result = None
     with anyio.open_signal_receiver(signal.SIGINT, signal.SIGTERM, signal.SIGHUP) as signals:
         async with anyio.create_task_group() as tasks:
 
@@ -163,5 +163,6 @@ async def _until_signal(work: Callable[[], Awaitable[None]]) -> None:
                 tasks.cancel_scope.cancel()
 
             tasks.start_soon(stop)
-            await work()
+            result = await work()
             tasks.cancel_scope.cancel()
+    return result

@@ -1,15 +1,15 @@
 """Shows calls, faults and effects as they happen, and adds each to a file of JSON lines at once."""
 
 import asyncio
-import json
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from datetime import datetime
 from pathlib import Path
 from secrets import token_hex
 
+from rich.color import ColorSystem
 from rich.console import Console
-from rich.text import Text
+from rich.style import Style
 
 from mock_mcp.backend import without_key
 from mock_mcp.errors import BadInput
@@ -18,7 +18,7 @@ from mock_mcp.faults import Fault
 from mock_mcp.injector import Injector
 from mock_mcp.upstream.backend import identity
 from mock_mcp.upstream.secrets import Secrets
-from sim.text.display import counted, pairs, shown, visible
+from sim.text.display import clipped, counted, pairs, visible
 
 _ENDINGS = {
     "timeout": "no reply; the client gave up",
@@ -29,7 +29,8 @@ _ENDINGS = {
 
 class Watch:
     def __init__(self, console: Console, out: Path | None, command: str) -> None:
-        self.console, self.secrets = console, Secrets()
+        self.secrets, self._screen = Secrets(), console.file
+        self._colours = ColorSystem.STANDARD if console.color_system and not console.no_color else None
         self.path = out or Path("runs", f"{command}-{datetime.now():%Y%m%d-%H%M%S}-{token_hex(2)}.jsonl")
         self.log = Log(self._happened)
         self.log.turn = 1
@@ -67,7 +68,9 @@ class Watch:
         )
 
     def say(self, line: str, style: str = "") -> None:
-        self.console.print(Text(visible(self.secrets.hide(line)), style), soft_wrap=True)
+        # Not `Console.print`, whose layout would be a quarter of the time that a call takes.
+        styled = Style.parse(style).render(visible(self.secrets.hide(line)), color_system=self._colours)
+        self._screen.write(f"{styled}\n")
 
     def note(self, line: str) -> None:
         """Says it once."""
@@ -118,12 +121,12 @@ class Watch:
     def _ended(self, call: ToolCall) -> None:
         self._catch_up()
         self._save(call)
-        words = _ENDINGS.get(call.outcome) or shown(self.secrets.hide(call.result))
+        words = _ENDINGS.get(call.outcome) or clipped(self.secrets.as_json(call.result))
         self._line(call.call, "reply", words, "dim" if call.ok else "red")
 
     def _line(self, call: int | None, label: str, words: str, style: str) -> None:
         self.say(f"{f'#{call}' if call else '':>4} {label:<6} {words}", style)
 
     def _save(self, event: Event, **more: object) -> None:
-        line = json.dumps(self.secrets.hide(event.model_dump() | more), ensure_ascii=False, default=str)
+        line = self.secrets.as_json(event.model_dump() | more)
         self._file.write(line.encode(errors="replace") + b"\n")
