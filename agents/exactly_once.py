@@ -7,13 +7,15 @@ Copy this file into your project; it needs LangGraph alone, and a graph compiled
 1. A write gets an idempotency key that stays the same through retries, resumes and the model's repeats.
 2. The intent goes into the store before the call does, so an agent that resumes knows of the attempt.
 3. After an uncertain outcome it looks for the write before anything else.
-4. Not finding it proves nothing, since it may be on its way. So it is sent again only under the same key.
+4. Not finding it proves nothing, since it may be on its way. So it is sent again only under the same
+   key, and only while the server is sure to remember that key.
 5. Where that cannot be done, the model is told that the outcome is unknown, and not to retry.
 """
 
 import asyncio
 import hashlib
 import json
+import math
 import re
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -31,6 +33,8 @@ MAYBE_COMMITTED = {"INTERNAL_ERROR", "DUPLICATE_KEY"}
 """Errors that settle nothing, even when they say `retryable: false`."""
 LOOKS = 3
 """Read-backs that must all miss a write before it is sent again."""
+TRANSIT_SECONDS = 60
+"""How long a write may take to reach the server. Its key must still be known then."""
 
 Json = dict[str, Any]
 Execute = Callable[[ToolCallRequest], Awaitable[Any]]
@@ -65,7 +69,10 @@ class ExactlyOnce:
         read_backs: Mapping[str, ReadBack],
         attempts: int = 4,
         pause: float = 0.2,
+        key_seconds: float = 600,
     ) -> None:
+        """`key_seconds` is how long the server remembers a key. Too high a figure can double a write."""
+        self.key_seconds = key_seconds
         self.tools = {tool.name: tool for tool in tools}
         self.read_backs = {name: back for name, back in read_backs.items() if back.tool in self.tools}
         self.pauses = [0.0] + [pause * 2**attempt for attempt in range(attempts - 1)]
@@ -136,7 +143,12 @@ class ExactlyOnce:
         """The write's result or its refusal, or None if its outcome is unknown."""
         call, tool = request.tool_call, self.tools[request.tool_call["name"]]
         back, keyed = self.read_backs.get(tool.name), KEY in tool.args
-        may_repeat = keyed or _hint(tool, "idempotent_hint")
+        clock = asyncio.get_running_loop().time
+        repeat_until = -math.inf
+        if _hint(tool, "idempotent_hint"):
+            repeat_until = math.inf
+        elif keyed and not intent["uncertain"]:  # the key of an earlier attempt may be of any age
+            repeat_until = clock() + self.key_seconds - TRANSIT_SECONDS
         if keyed:
             request = request.override(tool_call={**call, "args": call["args"] | {KEY: intent["key"]}})
         elif back and not intent["uncertain"]:  # with no key, ours is the item that was not there before
@@ -145,8 +157,8 @@ class ExactlyOnce:
         for pause in self.pauses:
             await asyncio.sleep(pause)
             if intent["uncertain"] and back:
-                # A key may have expired, so do not write blind, nor on the word of one read that may lag.
-                for _ in range(LOOKS if may_repeat else 1):
+                # Do not rest on the key alone, nor on the word of one read that may lag.
+                for _ in range(LOOKS if clock() < repeat_until else 1):
                     if (listed := await self._list(back)) is None:
                         break
                     for item in listed["data"]:
@@ -154,7 +166,7 @@ class ExactlyOnce:
                             return _message(request, json.dumps(listed | {"data": item}, ensure_ascii=False))
                 if listed is None:
                     continue
-            if (was_uncertain := intent["uncertain"]) and not may_repeat:
+            if (was_uncertain := intent["uncertain"]) and clock() >= repeat_until:
                 continue
             intent["uncertain"] = True
             await save()
@@ -162,7 +174,7 @@ class ExactlyOnce:
                 return message
             intent["uncertain"] = was_uncertain or not failure.not_committed
             if not failure.retryable:
-                may_repeat = False
+                repeat_until = -math.inf
                 if not intent["uncertain"]:
                     break
         return None if intent["uncertain"] else message
