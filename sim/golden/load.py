@@ -12,8 +12,7 @@ from sim.golden import layouts
 from sim.golden.cases import GoldenCase, GoldenSet
 from sim.golden.rows import hybrid_case, stage_case
 from sim.judges.prompts import RUBRIC
-from sim.tables import Layout, Problems, Row, Table, read_tables
-from sim.text.display import clipped
+from sim.tables import Layout, Problems, Row, read_all
 
 
 class IsPlans(BadInput):
@@ -37,14 +36,8 @@ def load_set(
     *sources: str | Path, tables: Sequence[str] = (), name: str | None = None, today: date | None = None
 ) -> GoldenSet:
     """`tables` picks sheets or SQL tables. Raises BadInput with every problem of every row."""
-    problems, found, notes = Problems(), list[Table](), list[str]()
-    for source in dict.fromkeys(sources):
-        known, others = read_tables(source, layouts.ALL, problems, tables)
-        found += known
-        notes += [f"Not read, as its columns are not known: {clipped('; '.join(others), 300)}"] * bool(others)
-    notes += [
-        f"Columns not read in {t.place}: {clipped(', '.join(t.unread), 200)}" for t in found if t.unread
-    ]
+    problems = Problems()
+    found, notes = read_all(sources, layouts.ALL, problems, tables)
     kinds = {table.layout for table in found} - {layouts.RULES, layouts.RUBRIC}
     if kinds == {layouts.PLANS}:
         raise IsPlans(f"{found[0].origin} holds plans; grade it with `sim plans`")

@@ -6,21 +6,37 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from mock_mcp.errors import BadInput, unknown
-from sim.tables.table import MAX_BYTES, Grid, Layout, Problems, Table, find_header, table_of
+from sim.tables.limits import MAX_BYTES, MAX_CSV_CELL, Allowance, too_large
+from sim.tables.table import Grid, Layout, Problems, Table, find_header, table_of
+from sim.text.display import clipped
 
-MAX_CELL = 1_000_000
-"""Characters."""
 _ENCODINGS = ["utf_8", "cp949", "utf_16"]
 _REMEDY = "save it as CSV UTF-8 or as .xlsx with no password, or name a SQLite file as sqlite:///PATH"
+
+
+def read_all(
+    sources: Sequence[str | Path], layouts: Sequence[Layout], problems: Problems, names: Sequence[str] = ()
+) -> tuple[list[Table], list[str]]:
+    """The tables of several sources, and notes for the user on the sheets and columns that were not read."""
+    tables, notes = [], []
+    for source in dict.fromkeys(sources):
+        known, others = read_tables(source, layouts, problems, names)
+        tables += known
+        if others:
+            notes.append(f"Not read, as its columns are not known: {clipped('; '.join(others), 300)}")
+    notes += [
+        f"Columns not read in {t.place}: {clipped(', '.join(t.unread), 200)}" for t in tables if t.unread
+    ]
+    return tables, notes
 
 
 def read_tables(
     source: str | Path, layouts: Sequence[Layout], problems: Problems, names: Sequence[str] = ()
 ) -> tuple[list[Table], list[str]]:
     """The tables of these layouts, and the places that hold none. `names` picks sheets or SQL tables."""
-    tables, others = [], []
+    tables, others, allowance = [], [], Allowance()
     for grid in _grids(str(source), layouts, names):
-        if table := table_of(grid, layouts, problems):
+        if table := table_of(grid, layouts, problems, allowance):
             tables.append(table)
         else:
             others.append(grid.place)
@@ -36,16 +52,7 @@ def _grids(source: str, layouts: Sequence[Layout], names: Sequence[str]) -> Iter
 
         yield from sql_grids(source, names)
         return
-    try:
-        with Path(source).open("rb") as file:
-            too_large = Path(source).stat().st_size > MAX_BYTES
-            content = b"" if too_large else file.read(MAX_BYTES + 1)
-    except OSError as error:
-        raise BadInput(
-            f"{source}: {error.strerror}; name a .csv or .xlsx file, or a database's URL"
-        ) from None
-    if too_large or len(content) > MAX_BYTES:
-        raise BadInput(f"{source}: larger than {MAX_BYTES:,} bytes, which is the limit; split it")
+    content = _content(source)
     if not content.startswith(b"PK\x03\x04"):
         yield _csv_grid(source, content, layouts)
         return
@@ -58,6 +65,19 @@ def _grids(source: str, layouts: Sequence[Layout], names: Sequence[str]) -> Iter
         yield sheets[name]
 
 
+def _content(source: str) -> bytes:
+    try:
+        with Path(source).open("rb") as file:
+            if Path(source).stat().st_size <= MAX_BYTES:
+                content = file.read(MAX_BYTES + 1)  # a pipe has no size
+                if len(content) <= MAX_BYTES:
+                    return content
+    except OSError as error:
+        remedy = "name a .csv or .xlsx file, or a database's URL"
+        raise BadInput(f"{source}: {error.strerror}; {remedy}") from None
+    raise too_large(source, MAX_BYTES, "bytes")
+
+
 def _csv_grid(source: str, content: bytes, layouts: Sequence[Layout]) -> Grid:
     from charset_normalizer import from_bytes
 
@@ -67,7 +87,7 @@ def _csv_grid(source: str, content: bytes, layouts: Sequence[Layout]) -> Grid:
     if (nul := (text := str(decoded)).find("\0")) >= 0:
         line = text.count("\n", 0, nul) + 1
         raise BadInput(f"{source}:{line}: a NUL character, so this is no plain text; {_REMEDY}")
-    csv.field_size_limit(max(csv.field_size_limit(), MAX_CELL))
+    csv.field_size_limit(max(csv.field_size_limit(), MAX_CSV_CELL))
 
     def known_columns(separator: str) -> int:
         rows = csv.reader(io.StringIO(text[:100_000], newline=""), delimiter=separator, skipinitialspace=True)

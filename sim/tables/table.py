@@ -5,13 +5,12 @@ import re
 import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from itertools import islice
+from itertools import chain, islice
 
 from mock_mcp.errors import BadInput
+from sim.tables.limits import Allowance
 from sim.text.display import counted, shown
 
-MAX_BYTES = 200_000_000
-MAX_CELLS = 20_000_000
 HEADER_WITHIN = 50
 """Rows of title and remarks that may stand above the header."""
 MOST_PROBLEMS = 1000
@@ -36,7 +35,7 @@ class Grid:
 
     origin: str
     """The file, or the database and table, without credentials."""
-    rows: Iterable[Sequence[str]]
+    rows: Iterator[Sequence[str]]
     sheet: str = ""
     headed: bool = False
     """Its first row is its header, and has no number. If that is not known, no other row is fetched."""
@@ -118,6 +117,8 @@ class Row:
             if needed:
                 self.problem(column, "it is empty; fill it in")
             return ""
+        if text.isascii() and "\r" not in text:  # most cells
+            return text
         text = text.replace("\r\n", "\n").replace("\r", "\n").replace("\u00a0", " ")
         return unicodedata.normalize("NFC", text)
 
@@ -163,8 +164,8 @@ def find_header(rows: Iterable[Sequence[str]], layouts: Sequence[Layout]) -> tup
     return max(found, key=lambda header: header[0], default=None)
 
 
-def table_of(grid: Grid, layouts: Sequence[Layout], problems: Problems) -> Table | None:
-    rows = _bounded(grid)
+def table_of(grid: Grid, layouts: Sequence[Layout], problems: Problems, allowance: Allowance) -> Table | None:
+    rows = allowance.counting(grid.place, grid.rows)
     top, first = list(islice(rows, 1 if grid.headed else HEADER_WITHIN)), int(not grid.headed)
     if not (best := find_header(top, layouts)):
         return None
@@ -173,7 +174,7 @@ def table_of(grid: Grid, layouts: Sequence[Layout], problems: Problems) -> Table
     if not _read_header(Row(table, first + at, top[at])):
         return table
     width = len(table.header)
-    for number, cells in enumerate((*top[at + 1 :], *rows), first + at + 1):
+    for number, cells in enumerate(chain(top[at + 1 :], rows), first + at + 1):
         if any(map(str.strip, cells)):
             table.rows.append(row := Row(table, number, cells))
             if grid.delimited and any(map(str.strip, cells[width:])):
@@ -197,11 +198,3 @@ def _read_header(header: Row) -> bool:
     for name in missing:
         header.problem(name, f"a table of {table.layout.name} needs this column; add it")
     return not missing
-
-
-def _bounded(grid: Grid) -> Iterator[Sequence[str]]:
-    cells = 0
-    for row in grid.rows:
-        if (cells := cells + max(len(row), 10)) > MAX_CELLS:  # short rows take time too
-            raise BadInput(f"{grid.place}: more than {MAX_CELLS:,} cells, which is the limit; split it")
-        yield row

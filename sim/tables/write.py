@@ -2,6 +2,7 @@
 
 import csv
 import io
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import chain, islice
 from pathlib import Path
@@ -23,6 +24,7 @@ CELL_LIMIT = 32_767
 """Excel calls a workbook with a longer cell damaged."""
 NUMBERS = ("turn_index", "_tokens", "_rubric_score")
 """How the names of columns that are not text end."""
+_LIKE_AN_ESCAPE = re.compile("_(?=x[0-9A-Fa-f]{4}_)")
 _FILLS = {"pass": "C6EFCE", "fail": "FFC7CE", "error": "FFEB9C", "not judged": "FFEB9C"}
 
 
@@ -78,7 +80,7 @@ def _sheet(book: Workbook, name: str, header: Sequence[str], rows: Iterable[Sequ
 
     def styled(value: Value, look: Any) -> Any:
         if isinstance(value, str):
-            value = visible(value.replace("\r\n", "\n"))
+            value = _LIKE_AN_ESCAPE.sub("_x005F_", visible(value.replace("\r\n", "\n")))
             value = value if len(value) <= CELL_LIMIT else f"{value[: CELL_LIMIT - 1]}…"
         cell: Any = WriteOnlyCell(sheet, value)
         cell._style, cell.data_type = look, "s" if isinstance(value, str) else "n"

@@ -11,7 +11,8 @@ from hypothesis import strategies as st
 
 from sim import BadInput
 from sim.runs.rewards import reward_verdicts
-from sim.tables import Layout, Problems, read_tables
+from sim.tables import Layout, Problems, limits, read_tables
+from sim.tables.write import write_workbook
 
 LAYOUT = Layout("things", ("case_id", "text"), ("tokens", "flag", "must_include_all"))
 TABLE = [["case_id", "text", "tokens"], ["A", '삼성, "전자";\n둘째\t줄', "4,200"], ["B", "똠방각하", "7"]]
@@ -136,6 +137,83 @@ def test_a_zip_bomb_is_refused_unopened():
         archive.writestr("xl/sharedStrings.xml", bytes(11_000_000))
     with pytest.raises(BadInput, match="unpacks to 11,000,000 bytes"):
         read("bomb.xlsx")
+
+
+def edited(old, new, table=(("case_id", "text"), ("A", "x")), part="xl/worksheets/sheet1.xml"):
+    """A workbook with a change in its XML."""
+    with zipfile.ZipFile(write_book(table)) as plain, zipfile.ZipFile("edited.xlsx", "w") as book:
+        assert old in plain.read(part).decode()
+        for name in plain.namelist():
+            book.writestr(name, plain.read(name).decode().replace(old, new if name == part else old))
+    return "edited.xlsx"
+
+
+def with_rows(xml):
+    return edited("</sheetData>", f"{xml}</sheetData>")
+
+
+@pytest.mark.parametrize(
+    ("xml", "message"),
+    [
+        ('<row r="3"><c r="BDWGN3"><v>1</v></c></row>', "16,384 columns"),
+        (f"<row>{'<c/>' * 16_385}</row>", "16,384 columns"),
+        ('<row r="2000000000"><c><v>1</v></c></row>', "1,048,576 rows"),
+        ("<a>" * 100 + "</a>" * 100, "64 levels"),
+        ('<row r="2"><c><v>1</v></c></row>', "row 2 follows row 2"),
+    ],
+    ids=lambda text: text[:20],
+)
+def test_a_sheet_past_a_limit_or_out_of_order_is_refused(xml, message):
+    with pytest.raises(BadInput, match=message):
+        read(with_rows(xml))
+
+
+def test_an_xml_entity_is_refused():
+    with pytest.raises(BadInput, match="entity"):
+        read(edited("<worksheet", '<!DOCTYPE w [<!ENTITY a "b">]><worksheet'))
+
+
+def test_neither_a_claimed_size_nor_formatted_empty_cells_count():
+    assert read(edited('ref="A1:B2"', 'ref="A1:BDWGN1"')) == [("A", "x", None)]
+    far = "".join(f'<row r="{row}"><c r="XFD{row}" s="0"/></row>' for row in [*range(3, 2000), 1_048_576])
+    assert read(with_rows(far)) == [("A", "x", None)]
+
+
+def test_a_csv_file_is_no_wider_than_a_sheet():
+    with pytest.raises(BadInput, match="16,384 columns"):
+        read(b"case_id,text" + b",x" * 16_383)
+
+
+@pytest.mark.parametrize(("limit", "things"), [("MAX_CELLS", "cells"), ("MAX_CHARACTERS", "characters")])
+def test_the_sheets_of_a_workbook_share_its_limits(monkeypatch, limit, things):
+    monkeypatch.setattr(limits, limit, 30)
+    write_workbook(Path("two.xlsx"), dict.fromkeys("ab", (["case_id", "text"], [["A", "12345678"]])))
+    assert len(read("two.xlsx", ["b"])) == 1
+    with pytest.raises(BadInput, match=f"30 {things}"):
+        read("two.xlsx")
+
+
+def test_a_date_in_a_format_of_korean_excel_is_not_read_as_its_serial_number():
+    def in_format(number):
+        table = [["case_id", "text"], ["A", 46309]]
+        return edited('<xf numFmtId="0"', f'<xf numFmtId="{number}"', table, "xl/styles.xml")
+
+    assert read(in_format(31)) == [("A", "2026-10-14", None)]
+    with pytest.raises(BadInput, match="made a date"):
+        read(in_format(28))
+
+
+def test_rich_text_and_saved_formula_values_are_read():
+    rich = '<c t="inlineStr"><is><r><t>B</t></r><r><t>1</t></r><rPh><t>sound</t></rPh></is></c>'
+    formulas = '<c t="str"><f>""</f><v/></c>', "<c><f>1+1</f><v>2</v></c>"
+    rows = read(with_rows("".join(f"<row>{rich}{cell}</row>" for cell in formulas)))
+    assert rows[1:] == [("B1", "", None), ("B1", "2", None)]
+
+
+@pytest.mark.parametrize("text", ["=1+1", "a_x0041_b", "_x005F_x000D_", "<&>"])
+def test_written_text_reads_back(text):
+    write_workbook(Path("w.xlsx"), {"a": (["case_id", "text"], [["A", text]])})
+    assert read("w.xlsx") == [("A", text, None)]
 
 
 def test_sql_tables_are_found_by_their_columns_whatever_their_names():
