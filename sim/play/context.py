@@ -1,19 +1,19 @@
 """What an agent's factory is given. It offers nothing of the scenario's faults or expectations."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from functools import cached_property
 from typing import Any, TypeVar
 
 from langchain_core.language_models import BaseChatModel
 from langchain_core.messages import BaseMessage
 from langchain_core.tools import BaseTool
-from langgraph.checkpoint.base import BaseCheckpointSaver
 from langgraph.checkpoint.memory import InMemorySaver
-from langgraph.store.base import BaseStore, Op, Result
+from langgraph.store.base import BaseStore
 from mcp import Client
 
 from mock_mcp.errors import BadInput
 from sim.play.live import LIFE, Life, Live
+from sim.play.storage import EpisodeSaver, EpisodeStore
 from sim.play.tools import as_tools
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -51,7 +51,7 @@ class Context:
     @property
     def store(self) -> BaseStore:
         """Empty when the episode starts. It outlives a crash too."""
-        return _EpisodeStore(self._home)
+        return EpisodeStore(self._home)
 
     @property
     def mcp(self) -> Client:
@@ -76,27 +76,3 @@ class Context:
         if self._shared and self._building:
             raise BadInput(f"ctx.{name} belongs to one episode; read it inside a node, or drop @compile_once")
         return LIFE.get(self._home).live
-
-
-class EpisodeSaver(InMemorySaver):
-    """Has no tables of its own, and uses those of the episode that calls it."""
-
-    def __init__(self, home: Life) -> None:
-        BaseCheckpointSaver.__init__(self)
-        self._home = home
-
-    def __getattr__(self, name: str) -> Any:
-        if name.startswith("_"):  # `copy` asks before `_home` is set
-            raise AttributeError(name)
-        return getattr(LIFE.get(self._home).live.checkpointer, name)
-
-
-class _EpisodeStore(BaseStore):
-    def __init__(self, home: Life) -> None:
-        self._home = home
-
-    def batch(self, ops: Iterable[Op]) -> list[Result]:
-        return LIFE.get(self._home).live.store.batch(ops)
-
-    async def abatch(self, ops: Iterable[Op]) -> list[Result]:
-        return self.batch(ops)

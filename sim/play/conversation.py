@@ -11,10 +11,10 @@ from sim.episode.record import Answer, Stop, UserMessage
 from sim.models.tap import TAP, Replies, Tap
 from sim.play.agent import FunctionAgent, GraphAgent, adapt
 from sim.play.approvals import Approver
-from sim.play.context import EpisodeSaver
 from sim.play.live import LIFE, Life, Live
 from sim.play.persona import ModelUser
 from sim.play.stage import Stage
+from sim.play.storage import EpisodeSaver
 from sim.play.user import Line, scripted_lines
 
 GRACE_SECONDS = 2

@@ -68,6 +68,10 @@ class Live:
     blocked: float = 0
     """Real seconds for which its agent has kept the event loop from all others."""
     steps: dict[str, int] = field(default_factory=dict)
+    saved: dict[int, tuple[str, bytes]] = field(default_factory=dict)
+    """The messages that its checkpoints point to, serialized."""
+    last_saved: dict[str | None, tuple[int, Any]] = field(default_factory=dict)
+    """By message id: its key in `saved`, and a copy of it as it was then."""
 
     def halt(self, stop: Stop) -> None:
         """Ends the episode, whatever the agent catches. The first reason stands."""

@@ -24,6 +24,8 @@ _PACE: contextvars.ContextVar["Pace | None"] = contextvars.ContextVar("pace", de
 _ENDS_A_SLEEP = asyncio.futures._set_result_unless_cancelled  # type: ignore[attr-defined]
 LONGEST_LAG = 10
 """Real seconds for which a timeout waits for the loop to idle. With an agent that polls, it never does."""
+LONGEST_SPELL = 0.05
+"""Real seconds for which a loop that never idles leaves its sockets unread."""
 
 
 @dataclass(eq=False, slots=True)
@@ -117,6 +119,7 @@ class _Selector(selectors.DefaultSelector):
         super().__init__()
         self._skip = skip
         self.idle = False
+        self._polled = 0.0
         self._owners: dict[int, Pace] = {}
 
     def register(self, fileobj: Any, events: int, data: Any = None) -> selectors.SelectorKey:
@@ -134,17 +137,24 @@ class _Selector(selectors.DefaultSelector):
         return key
 
     def select(self, timeout: float | None = None) -> list[tuple[selectors.SelectorKey, int]]:
+        """Gives one ready socket at a time, and only once the work that the last one started is done.
+
+        Given all at once, episodes would take turns step by step, and each would wait for all the others'
+        work before it asked its model again.
+        """
         if timeout == 0:
-            return super().select(0)
+            if time.monotonic() - self._polled < LONGEST_SPELL:
+                return []
+            ready = super().select(0)
         # The loop is about to idle. Its own wake-up pipe is always registered.
-        ready = super().select(0)
-        if ready or self._skip(len(self.get_map()) == 1):
-            return ready
-        self.idle = True
-        try:
-            return super().select(timeout)
-        finally:
-            self.idle = False
+        elif not (ready := super().select(0)[:1]) and not self._skip(len(self.get_map()) == 1):
+            self.idle = True
+            try:
+                ready = super().select(timeout)[:1]
+            finally:
+                self.idle = False
+        self._polled = time.monotonic()
+        return ready
 
 
 class _PacedLoop(asyncio.SelectorEventLoop):
@@ -180,6 +190,9 @@ class _PacedLoop(asyncio.SelectorEventLoop):
             return super().call_at(when, callback, *args, context=context)
         timer = _Timer(when, callback, args, context or contextvars.copy_context())
         timer.handle = super().call_at(when - pace.offset, self._due, pace, timer, context=timer.context)
+        # A cancelled timer's context holds all that its agent then had in memory.
+        while pace.timers and not pace.timers[-1].pending:
+            pace.timers.pop()
         pace.timers.append(timer)
         return timer.handle
 
