@@ -62,10 +62,13 @@ async def _forward(backend: Any, ctx: ServerRequestContext[Any], params: object)
     return {"resultType": "complete", "ttlMs": 0, "cacheScope": "private", **result}
 
 
-class _SameErrors(Client):
-    """The SDK words each of these by transport, and the words reach the model's prompt and so a replay."""
+class EpisodeClient(Client):
+    def before_call(self) -> None:
+        """Runs in the caller's own task. A runner replaces it to stop callers that should be dead."""
 
     async def call_tool(self, *args: Any, **options: Any) -> types.CallToolResult:
+        self.before_call()
+        # The SDK words these errors by transport, and the words reach the model's prompt and so a replay.
         try:
             return await super().call_tool(*args, **options)
         except MCPError as error:
@@ -80,7 +83,7 @@ class _SameErrors(Client):
 
 def episode_client(server: Any, handshake: bool, *middleware: Any) -> Client:
     """The client that an agent is given. It raises the same errors on every transport."""
-    return _SameErrors(
+    return EpisodeClient(
         server,
         mode="legacy" if handshake else LATEST_MODERN_VERSION,
         read_timeout_seconds=TIMEOUT_SECONDS,

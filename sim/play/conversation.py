@@ -11,7 +11,7 @@ from sim.episode.record import Answer, Stop, UserMessage
 from sim.models.tap import TAP, Replies, Tap
 from sim.play.agent import FunctionAgent, GraphAgent, adapt
 from sim.play.approvals import Approver
-from sim.play.live import LIFE, Life, Live
+from sim.play.live import LIFE, Life, Live, hold_if_dead
 from sim.play.persona import ModelUser
 from sim.play.stage import Stage
 from sim.play.storage import EpisodeSaver
@@ -35,12 +35,13 @@ class Conversation:
         self.finished = False
         live.link.injector.on_call = partial(live.step, "tool calls")
         live.link.injector.on_crash = live.crash
+        live.link.client.before_call = hold_if_dead  # type: ignore[attr-defined]
 
     async def talk(self, agent: GraphAgent | FunctionAgent) -> None:
         if self.unanswered:
             await self._answer(agent, self.unanswered, resumed=True)
         while line := next(self.lines, None) or (self.user and await self.user.next_line()):
-            LIFE.get().hold()
+            hold_if_dead()
             self.live.log.turn = line.turn
             self.live.log.add(UserMessage(text=line.text, waited=line.wait, reaction=line.reaction))
             self.live.link.injector.advance(line.wait)
@@ -52,13 +53,13 @@ class Conversation:
     async def _answer(self, agent: GraphAgent | FunctionAgent, line: Line, *, resumed: bool) -> None:
         self.unanswered = line
         text = await agent.reply(line.text, resumed=resumed)
-        LIFE.get().hold()
+        hold_if_dead()
         self.unanswered = None
         self.live.log.add(Answer(text=text))
         await self.live.link.injector.settle()
         if self.tap.failure:  # the agent only apologised for its provider
             self.live.halt(self.tap.failure)
-            LIFE.get().hold()
+            hold_if_dead()
 
     async def hold(self) -> None:
         """Builds the agent and lets it talk, again after each crash, until the end or the time limit."""
@@ -111,9 +112,9 @@ class Conversation:
             life.end()
 
     def _model_step(self) -> None:
-        LIFE.get().hold()
+        hold_if_dead()
         self.live.step("model calls")
-        LIFE.get().hold()
+        hold_if_dead()
 
     def _out_of_time(self, seconds: float) -> Stop:
         self.stage.left_behind = True

@@ -47,6 +47,11 @@ class Life:
 LIFE: ContextVar[Life] = ContextVar("life")
 
 
+def hold_if_dead() -> None:
+    if life := LIFE.get(None):
+        life.hold()
+
+
 @dataclass
 class Transcript:
     """The conversation as the agent's caller holds it. It outlives a crash."""

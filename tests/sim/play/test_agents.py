@@ -143,6 +143,30 @@ def test_a_new_agent_takes_over_after_a_crash(agent):
     assert (len(built), failed(played), len(played.of(Answer))) == (2, ["no_duplicates"], 1)
 
 
+@pytest.mark.parametrize("transport", ["memory", "stdio", "http"])
+def test_a_crash_also_ends_the_writes_of_a_task_that_the_agent_let_loose(transport):
+    tasks, restarted = [], asyncio.Event()
+
+    def make(ctx):
+        async def retry_in_the_background():
+            await restarted.wait()
+            await ctx.mcp.call_tool("create_timer", {"duration_seconds": 600})
+
+        async def reply(text):
+            if not tasks:
+                tasks.append(asyncio.create_task(retry_in_the_background()))
+                await ctx.mcp.call_tool("create_timer", {"duration_seconds": 600})
+            restarted.set()
+            await asyncio.wait(tasks)
+            return "네."
+
+        return reply
+
+    crash = LOST | {"kind": "crash"}
+    played = episode(scenario(faults=[crash]), make, transport=transport)
+    assert (played.verdict, called(played)) == ("pass", ["create_timer"])
+
+
 def test_a_graph_compiled_once_gets_a_clean_episode_each_time():
     built = []
 
