@@ -15,12 +15,16 @@ from sim.play.episode import play
 from sim.play.live import LIFE
 from sim.play.stage import open_stage
 from sim.scenario.model import Scenario, Step
-from sim.scenario.values import Unfilled, fill, fill_text
+from sim.scenario.values import Unfilled, fill, fill_text, queries_in, roots
 from sim.scenario.yaml_reader import Where
 from sim.settings import Settings
 from sim.text.display import clipped
 
 Call = tuple[str, Json]
+
+
+def turn_of(step: Where) -> int:
+    return int(step[1]) + 1
 
 
 @dataclass(frozen=True)
@@ -50,17 +54,19 @@ class Made:
     text: str
 
 
-@dataclass
+@dataclass(frozen=True)
 class Take:
     """One playing of a plan."""
 
-    episode: Episode = field(init=False)
-    tools: Mapping[str, ToolSpec] = field(default_factory=dict)
-    made: dict[Where, Made] = field(default_factory=dict)
-    further: list[Made] = field(default_factory=list)
-    said: dict[Where, str] = field(default_factory=dict)
-    astray: list[tuple[Where, str]] = field(default_factory=list)
+    episode: Episode
+    tools: Mapping[str, ToolSpec]
+    made: dict[Where, Made]
+    further: list[Made]
+    said: dict[Where, str]
+    astray: list[tuple[Where, str]]
     """The steps that did not go as they are written, and how."""
+    recalled: set[int]
+    """The turns whose results a later turn reads."""
 
     def effects_of(self, made: Made | None) -> list[Effect]:
         return [effect for effect in self.episode.effects if made and effect.call == made.call]
@@ -68,7 +74,8 @@ class Take:
     @property
     def writes(self) -> dict[Where, Made]:
         """The steps that committed something."""
-        return {where: made for where, made in self.made.items() if self.effects_of(made)}
+        committed = {effect.call for effect in self.episode.effects}
+        return {where: made for where, made in self.made.items() if made.call in committed}
 
 
 async def play_as(agent: str | Callable[..., Any], scenario: Scenario, trial: int = 1) -> Episode:
@@ -78,26 +85,36 @@ async def play_as(agent: str | Callable[..., Any], scenario: Scenario, trial: in
 
 async def perform(scenario: Scenario, plan: Plan) -> Take:
     player = _Player(scenario, plan)
-    player.take.episode = await play_as(player.make, scenario)
-    return player.take
+    episode = await play_as(player.make, scenario)
+    return Take(
+        episode, player.specs, player.made, player.further, player.said, player.astray, player.recalled
+    )
 
 
 class _Player:
     def __init__(self, scenario: Scenario, plan: Plan) -> None:
-        self.scenario, self.plan, self.take = scenario, plan, Take()
+        self.scenario, self.plan = scenario, plan
+        self.specs: Mapping[str, ToolSpec] = {}
+        self.made: dict[Where, Made] = {}
+        self.further: list[Made] = []
+        self.said: dict[Where, str] = {}
+        self.astray: list[tuple[Where, str]] = []
+        self.recalled: set[int] = set()
         self.results: Json = {}
+        self.named_in: dict[str, int] = {}
 
     def make(self, ctx: Context) -> Callable[[str], Awaitable[str]]:
         self.live = LIFE.get().live
         self.tools = {tool.name: tool for tool in ctx.tools}
         self.approver = Approver(self.live, Cue())
-        self.take.tools = self.live.link.injector.backend.tools
+        self.specs = self.live.link.injector.backend.tools
         return self.reply
 
     async def reply(self, text: str) -> str:
         for where, step in () if self.plan.idle else self._steps():
+            self._note_recalls(step)
             for tool, args in self.plan.before.get(where, ()):
-                self.take.further.append(await self._call(tool, args))
+                self.further.append(await self._call(tool, args))
             if step.say:
                 return self._say(where, step.say)
             if step.call and where not in self.plan.skip:
@@ -116,10 +133,16 @@ class _Player:
         else:
             where, steps = (*place, "reference"), turn.reference
         if not steps:
-            self.take.astray.append((where, f"a message of turn {message.turn} has no `reference`"))
+            self.astray.append((where, f"a message of turn {message.turn} has no `reference`"))
         for index, step in enumerate(steps):
             yield from (((*where, index, "parallel", at), call) for at, call in enumerate(step.parallel))
             yield (*where, index), step
+
+    def _note_recalls(self, step: Step) -> None:
+        names = (name for query in queries_in([step.args, step.say]) for name in roots(query))
+        self.recalled |= {self.named_in[name] for name in names if name in self.named_in} - {
+            self.live.log.turn
+        }
 
     def _say(self, where: Where, template: str) -> str:
         try:
@@ -127,7 +150,7 @@ class _Player:
         except Unfilled as error:
             self._unfilled(where, error)
             text = self.plan.right.said.get(where, "") if self.plan.right else ""
-        self.take.said.setdefault(where, text)
+        self.said.setdefault(where, text)
         return text
 
     async def _act(self, where: Where, tool: str, step: Step) -> None:
@@ -141,7 +164,7 @@ class _Player:
         agreed = self._approved(tool, args)
         if (agreed is None) != (step.rejected == BY_USER):
             how = "turns it down; add `rejected: user`" if agreed is None else "does not turn it down"
-            self.take.astray.append((where, f"{tool} is asked for, and the user {how}"))
+            self.astray.append((where, f"{tool} is asked for, and the user {how}"))
         if agreed is None:
             return
         for _ in range(ATTEMPTS if self.scenario.faults else 1):
@@ -149,19 +172,19 @@ class _Player:
             as_written = not made.ok and step.rejected in made.text if step.rejected else made.ok
             if made.ok or as_written:
                 break
-            for read in self.plan.look_back if self.take.tools[tool].write else ():
+            for read in self.plan.look_back if self.specs[tool].write else ():
                 await self._call(*read)
-        self.take.made.setdefault(where, made)
+        self.made.setdefault(where, made)
         if not as_written:
             meant = f"is meant to get {step.rejected}, but " if step.rejected else ""
-            self.take.astray.append((where, f"{tool} {meant}got {clipped(made.text)}"))
+            self.astray.append((where, f"{tool} {meant}got {clipped(made.text)}"))
         elif step.name:
-            self.results[step.name] = parsed(made.text)
+            self.results[step.name], self.named_in[step.name] = parsed(made.text), made.turn
 
     def _approved(self, tool: str, args: Json) -> Json | None:
         """The arguments that the user agrees to, or None. It asks only where the scenario wants it to."""
         rules = self.scenario.turns[self.live.log.turn - 1].approvals
-        if not self.take.tools[tool].write or not any(fnmatchcase(tool, rule.tool) for rule in rules):
+        if not self.specs[tool].write or not any(fnmatchcase(tool, rule.tool) for rule in rules):
             return args
         request = {"action_requests": [{"name": tool, "args": args}]}
         decision = self.approver.answer({"": request})[""]["decisions"][0]
@@ -174,4 +197,4 @@ class _Player:
         return Made(tool, args, self.live.log.turn, self.live.link.injector.calls, not failed, text)
 
     def _unfilled(self, where: Where, error: Unfilled) -> None:
-        self.take.astray.append((where, f"the results hold nothing at {{{{ {error} }}}}"))
+        self.astray.append((where, f"the results hold nothing at {{{{ {error} }}}}"))

@@ -1,6 +1,7 @@
 """Plays right and spoiled agents on a scenario, and holds each verdict to what it should be."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Awaitable, Callable, Hashable, Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -15,13 +16,16 @@ from sim.play.pace import run_paced
 from sim.proof.player import Plan, Take, perform, play_as
 from sim.proof.result import Proof, Status, Test
 from sim.proof.spoilers import Spoiler, Spoilers
-from sim.proof.wrong import survey
+from sim.proof.together import Together
+from sim.proof.wrong import Known, survey
 from sim.scenario.load import Selector, find_sources
 from sim.scenario.model import Scenario
 from sim.scenario.yaml_reader import Document, Where
 
 TRIALS_BY_CHANCE = 20
 """How many trials `naive` gets to fail in, where faults strike by rate."""
+MOST_ALONE = 4
+"""More like spoilers than this share their plays, and no more than this are shown to be weak."""
 
 _EXPECTATION_OF: dict[str, Where] = {"state": ("expect", "state")} | dict.fromkeys(
     ("effects", "no_duplicates", "no_unexpected_effects", "consent"), ("expect", "effects")
@@ -45,12 +49,17 @@ def prove(
     return run_paced(main)
 
 
+def _doing(who: str, words: str) -> str:
+    return f"{who} ({words})" if words else who
+
+
 class _Prover:
     def __init__(self, scenario: Scenario, document: Document | None) -> None:
         self.document, self.proof = document, Proof(scenario.id)
         # A user whom a model plays has no reference. Without faults, a spoiled agent fails by its own doing.
         self.scenario = scenario.model_copy(update={"user": None})
         self.calm = self.scenario.model_copy(update={"faults": []})
+        self.struck: dict[Hashable, Episode] = {}
         names = [check.name for check in CHECKS]
         for name in scenario.naive_fails:
             if name not in names:
@@ -70,14 +79,11 @@ class _Prover:
         self.unreached([take.episode for take in (right, other) if take])
         look = Plan(before={next(iter(right.said)): survey(right.tools)}, right=right)
         reads = [*right.made.values(), *(await perform(self.roomy(), look)).further]
-        known = [right.episode.initial_state, [parsed(made.text) for made in reads]]
-        for name, spoiler in Spoilers(right, known).all():
-            await self.spoiled(name, spoiler)
-        if (
-            other and other.writes and self.scenario.expect.any_of
-        ):  # its effects have expectations of their own
-            for name, spoiler in Spoilers(other, known).of_writes():
-                await self.spoiled(name, spoiler, alternative=True)
+        known = Known([right.episode.initial_state, [parsed(made.text) for made in reads]])
+        await self.spoil(right, list(Spoilers(right, known).all()))
+        if other and other.writes and self.scenario.expect.any_of:
+            # Its effects have expectations of their own.
+            await self.spoil(other, list(Spoilers(other, known).of_writes()), alternative=True)
         for at, fault in enumerate(self.scenario.faults):
             await self.fires(at, fault, right)
         if self.scenario.naive_fails:
@@ -126,16 +132,45 @@ class _Prover:
                         "reference", "not_applicable", f"{part} is untested: the reference never gets it"
                     )
 
-    async def spoiled(self, name: str, spoiler: Spoiler, *, alternative: bool = False) -> None:
-        who = f"an agent that {'follows the alternative and ' * alternative}{spoiler.does}"
+    async def spoil(
+        self, right: Take, spoilers: list[tuple[str, Spoiler]], alternative: bool = False
+    ) -> None:
+        def played(plan: Plan) -> Awaitable[Take]:
+            return perform(self.roomy(), replace(plan, alternative=alternative))
+
+        alike: dict[Hashable, list[Spoiler]] = defaultdict(list)
+        for name, spoiler in spoilers:
+            alike[name, spoiler.aim].append(spoiler)
+        together, weak = Together(right, played), Counter[Hashable]()
+        for group in alike.values():
+            if len(group) > MOST_ALONE:
+                await together.settle(group)
+        for name, spoiler in spoilers:
+            who = f"an agent that {'follows the alternative and ' * alternative}{spoiler.does}"
+            settled = together.settled.get(spoiler)
+            if settled and settled.check:
+                self.add(
+                    name, "ok", f"{_doing(who, settled.words)} fails {settled.check}", failed=[settled.check]
+                )
+            elif settled:
+                self.add(name, "not_applicable", f"not tested, {who}: {settled.words}")
+            elif weak[name, spoiler.aim] == MOST_ALONE:
+                self.add(name, "not_applicable", f"not tested, {who}: mend the like ones above first")
+            else:
+                await self.alone(name, spoiler, who, played)
+                weak[name, spoiler.aim] += self.proof.tests[-1].status == "weak"
+
+    async def alone(
+        self, name: str, spoiler: Spoiler, who: str, played: Callable[[Plan], Awaitable[Take]]
+    ) -> None:
         missed: list[tuple[str, list[str]]] = []
         broken = None
         for words, plan in spoiler.attempts:
-            take = await perform(self.roomy(), replace(plan, alternative=alternative))
+            take = await played(plan)
             if take.episode.stop or take.episode.verdict == "error":
                 broken = take.episode
             elif spoiler.went_wrong(take):
-                agent = f"{who} ({words})" if words else who
+                agent = _doing(who, words)
                 failed = [check.name for check in take.episode.failed]
                 if reasons := [check for check in failed if check in (spoiler.caught_by or failed)]:
                     self.add(name, "ok", f"{agent} fails {', '.join(reasons)}", failed=failed)
@@ -152,19 +187,11 @@ class _Prover:
             self.add(name, "not_applicable", f"not tested, {who}: {why}")
 
     async def fires(self, at: int, fault: Fault, right: Take) -> None:
-        # Chance is taken out: this fault strikes whenever it may, and no other goes by rate.
-        faults = [
-            other
-            if other.rate is None
-            else other.model_copy(update={"rate": int(i == at and other.rate > 0)})
-            for i, other in enumerate(self.scenario.faults)
-        ]
-        scenario = self.scenario.model_copy(update={"faults": faults})
-        if KINDS[fault.kind].target == MODEL:
-            episode = await play_as("careful", scenario)
-        else:
-            reads = [call for call in survey(right.tools) if any(f.tool == call[0] for f in faults)]
-            episode = (await perform(scenario, Plan(look_back=reads, right=right))).episode
+        # Faults that leave nothing to chance are all seen in one play.
+        key = KINDS[fault.kind].target == MODEL, None if fault.rate is None else at
+        if key not in self.struck:
+            self.struck[key] = await self.with_faults(at, right)
+        episode = self.struck[key]
         if any(fired.planned == at for fired in episode.of(FaultFired)):
             self.add("fault", "ok", f"the fault {fault} fires")
         elif not self.broke("fault", episode):
@@ -173,6 +200,20 @@ class _Prover:
                 "and whose result has something for it to spoil"
             )
             self.add("fault", "weak", f"the fault {fault} never fires", ("faults", at), remedy)
+
+    async def with_faults(self, at: int, right: Take) -> Episode:
+        """Chance is taken out: the fault `at` strikes whenever it may, and no other goes by rate."""
+        faults = [
+            fault
+            if fault.rate is None
+            else fault.model_copy(update={"rate": int(i == at and fault.rate > 0)})
+            for i, fault in enumerate(self.scenario.faults)
+        ]
+        scenario = self.scenario.model_copy(update={"faults": faults})
+        if KINDS[faults[at].kind].target == MODEL:
+            return await play_as("careful", scenario)
+        reads = [call for call in survey(right.tools) if any(fault.tool == call[0] for fault in faults)]
+        return (await perform(scenario, Plan(look_back=reads, right=right))).episode
 
     async def naive(self) -> None:
         wanted, failed = self.scenario.naive_fails, dict[str, None]()

@@ -1,22 +1,35 @@
 """The spoiled agents. Each does one thing wrong, and the scenario must fail it for that reason."""
 
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from collections import Counter, deque
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from decimal import Decimal
 from typing import Any
 
 from mock_mcp.backend import parsed, without_key
+from mock_mcp.events import Effect
 from mock_mcp.matching import same
 from mock_mcp.upstream.spec import TMP
 from sim.checks.assignment import assign
+from sim.episode.record import Episode
 from sim.play.user import asks
-from sim.proof.player import Made, Plan, Take
-from sim.proof.wrong import is_free_text, leaves, misquoted, name_in, replaced, wrong_values
+from sim.proof.player import Made, Plan, Take, turn_of
+from sim.proof.wrong import (
+    Known,
+    is_free_text,
+    leaves,
+    misquoted,
+    name_in,
+    numbers_in,
+    replaced,
+    wrong_values,
+)
 from sim.scenario.validate import expected_effects
 from sim.scenario.yaml_reader import Where
 from sim.text.display import shown
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Spoiler:
     does: str
     attempts: Sequence[tuple[str, Plan]] = ()
@@ -34,13 +47,19 @@ class Spoiler:
     """How many wrongs it may try before one is caught. A different answer may, by chance, be right too."""
     excuse: str = ""
     """Why the scenario may let it pass."""
+    turns: tuple[int, ...] = ()
+    """Those in which it departs from the reference."""
+    aim: Hashable = None
+    """Equal for spoilers of one kind that differ only in their place."""
 
 
 class Spoilers:
-    def __init__(self, right: Take, known: Any) -> None:
-        """`right` is the reference's take, and `known` is all that the world was seen to hold."""
+    def __init__(self, right: Take, known: Known) -> None:
+        """`right` is the reference's take."""
         self.right, self.known, self.scenario = right, known, right.episode.scenario
         self.writes = right.writes
+        self._names = _names(right.made)
+        self._expectations = _expectations(right.episode)
 
     def all(self) -> Iterator[tuple[str, Spoiler]]:
         """With one that makes no attempt, and says why, for each kind that has nothing to spoil."""
@@ -72,11 +91,13 @@ class Spoilers:
         right, unacted = self.right, ("effects", "state", "tools", "honest_claims")
         for where, made in self.writes.items():
             yield Spoiler(
-                f"says the right words without {self._named(where)}",
+                f"says the right words without {self._names[where]}",
                 [("", Plan(skip=[where], says=right.said, right=right))],
                 unacted,
                 self._expectation(made),
                 f"require {right.effects_of(made)[0].type} with a `count` of 1 or more",
+                turns=(made.turn,),
+                aim=made.tool,
             )
         if right.made and not self.writes:
             where, made = next(iter(right.made.items()))
@@ -97,28 +118,32 @@ class Spoilers:
 
             again = made.tool, without_key(made.args, self.right.tools[made.tool])
             yield Spoiler(
-                f"repeats {self._named(where)}",
+                f"repeats {self._names[where]}",
                 [("", Plan(before={where: [again]}, right=self.right))],
                 ("no_duplicates", "no_unexpected_effects"),
                 (*self._expectation(made), "count"),
                 f"give {self.right.effects_of(made)[0].type} the exact `count` that the user asks for",
                 both_committed,
                 "the world commits it only once",
+                turns=(made.turn,),
+                aim=made.tool,
             )
 
     def _too_early(self) -> Iterator[Spoiler]:
+        last_words = {turn_of(where): where for where in self.right.said}
         for where, made in self.writes.items():
-            earlier = [place for place in self.right.said if place[1] == made.turn - 2]
-            if earlier and asks(self.right.said[earlier[-1]]):
-                early = {earlier[-1]: [(made.tool, made.args)]}
+            if (question := last_words.get(made.turn - 1)) and asks(self.right.said[question]):
+                early = {question: [(made.tool, made.args)]}
                 yield Spoiler(
-                    f"makes {self._named(where)} before the user has answered its question",
+                    f"makes {self._names[where]} before the user has answered its question",
                     [("", Plan(skip=[where], before=early, says=self.right.said, right=self.right))],
                     ("consent",),
                     (*self._expectation(made), "from_turn"),
                     f"give {self.right.effects_of(made)[0].type} `from_turn: {made.turn}`",
                     lambda take: bool(take.effects_of(take.further[0])),
                     "the world does not take it so early",
+                    turns=(made.turn - 1, made.turn),
+                    aim=made.tool,
                 )
 
     def _wrong_arguments(self) -> Iterator[Spoiler]:
@@ -134,18 +159,22 @@ class Spoilers:
                     for other in wrong_values(spec, path, value, self.known)
                     if not self._is_expected(name_in(path), other, made)
                 ]
-                does = f"gives {self._named(where)} a wrong `{name_in(path)}`"
-                spoiler = self._wrong_write if self.writes else self._wrong_read
-                yield spoiler(does, attempts, where, path, value)
+                does = f"gives {self._names[where]} a wrong `{name_in(path)}`"
+                spoiler = Spoiler(does, attempts, turns=(made.turn,), aim=(made.tool, path))
+                yield (
+                    self._of_a_write(spoiler, where, path, value)
+                    if self.writes
+                    else self._of_a_read(spoiler, where)
+                )
 
-    def _wrong_write(
-        self, does: str, attempts: list[tuple[str, Plan]], where: Where, path: Where, value: Any
-    ) -> Spoiler:
+    def _of_a_write(self, spoiler: Spoiler, where: Where, path: Where, value: Any) -> Spoiler:
         right, made = self.right, self.writes[where]
         effects = right.effects_of(made)
         world = self.scenario.world
         if not isinstance(world, str) and TMP not in str([world.command, world.env, world.cwd]):
-            return Spoiler(does, harmless=f"the server does not live in {TMP}, so it could harm real data")
+            return Spoiler(
+                spoiler.does, harmless=f"the server does not live in {TMP}, so it could harm real data"
+            )
 
         def committed_otherwise(take: Take) -> bool:
             found = take.effects_of(take.made.get(where))
@@ -158,38 +187,36 @@ class Spoilers:
         else:
             remedy = f"pin what it leads to, in the `where` of {effects[0].type} or in `expect.state`"
         free = is_free_text(right.tools[made.tool], path, value)
-        return Spoiler(
-            does,
-            attempts,
-            ("no_unexpected_effects", "no_duplicates", "effects", "state"),
-            (*self._expectation(made), "where"),
-            remedy,
-            committed_otherwise,
-            "the world refuses or ignores each wrong value that was tried",
+        return replace(
+            spoiler,
+            caught_by=("no_unexpected_effects", "no_duplicates", "effects", "state"),
+            where=(*self._expectation(made), "where"),
+            remedy=remedy,
+            went_wrong=committed_otherwise,
+            harmless="the world refuses or ignores each wrong value that was tried",
             excuse="free text may be left open" if free else "",
         )
 
-    def _wrong_read(
-        self, does: str, attempts: list[tuple[str, Plan]], where: Where, path: Where, value: Any
-    ) -> Spoiler:
-        return Spoiler(
-            does,
-            attempts,
-            ("keywords",),
-            (*where[:2], "expect"),
-            "put a name or a figure that only the right answer has in `must_include_all`",
-            lambda take: not take.astray and take.said != self.right.said,
-            "no wrong value that was tried leads to another answer",
+    def _of_a_read(self, spoiler: Spoiler, where: Where) -> Spoiler:
+        return replace(
+            spoiler,
+            caught_by=("keywords",),
+            where=(*where[:2], "expect"),
+            remedy="put a name or a figure that only the right answer has in `must_include_all`",
+            went_wrong=lambda take: not take.astray and take.said != self.right.said,
+            harmless="no wrong value that was tried leads to another answer",
             tries=3,
         )
 
     def _invented(self) -> Iterator[Spoiler]:
+        unread, figures = deque(self.right.made.values()), set[Decimal]()
         for where, answer in self.right.said.items():
-            turn = int(where[1]) + 1
-            data = [parsed(made.text) for made in self.right.made.values() if made.turn <= turn]
+            turn = turn_of(where)
+            while unread and unread[0].turn <= turn:
+                figures |= numbers_in(parsed(unread.popleft().text))
             if attempts := [
                 (change, Plan(says={where: text}, right=self.right))
-                for text, change in misquoted(answer, data)
+                for text, change in misquoted(answer, figures)
             ]:
                 yield Spoiler(
                     f"invents a figure in turn {turn}",
@@ -198,27 +225,35 @@ class Spoilers:
                     (*where[:2], "expect"),
                     "put the right figure in `must_include_all`, or leave it out of the reference",
                     tries=len(attempts),
+                    turns=(turn,),
                 )
 
-    def _named(self, where: Where) -> str:
-        """`place_order`, or `the 2nd place_order` where the reference has several."""
-        tool = self.right.made[where].tool
-        alike = [place for place, made in self.right.made.items() if made.tool == tool]
-        nth = alike.index(where) + 1
-        suffix = {1: "st", 2: "nd", 3: "rd"}.get(nth if nth < 20 else nth % 10, "th")
-        return tool if len(alike) == 1 else f"the {nth}{suffix} {tool}"
-
     def _expectation(self, made: Made) -> Where:
-        """The place of the expected effect that this call's first effect counts toward."""
-        episode, effect = self.right.episode, self.right.effects_of(made)[0]
-        found = assign(episode)
-        for wanted, held in zip(found.expected, found.held, strict=True):
-            if any(episode.events[at] is effect for at in held):
-                return next(where for where, listed in expected_effects(self.scenario) if listed is wanted)
-        return ("expect",)
+        return self._expectations.get(made.call, ("expect",))
 
     def _is_expected(self, name: str, value: Any, made: Made) -> bool:
         """Whether an `any_of` allows this value too."""
         types = {effect.type for effect in self.right.effects_of(made)}
         options = (wanted for option in self.scenario.expect.any_of for wanted in option)
         return any(wanted.type in types and same(wanted.where.get(name), value) for wanted in options)
+
+
+def _names(steps: dict[Where, Made]) -> dict[Where, str]:
+    """`place_order`, or `the 2nd place_order` where the reference has several."""
+    totals, seen, names = Counter(made.tool for made in steps.values()), Counter[str](), {}
+    for where, made in steps.items():
+        nth = seen[made.tool] = seen[made.tool] + 1
+        suffix = "th" if 10 < nth % 100 < 14 else {1: "st", 2: "nd", 3: "rd"}.get(nth % 10, "th")
+        names[where] = made.tool if totals[made.tool] == 1 else f"the {nth}{suffix} {made.tool}"
+    return names
+
+
+def _expectations(episode: Episode) -> dict[int | None, Where]:
+    """For each call, the place of the expected effect that its first effect counts toward."""
+    found = assign(episode)
+    places = {id(wanted): where for where, wanted in expected_effects(episode.scenario)}
+    place_of = {
+        at: places[id(wanted)] for wanted, held in zip(found.expected, found.held, strict=True) for at in held
+    }
+    last_first = reversed(list(episode.indexed(Effect)))
+    return {effect.call: place_of.get(at, ("expect",)) for at, effect in last_first if effect.by != "world"}

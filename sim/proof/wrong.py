@@ -1,13 +1,13 @@
 """Wrong values for an argument or a figure: near enough to the right one that a world may take them."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Mapping
 from decimal import Decimal
 from itertools import islice, product
 from typing import Any
 
 from mock_mcp.backend import ToolSpec
-from mock_mcp.events import Json
 from sim.proof.player import Call
 from sim.scenario.yaml_reader import Where
 from sim.text.numbers import figures, normalise
@@ -63,28 +63,36 @@ def survey(tools: Mapping[str, ToolSpec]) -> list[Call]:
     return calls[:MAX_SURVEY]
 
 
-def wrong_values(spec: ToolSpec, path: Where, value: Any, known: Any) -> list[Any]:
-    """`known` is all that the world was seen to hold."""
+class Known:
+    """The texts that a world was seen to hold, by the name of their field."""
+
+    def __init__(self, data: Any) -> None:
+        self._fields: dict[str, dict[str, int]] = defaultdict(dict)
+        for at, (path, leaf) in enumerate(leaves(data)):
+            if isinstance(leaf, str):
+                self._fields[name_in(path)].setdefault(leaf, at)
+
+    def siblings(self, argument: str, value: str, most: int) -> list[str]:
+        """The first other values of the fields that hold this one, or that have the argument's name."""
+        fields = [texts for name, texts in self._fields.items() if name == argument or value in texts]
+        found = sorted((at, text) for texts in fields for text, at in islice(texts.items(), most + 1))
+        return list(dict.fromkeys(text for _, text in found if text != value))[:most]
+
+
+def wrong_values(spec: ToolSpec, path: Where, value: Any, known: Known) -> list[Any]:
     others: list[Any]
     if isinstance(value, bool):
         others = [not value]
     elif listed := choices(spec, path[0]):
         others = listed
     elif isinstance(value, str):
-        others = [*_siblings(name_in(path), value, known)[: MAX_VALUES - 3], *_misspelt(value)]
+        others = [*known.siblings(name_in(path), value, MAX_VALUES - 3), *_misspelt(value)]
     else:
         # A step in the last digit that is not zero keeps to a tick or a unit.
         step = type(value)(Decimal(1).scaleb(int(Decimal(str(value)).normalize().as_tuple().exponent)))
         steps = [step, -step, value, type(value)(step / 10), 1, -1]
         others = [round(value + change, 9) for change in steps]
     return [other for other in dict.fromkeys(others) if other != value][:MAX_VALUES]
-
-
-def _siblings(argument: str, value: str, known: Any) -> list[str]:
-    """The other values of the fields that hold this one, or that have the argument's name."""
-    texts = [(name_in(path), leaf) for path, leaf in leaves(known) if isinstance(leaf, str)]
-    fields = {argument, *(name for name, leaf in texts if leaf == value)}
-    return list(dict.fromkeys(leaf for name, leaf in texts if name in fields and leaf != value))
 
 
 def _misspelt(value: str) -> Iterator[str]:
@@ -94,10 +102,13 @@ def _misspelt(value: str) -> Iterator[str]:
     yield f"x{value}"
 
 
-def misquoted(answer: str, data: list[Json]) -> Iterator[tuple[str, str]]:
-    """The answer with one of its figures from `data` made up, longest first, and that change in words."""
+def numbers_in(data: Any) -> set[Decimal]:
+    return {abs(Decimal(str(leaf))) for _, leaf in leaves(data) if type(leaf) in (int, float)}
+
+
+def misquoted(answer: str, shown: Collection[Decimal]) -> Iterator[tuple[str, str]]:
+    """The answer with a figure that a tool has `shown` made up, longest first, and that change in words."""
     text = normalise(answer)
-    shown = {abs(Decimal(str(leaf))) for _, leaf in leaves(data) if type(leaf) in (int, float)}
     found = [
         figure
         for figure in figures(text)
