@@ -12,6 +12,7 @@ from mcp import types
 from pydantic_core import to_json
 
 from mock_mcp.backend import ProtocolError
+from mock_mcp.errors import BadInput
 from mock_mcp.events import Json
 from mock_mcp.upstream.limits import MAX_BYTES, read_from_server
 from mock_mcp.upstream.proxy import Proxy, Response, is_tool_call, unanswered
@@ -37,9 +38,9 @@ async def proxy_url(
     proxy: Proxy, url: str, headers: Mapping[str, str], secrets: Secrets
 ) -> AsyncIterator[Endpoint]:
     """`headers` are added to each request, in place of any that the client sent under those names."""
-    limits = httpx2.Limits(max_connections=None)
+    address, limits = _address(url), httpx2.Limits(max_connections=None)
     async with httpx2.AsyncClient(limits=limits) as http, anyio.create_task_group() as tasks:
-        server = _Server(http, httpx2.URL(url), tasks)
+        server = _Server(http, address, tasks)
 
         async def endpoint(exchange: Exchange) -> None:
             forwarding = _Forwarding(proxy, server, headers, exchange)
@@ -48,6 +49,13 @@ async def proxy_url(
 
         yield endpoint
         tasks.cancel_scope.cancel()
+
+
+def _address(url: str) -> httpx2.URL:
+    with suppress(httpx2.InvalidURL):
+        if (address := httpx2.URL(url)).host and 0 < (address.port or 1) < 2**16:
+            return address
+    raise BadInput("the server's URL is not valid; write it as http://HOST:PORT/PATH")  # it may hold a secret
 
 
 @dataclass

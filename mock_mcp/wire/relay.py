@@ -5,18 +5,18 @@ It is run as a script, once for each connection, so it imports only what costs n
 
 import _socket
 import _thread
-import os
+import posix
 import sys
 
 
 def _copy(source: int, sink: int) -> None:
     """When either end closes, the process exits, as a server that dies does."""
     try:
-        while data := os.read(source, 2**16):
+        while data := posix.read(source, 2**16):
             while data:
-                data = data[os.write(sink, data) :]
+                data = data[posix.write(sink, data) :]
     finally:
-        os._exit(0)
+        posix._exit(0)
 
 
 if __name__ == "__main__":

@@ -84,17 +84,11 @@ async def proxy(
         )
 
     faults = _servable(faults, watch)
-    over_http = is_url(target[0])
-    if over_http and len(target) > 1:
-        raise BadInput("name one URL, or a command after --")
-    if not over_http and headers:
-        raise BadInput("--header goes with a URL; a command gets this environment's variables")
-    if not over_http and not shutil.which(target[0]):
-        raise BadInput(f'"{target[0]}" is not a program; write sim proxy [OPTIONS] -- COMMAND..., or a URL')
+    _check_target(target, headers)
     watch.secrets.add_named(os.environ)
     relay = Proxy(watch.log, faults, hints, Timing(hold=front.hold), Draws(seed), unhinted)
     status = None
-    if over_http:
+    if is_url(target[0]):
         host, added = front.http(MAX_BYTES), watch.secrets.fill(dict(map(_header, headers)))
         with watch.over(relay.injector, faults):
             async with proxy_url(relay, watch.secrets.fill(target[0]), added, watch.secrets) as endpoint:
@@ -120,6 +114,16 @@ def run(main: Callable[[], Awaitable[int]]) -> int:
         return anyio.run(main)
     except ExceptionGroup as group:
         raise innermost(group) from None
+
+
+def _check_target(target: Sequence[str], headers: Sequence[str]) -> None:
+    if is_url(target[0]):
+        if len(target) > 1:
+            raise BadInput("name one URL, or a command after --")
+    elif headers:
+        raise BadInput("--header goes with a URL; a command gets this environment's variables")
+    elif not shutil.which(target[0]):
+        raise BadInput(f'"{target[0]}" is not a program; write sim proxy [OPTIONS] -- COMMAND..., or a URL')
 
 
 def _servable(faults: Sequence[Fault], watch: Watch) -> list[Fault]:

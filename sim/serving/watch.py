@@ -58,6 +58,8 @@ class Watch:
         with self._file:
             yield
             self._catch_up()
+        if injector.broken:
+            self.note(injector.broken)
         fired = {event.planned for event in self.log.events if isinstance(event, FaultFired)}
         for at, fault in enumerate(faults):
             if at not in fired and fault.rate is None:
@@ -88,7 +90,8 @@ class Watch:
         for event in new:
             if isinstance(event, ToolCall):
                 self._calls[event.call] = event
-                self._line(event.call, "call", f"{event.tool} {pairs(self.secrets.hide(event.args))}", "bold")
+                tool, args = self.secrets.hide([event.tool, event.args])
+                self._line(event.call, "call", f"{clipped(tool)} {pairs(args)}", "bold")
             elif isinstance(event, FaultFired):
                 if event.fault == "duplicate_delivery":
                     self._delivered_twice.add(event.call)

@@ -133,3 +133,10 @@ def test_no_process_outlives_a_proxy_that_is_killed(tmp_path):
 def test_a_server_that_exits_ends_the_proxy_with_its_status(tmp_path):
     with running([*SIM, "proxy", "--", "sh", "-c", "exit 7"], cwd=tmp_path, stdin=subprocess.PIPE) as proxy:
         assert proxy.wait(30) == 7
+
+
+@pytest.mark.parametrize("url", ["http://", "http://127.0.0.1:port/mcp", "http://127.0.0.1:99999/mcp"])
+def test_a_url_that_cannot_be_called_is_refused_at_the_start(tmp_path, url):
+    command = [*SIM, "proxy", url, "--port", "0"]
+    ended = subprocess.run(command, capture_output=True, text=True, cwd=tmp_path, timeout=60)
+    assert ended.returncode == 2 and "URL is not valid" in ended.stderr
