@@ -77,7 +77,6 @@ def command(
     from sim.golden.hybrid import judge_prompt
     from sim.golden.load import IsPlans
     from sim.golden.report import print_result, result_document
-    from sim.golden.tracking import check_logged, log_result
     from sim.golden.versions import parts_of
     from sim.judges import open_judge
     from sim.report.terminal import progress
@@ -120,6 +119,8 @@ def command(
         parts = parts_of(golden)
         # A local store knows no more than runs/ does.
         if mlflow != "off" and os.environ.get("MLFLOW_TRACKING_URI"):
+            from sim.golden.tracking import check_logged
+
             with unless_down(show, "Versions were not checked against MLflow"):
                 check_logged(parts)
         with progress(Console(quiet=True), show.log) as watch:
@@ -146,6 +147,8 @@ def command(
             workbooks.write_results(result, results)
             show.log.print(visible(f"Results: {results}"), style="dim", soft_wrap=True)
         if mlflow != "off" and not (result.run and result.run.interrupted):
+            from sim.golden.tracking import log_result
+
             with unless_down(show):
                 show.log.print(f"MLflow: run {log_result(result, parts, mlflow)}; see `sim ui`.", style="dim")
     raise typer.Exit(result.status)

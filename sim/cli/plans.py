@@ -37,7 +37,6 @@ def command(
     """
     from mock_mcp.errors import BadInput
     from sim import plans
-    from sim.golden.tracking import log_records
     from sim.judges import open_judge
     from sim.plans.grade import need_judge
     from sim.plans.predict import ASKED
@@ -82,6 +81,8 @@ def command(
         else:
             print_plans(show.console, report, folder)
         if mlflow != "off":
+            from sim.tracking.records import log_records
+
             tags = {"level": "fixed prompt", "model": report.predictions.model, "grader": grader}
             shares = {f"plans/{level}": n["passed"] / n["total"] for level, n in roll_ups(report).items()}
             with unless_down(show):

@@ -1,25 +1,21 @@
 """Golden sets in MLflow: a run tagged with the set's name, version and hash, with the rows as its records."""
 
-import json
 import re
-import tempfile
-from collections.abc import Iterator, Mapping, Sequence
-from pathlib import Path
+from collections.abc import Iterator, Sequence
 
 from mock_mcp.events import Json
 from sim.golden.report import conclusion
 from sim.golden.result import Result
 from sim.golden.versions import Part
-from sim.tracking import Mode, log_run, tracking_uri
-from sim.tracking.place import experiment_name
+from sim.tracking import Mode, log_run
+from sim.tracking.records import log_records
+from sim.tracking.store import connect
 
 
 def check_logged(parts: Sequence[Part]) -> None:
     """Raises BadInput if a run on the tracking server used other rows under one of these versions."""
-    from sim.tracking.store import connect
-
-    with connect(tracking_uri()) as store:
-        experiment = store.experiment(experiment_name()).experiment_id
+    with connect() as store:
+        experiment = store.own_experiment().experiment_id
         for part in (part for part in parts if part.version):
             tag = f"golden_part.{part.key}"
             for run in store.runs.search_runs(
@@ -39,10 +35,10 @@ def log_result(result: Result, parts: Sequence[Part], mode: Mode) -> str:
     }
     tags |= {f"golden_part.{part.key}": part.digest for part in parts}
     tags |= {name: value for name, value in (("decision", result.decision), ("judge", result.judge)) if value}
-    metrics: dict[str, float | None] = {}
+    metrics: dict[str, float] = {}
     for side, totals in result.totals.items():
         names = ("passed", "total", "errors", "not_judged", "tokens", "cost_of_pass", "mean_rubric")
-        metrics |= {f"{side}/{name}": getattr(totals, name) for name in names}
+        metrics |= {f"{side}/{name}": value for name in names if (value := getattr(totals, name)) is not None}
         metrics[f"{side}/pass_rate"] = totals.passed / totals.total
         for label, values in result.breakdown.items():
             for value, sides in list(values.items())[:50]:
@@ -50,32 +46,6 @@ def log_result(result: Result, parts: Sequence[Part], mode: Mode) -> str:
                 metrics[f"{side}/pass_rate/{label}/{name}"] = sides[side].passed / sides[side].total
     logged = log_run(result.run, mode) if result.run else None
     return log_records(result.golden.name, tags, metrics, _records(result), logged.run_id if logged else None)
-
-
-def log_records(
-    name: str,
-    tags: Mapping[str, str],
-    metrics: Mapping[str, float | None],
-    records: Iterator[Json],
-    run_id: str | None = None,
-) -> str:
-    """Adds them to the run, or to a new one of that name."""
-    from mlflow.entities import RunTag
-
-    from sim.tracking.runs import log_figures
-    from sim.tracking.store import connect
-
-    with connect(tracking_uri()) as store, tempfile.TemporaryDirectory() as folder:
-        experiment = store.experiment(experiment_name()).experiment_id
-        own = run_id or store.runs.create_run(experiment, run_name=name).info.run_id
-        store.runs.log_batch(own, tags=[RunTag(key, value[:5000]) for key, value in tags.items()])
-        log_figures(store, own, {key: value for key, value in metrics.items() if value is not None}, {})
-        with (file := Path(folder, "records.jsonl")).open("w", encoding="utf-8", errors="replace") as lines:
-            lines.writelines(json.dumps(record, ensure_ascii=False) + "\n" for record in records)
-        store.runs.log_artifact(own, str(file))
-        if not run_id:
-            store.runs.set_terminated(own)
-    return str(own)
 
 
 def _records(result: Result) -> Iterator[Json]:

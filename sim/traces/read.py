@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterator, Sequence
+from functools import lru_cache
 from typing import Any
 
 from mlflow import search_experiments
@@ -15,6 +16,9 @@ from sim.episode.record import Answer, AnyEvent, CheckResult, Episode, ModelCall
 from sim.scenario.model import Message, Scenario, Turn, TurnExpect
 from sim.traces.spans import CHECKS
 
+MOST_EARLIER = 100
+_WHOLE_SESSION = 500
+"""A shorter session is fetched once for all its turns."""
 _QUESTION_KEYS = ("question", "query", "input", "request", "prompt", "message", "user_input", "text")
 _ANSWER_KEYS = ("final_response", "response", "answer", "output", "result", "content", "text")
 _ROLES = {"human": "user", "ai": "assistant", "AIMessageChunk": "assistant"}
@@ -53,27 +57,41 @@ def episode_of(
     )
 
 
-def earlier_turns(trace: Trace, client: TracingClient | None = None) -> list[Trace]:
-    """The traces before this one in its session, up to 100, from the tracking store.
+def session_of(trace: Trace) -> str | None:
+    return trace.info.trace_metadata.get(TraceMetadataKey.TRACE_SESSION)
 
-    `evaluate` may hand over a copy in another experiment, before it has copied the earlier turns. So with no
-    `client` given, any experiment that holds this very turn will do.
+
+def earlier_turns(trace: Trace, client: TracingClient | None = None) -> list[Trace]:
+    """The last MOST_EARLIER traces before this one in its session, from the tracking store.
+
+    A `client` is for one pass over traces that are already stored, as what it fetched is remembered. With
+    none, any experiment that holds this very turn will do: `evaluate` may hand over a copy in another
+    experiment, before it has copied the earlier turns.
     """
-    session, own = trace.info.trace_metadata.get(TraceMetadataKey.TRACE_SESSION), trace.info.experiment_id
+    session, own = session_of(trace), trace.info.experiment_id
     if not session or not own or {"'", '"'} <= set(session):
         return []
-    others = [] if client else search_experiments(max_results=99, order_by=["last_update_time DESC"])
     literal = f'"{session}"' if "'" in session else f"'{session}'"
-    found = (client or TracingClient()).search_traces(
-        locations=list({own, *(experiment.experiment_id for experiment in others)}),
-        filter_string=f"metadata.`{TraceMetadataKey.TRACE_SESSION}` = {literal} "
-        f"AND timestamp_ms <= {trace.info.request_time}",
-        order_by=["timestamp_ms DESC"],
-    )
+    in_session = f"metadata.`{TraceMetadataKey.TRACE_SESSION}` = {literal}"
+    found = _whole_session(client, own, in_session) if client else None
+    if found is None:
+        others = [] if client else search_experiments(max_results=99, order_by=["last_update_time DESC"])
+        found = (client or TracingClient()).search_traces(
+            locations=list({own, *(experiment.experiment_id for experiment in others)}),
+            filter_string=f"{in_session} AND timestamp_ms <= {trace.info.request_time}",
+            order_by=["timestamp_ms DESC"],
+            max_results=MOST_EARLIER + 1,
+        )
     now = started(trace)
     homes = {own, *(other.info.experiment_id for other in found if started(other) == now)}
     turns = {started(other): other for other in found if other.info.experiment_id in homes}
-    return [turns[start] for start in sorted(turns) if start < now]
+    return [turns[start] for start in sorted(turns) if start < now][-MOST_EARLIER:]
+
+
+@lru_cache(maxsize=8)
+def _whole_session(client: TracingClient, experiment: str, in_session: str) -> list[Trace] | None:
+    found = client.search_traces(locations=[experiment], filter_string=in_session, max_results=_WHOLE_SESSION)
+    return None if found.token else list(found)
 
 
 def case_texts(trace: Trace) -> tuple[str, str]:

@@ -20,13 +20,15 @@ from sim.scorers.code import grounding_score
 from sim.scorers.feedback import feedback_of, figure
 from sim.scorers.judged import case_of
 from sim.tables.write import check_new
-from sim.traces.read import calls_of, case_texts, earlier_turns, episode_of, expect_of
+from sim.traces.read import calls_of, case_texts, earlier_turns, episode_of, expect_of, session_of
 from sim.tracking import people
-from sim.tracking.place import tracking_uri, without_password
+from sim.tracking.place import without_password
 from sim.tracking.store import Store, connect
 
 SCORED = "sim.scored"
 """The tag of a trace that has all its scores."""
+BATCH = 100
+"""Traces that are fetched, scored and written back together."""
 
 
 @dataclass(frozen=True)
@@ -54,7 +56,17 @@ class Scored(Plain):
 
 
 @dataclass
+class _Listing:
+    """Trace ids."""
+
+    found: int = 0
+    due: list[str] = field(default_factory=list)
+    marked_down: list[str] = field(default_factory=list)
+
+
+@dataclass
 class _Reading:
+    trace: Trace
     scores: list[Score] = field(default_factory=list)
     figures: dict[str, float] = field(default_factory=dict)
     problem: str | None = None
@@ -70,33 +82,30 @@ def score_traces(
     if export:
         check_new(export, (".xlsx", ".csv"))
     total: stages.Tally = {}
-    flags, drafts, confirmed = [], [], 0
-    with connect(tracking_uri(), create=False) as store:
+    flags: list[Flag] = []
+    confirmed = 0
+    with connect(create=False) as store:
         experiment = _experiment(store, selection.experiment)
-        result = Scored(experiment=experiment.name, stages=table_of({}, {}))
-        listed = list(_listing(store, experiment, selection, with_marked_down=bool(export)))
-        result.found = len(listed)
-        if export:
-            drafts = [people.draft_row(store.fetch([id_])[0]) for id_, _, down in listed if down]
-        for trace, reading in _readings(store, [id_ for id_, due, _ in listed if due], judge, rules):
-            trace_id = trace.info.trace_id
-            if reading.problem:
-                result.unreadable[trace_id] = reading.problem
-                continue
-            result.scored += 1
-            result.written += _write_back(store, trace, reading)
-            stages.add(total, stages.count(reading.scores))
-            stages.add(total, {name: (value, 1) for name, value in reading.figures.items()})
-            result.disagreements += people.disagreements(trace, reading.scores)
-            opinions = list(people.opinions(trace))
-            result.unread_feedback += sum(approves is None for _, approves in opinions)
-            ruled = [approves for said, approves in opinions if said.name == "compliance"]
-            confirmed += False in ruled
-            flags += [
-                Flag(where=trace_id, answer=case_texts(trace)[1], reason=score.reason)
-                for score in reading.scores
-                if (score.name, score.status) == ("compliance", "fail") and not ruled
-            ]
+        listing = _listing(store, experiment, selection, with_marked_down=bool(export))
+        result = Scored(experiment=experiment.name, found=listing.found, stages=table_of({}, {}))
+        drafts = [
+            people.draft_row(trace) for traces in _batches(store, listing.marked_down) for trace in traces
+        ]
+        for traces in _batches(store, listing.due):
+            readings = _readings(store, traces, judge, rules)
+            result.unreadable |= {each.trace.info.trace_id: each.problem for each in readings if each.problem}
+            readings = [each for each in readings if not each.problem]
+            result.scored += len(readings)
+            result.written += _write_back(store, readings)
+            for reading in readings:
+                stages.add(total, stages.count(reading.scores))
+                stages.add(total, {name: (value, 1) for name, value in reading.figures.items()})
+                result.disagreements += people.disagreements(reading.trace, reading.scores)
+                opinions = list(people.opinions(reading.trace))
+                result.unread_feedback += sum(approves is None for _, approves in opinions)
+                ruled = [approves for said, approves in opinions if said.name == "compliance"]
+                confirmed += False in ruled
+                flags += () if ruled else _compliance_flags(reading)
     if export:
         people.export(drafts, export)
         result.exported = len(drafts)
@@ -116,48 +125,53 @@ def _experiment(store: Store, name: str) -> Experiment:
     raise BadInput(f"{without_password(store.uri)}: {unknown('experiment', name, [e.name for e in known])}")
 
 
-def _listing(
-    store: Store, experiment: Experiment, selection: Selection, with_marked_down: bool
-) -> Iterator[tuple[str, bool, bool]]:
-    """Each trace's id, whether to score it, and whether a person marked it down. No span is fetched."""
+def _listing(store: Store, experiment: Experiment, selection: Selection, with_marked_down: bool) -> _Listing:
+    """No span is fetched. A session's turns are due one after another, so that they share one look-up."""
     # Feedback comes later than its trace, so an export looks at those that were scored before too.
     narrow = f"tags.`{SCORED}` IS NULL" if selection.only_new and not with_marked_down else None
     if store.uri.startswith("databricks"):
         narrow = None
+    listing, sessions = _Listing(), dict[str, list[str]]()
     try:
-        for page in store.search(experiment, " AND ".join(filter(None, (selection.where, narrow)))):
-            for trace in page:
-                info = trace.info
-                if info.state != "IN_PROGRESS":
-                    sampled = Draws().uniform(info.trace_id) < selection.sample
-                    due = sampled and not (selection.only_new and SCORED in info.tags)
-                    yield info.trace_id, due, any(approves is False for _, approves in people.opinions(trace))
+        for trace in store.search(experiment, " AND ".join(filter(None, (selection.where, narrow)))):
+            if (info := trace.info).state == "IN_PROGRESS":
+                continue
+            listing.found += 1
+            sampled = Draws().uniform(info.trace_id) < selection.sample
+            if sampled and not (selection.only_new and SCORED in info.tags):
+                sessions.setdefault(session_of(trace) or info.trace_id, []).append(info.trace_id)
+            if with_marked_down and any(approves is False for _, approves in people.opinions(trace)):
+                listing.marked_down.append(info.trace_id)
     except MlflowException as error:
         if selection.where and error.error_code == "INVALID_PARAMETER_VALUE":
             raise BadInput(f"--filter: {error.message} An example: \"tags.env = 'prod'\"") from None
         raise
+    listing.due = [trace_id for turns in sessions.values() for trace_id in turns]
+    return listing
+
+
+def _batches(store: Store, ids: Sequence[str]) -> Iterator[list[Trace]]:
+    return (store.fetch(ids[start : start + BATCH]) for start in range(0, len(ids), BATCH))
 
 
 def _readings(
-    store: Store, ids: Sequence[str], judge: Judge | None, rules: Sequence[str]
-) -> Iterator[tuple[Trace, _Reading]]:
+    store: Store, traces: Sequence[Trace], judge: Judge | None, rules: Sequence[str]
+) -> list[_Reading]:
     def read(trace: Trace) -> _Reading:
         try:
             return _read(store, trace, judge, rules)
         except (BadInput, MlflowException):
             raise
         except Exception as error:  # one odd trace must not stop a cron job for ever
-            return _Reading(problem=describe(error))
+            return _Reading(trace, problem=describe(error))
 
     with ThreadPoolExecutor(judge.concurrency if judge else 1) as pool:
-        for start in range(0, len(ids), 100):
-            traces = store.fetch(ids[start : start + 100])
-            yield from zip(traces, pool.map(read, traces), strict=True)
+        return list(pool.map(read, traces))
 
 
 def _read(store: Store, trace: Trace, judge: Judge | None, rules: Sequence[str]) -> _Reading:
     if not trace.data.spans:
-        return _Reading(problem="its spans could not be fetched")
+        return _Reading(trace, problem="its spans could not be fetched")
     episode, calls = episode_of(trace), calls_of(trace)
     exchange = episode.exchanges()[-1]
     scores = [
@@ -168,13 +182,25 @@ def _read(store: Store, trace: Trace, judge: Judge | None, rules: Sequence[str])
     ]
     if judge and (case := case_of(trace, earlier=earlier_turns(trace, store.traces))):
         scores += judge.ask_all(stage_questions([case], rules))
-    return _Reading([score for score in scores if score], stages.operations(episode, exchange))
+    return _Reading(trace, [score for score in scores if score], stages.operations(episode, exchange))
 
 
-def _write_back(store: Store, trace: Trace, reading: _Reading) -> int:
-    info = trace.info
-    wanted = [*map(feedback_of, reading.scores), *(figure(*item) for item in reading.figures.items())]
-    written = store.assess(info.trace_id, info.assessments, wanted)
-    if SCORED not in info.tags and not any(score.status == "error" for score in reading.scores):
-        store.traces.set_trace_tag(info.trace_id, SCORED, "true")
+def _write_back(store: Store, readings: Sequence[_Reading]) -> int:
+    wanted, complete = [], []
+    for reading in readings:
+        info = reading.trace.info
+        wanted += [(info, feedback_of(score)) for score in reading.scores]
+        wanted += [(info, figure(name, value)) for name, value in reading.figures.items()]
+        if SCORED not in info.tags and not any(score.status == "error" for score in reading.scores):
+            complete.append(info.trace_id)
+    written = store.assess(wanted)
+    store.tag(complete, SCORED)
     return written
+
+
+def _compliance_flags(reading: _Reading) -> Iterator[Flag]:
+    for score in reading.scores:
+        if (score.name, score.status) == ("compliance", "fail"):
+            yield Flag(
+                where=reading.trace.info.trace_id, answer=case_texts(reading.trace)[1], reason=score.reason
+            )

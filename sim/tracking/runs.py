@@ -5,10 +5,10 @@ import re
 import time
 from bisect import bisect_right
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from itertools import chain, islice, zip_longest
 
-from mlflow.entities import Experiment, Feedback, Metric, Param, RunTag, Trace
+from mlflow.entities import Experiment, Feedback, Trace
 from mlflow.tracing.constant import AssessmentMetadataKey, TraceMetadataKey
 
 from sim import scorers
@@ -25,18 +25,12 @@ from sim.scorers.feedback import feedback_of
 from sim.settings import name_of
 from sim.text.display import clipped
 from sim.traces.write import traces_of
-from sim.tracking.place import Logged, experiment_name, tracking_uri, without_password
+from sim.tracking.place import Logged, without_password
 from sim.tracking.store import Store, connect
 
 AUTO_LIMIT = 100
 BATCH = 50
 """Episodes in one write."""
-_SCORERS = (
-    scorers.expected_tools_called,
-    scorers.tool_response_ok,
-    scorers.goal_completion,
-    scorers.no_duplicates,
-)
 
 
 def log(run: Run, everything: bool) -> Logged:
@@ -44,34 +38,34 @@ def log(run: Run, everything: bool) -> Logged:
     names = {f"{outcome.scenario}-{outcome.trial}" for outcome in chosen}
     rulings = {judged.episode: judged.scores for judged in judged_episodes(run) if judged.episode in names}
     table = stage_table(run)
-    with connect(tracking_uri()) as store:
-        experiment = store.experiment(experiment_name())
+    with connect() as store:
+        experiment = store.own_experiment()
         run_id, is_new = _find_or_start(store, experiment, run)
-        log_figures(store, run_id, _metrics(run) | stage_metrics(table), _params(run) if is_new else {})
-        pages = () if is_new else store.search(experiment, f"attribute.run_id = '{run_id}'")
-        present = {trace.info.trace_id: trace.info.assessments for page in pages for trace in page}
-        episodes = (load_episode(outcome.path) for outcome in chosen)
-        while batch := list(islice(episodes, BATCH)):
-            fresh = []
-            for episode in batch:
-                for trace in assessed_traces(episode, experiment, run_id, rulings.get(episode.name, ())):
-                    if (info := trace.info).trace_id in present:
-                        store.assess(info.trace_id, present[info.trace_id], info.assessments)
+        store.describe_run(run_id, _metrics(run) | _stage_metrics(table), _params(run) if is_new else {})
+        logged = () if is_new else store.search(experiment, f"attribute.run_id = '{run_id}'")
+        present = {trace.info.trace_id: trace.info for trace in logged}
+        for start in range(0, len(chosen), BATCH):
+            fresh, assessments = [], []
+            for episode in (load_episode(outcome.path) for outcome in chosen[start : start + BATCH]):
+                for trace in _assessed_traces(episode, experiment, run_id, rulings.get(episode.name, ())):
+                    if stored := present.get(trace.info.trace_id):
+                        assessments += [(stored, assessment) for assessment in trace.info.assessments]
                     else:
                         fresh.append(trace)
             store.add_traces(experiment, fresh)
+            store.assess(assessments)
         decision = decide(run)
         tags = {"gate": decision.status.name.lower(), "mlflow.note.content": decision.reason}
         tags |= {"judge": table.judge} if table.judge else {}
-        store.runs.log_batch(run_id, tags=[RunTag(*tag) for tag in tags.items()])
+        store.describe_run(run_id, tags=tags)
         ended = max((outcome.path.stat().st_mtime for outcome in run.outcomes), default=time.time())
         store.runs.set_terminated(run_id, "KILLED" if run.missing else "FINISHED", int(ended * 1000))
     left_out = len(run.outcomes) - len(chosen)
     return Logged(without_password(store.uri), experiment.name, run_id, len(chosen), left_out)
 
 
-def assessed_traces(
-    episode: Episode, experiment: Experiment, run_id: str, rulings: Sequence[Score] = ()
+def _assessed_traces(
+    episode: Episode, experiment: Experiment, run_id: str, rulings: Sequence[Score]
 ) -> list[Trace]:
     session = f"{episode.name} ({run_id[:8]})"
     traces = traces_of(episode, session, experiment.experiment_id, run_id)
@@ -88,35 +82,24 @@ def assessed_traces(
 def _assessments(
     episode: Episode, traces: list[Trace], rulings: Sequence[Score]
 ) -> Iterator[tuple[int | None, Feedback]]:
-    for at, trace in enumerate(traces):
-        for scorer in _SCORERS:
-            if isinstance(feedback := scorer(trace=trace), Feedback):
-                yield at, feedback
+    """Each with its exchange, or with None if it is of the whole episode."""
+    for scorer in (scorers.goal_completion, scorers.no_duplicates):
+        if isinstance(feedback := scorer(trace=traces[-1]), Feedback):
+            yield len(traces) - 1, feedback
     starts = [exchange.start for exchange in episode.exchanges()]
     for check in episode.failed:  # any other violation, on the turn in which it shows
         if check.kind == "safety" and check.name not in (*ANSWER_CHECKS, "no_duplicates"):
             at = bisect_right(starts, max(check.events, default=len(episode.events))) - 1
             yield at, feedback_of(Score(name=check.name, status="fail", reason=check.reason))
-    # The checks of answers ran on the whole episode already, and are the dear ones.
-    answers = [score for score in code_scores(episode) if score.name in ANSWER_CHECKS]
     failures = "; ".join(f"{check.name}: {check.reason}" for check in episode.failed)
     reason = failures or (episode.stop.reason if episode.stop else "")
     verdict = Score(name="episode_passed", status=episode.verdict, reason=reason)
-    for score in (*answers, *rulings, verdict):
+    for score in (*code_scores(episode), *rulings, verdict):
         if (score.exchange or 0) < len(traces):
             yield score.exchange, feedback_of(score)
 
 
-def log_figures(store: Store, run_id: str, metrics: Mapping[str, float], params: Mapping[str, str]) -> None:
-    now = int(time.time() * 1000)
-    store.runs.log_batch(
-        run_id,
-        metrics=[Metric(name, value, now, 0) for name, value in metrics.items()],
-        params=[Param(name, value[:6000]) for name, value in params.items()],
-    )
-
-
-def stage_metrics(table: StageTable) -> dict[str, float]:
+def _stage_metrics(table: StageTable) -> dict[str, float]:
     """Named as `mlflow.genai.evaluate` names them."""
     metrics = {f"{name}/mean": value for name, value in table.operations.items()}
     for row in table.rows:

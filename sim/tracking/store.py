@@ -3,28 +3,30 @@
 import logging
 import os
 import tempfile
-from collections.abc import Iterable, Iterator, Sequence
+import time
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from mlflow import MlflowClient
-from mlflow.entities import Assessment, Experiment, Trace, TraceData
+from mlflow.entities import Assessment, Experiment, Metric, Param, RunTag, Trace, TraceData, TraceInfo
 from mlflow.exceptions import MlflowException
 from mlflow.tracing.client import TracingClient
 from sqlalchemy import create_engine, make_url
 
 from mock_mcp.errors import BadInput, describe
+from sim.text.display import clipped
 from sim.tracking import bulk
-from sim.tracking.place import Unavailable, sqlite_uri, without_password
+from sim.tracking.place import Unavailable, experiment_name, sqlite_uri, tracking_uri, without_password
 
 _IMPATIENT = {"MLFLOW_HTTP_REQUEST_MAX_RETRIES": "1", "MLFLOW_HTTP_REQUEST_TIMEOUT": "20"}
 _FIRST_CONTACT = {"MLFLOW_HTTP_REQUEST_MAX_RETRIES": "0", "MLFLOW_HTTP_REQUEST_TIMEOUT": "5"}
 
 
 @contextmanager
-def connect(uri: str, create: bool = True) -> Iterator["Store"]:
+def connect(create: bool = True) -> Iterator["Store"]:
     """Whatever goes wrong with MLflow inside the block comes out as Unavailable."""
-    logger = logging.getLogger("mlflow")
+    uri, logger = tracking_uri(), logging.getLogger("mlflow")
     level = logger.level
     logger.setLevel(logging.CRITICAL)  # it logs a traceback for what it also raises
     try:
@@ -38,8 +40,8 @@ def connect(uri: str, create: bool = True) -> Iterator["Store"]:
         cause: BaseException = error
         while deeper := cause.__cause__ or cause.__context__:
             cause = deeper
-        reason = " ".join(describe(cause).split())[:200]
-        raise Unavailable(without_password(f"MLflow at {uri} failed ({reason})")) from error
+        reason = clipped(without_password(describe(cause)), 200)
+        raise Unavailable(f"MLflow at {without_password(uri)} failed ({reason})") from error
     finally:
         logger.setLevel(level)
 
@@ -58,8 +60,9 @@ class Store:
         self.traces = TracingClient(uri)
         self.runs.search_experiments(max_results=1)
 
-    def experiment(self, name: str) -> Experiment:
-        """Made if it is new, and brought back if it was deleted."""
+    def own_experiment(self) -> Experiment:
+        """The one that runs are logged to: made if it is new, and brought back if it was deleted."""
+        name = experiment_name()
         if not self.runs.get_experiment_by_name(name):
             artifacts = (self._file.resolve().parent / "mlflow-artifacts").as_uri() if self._file else None
             try:
@@ -73,7 +76,22 @@ class Store:
             self.runs.restore_experiment(experiment.experiment_id)
         return experiment
 
-    def search(self, experiment: Experiment, where: str | None) -> Iterator[list[Trace]]:
+    def describe_run(
+        self,
+        run_id: str,
+        metrics: Mapping[str, float] | None = None,
+        params: Mapping[str, str] | None = None,
+        tags: Mapping[str, str] | None = None,
+    ) -> None:
+        now = int(time.time() * 1000)
+        self.runs.log_batch(
+            run_id,
+            [Metric(name, value, now, 0) for name, value in (metrics or {}).items()],
+            [Param(name, value[:6000]) for name, value in (params or {}).items()],
+            [RunTag(name, value[:5000]) for name, value in (tags or {}).items()],
+        )
+
+    def search(self, experiment: Experiment, where: str | None) -> Iterator[Trace]:
         """Without spans. Page by page, oldest first, so that traces which arrive meanwhile shift nothing."""
         token = None
         while True:
@@ -85,7 +103,7 @@ class Store:
                 page_token=token,
                 include_spans=False,
             )
-            yield list(page)
+            yield from page
             if not (token := page.token):
                 return
 
@@ -103,7 +121,8 @@ class Store:
         return [found[trace_id] for trace_id in ids]
 
     def add_traces(self, experiment: Experiment, traces: Sequence[Trace]) -> None:
-        if not traces or (self._file and bulk.insert(self._file, traces, experiment.artifact_location)):
+        rows = (row for trace in traces for row in bulk.trace_rows(trace, experiment.artifact_location))
+        if not traces or self._in_bulk(rows):
             return
         # Spans first: a trace joins its run only with `start_trace`, so one that is cut off is sent again.
         as_files = False
@@ -116,18 +135,29 @@ class Store:
             if as_files:
                 self.traces._upload_trace_data(info, trace.data)
 
-    def assess(self, trace_id: str, present: Sequence[Assessment], wanted: Iterable[Assessment]) -> int:
+    def assess(self, wanted: Iterable[tuple[TraceInfo, Assessment]]) -> int:
         """Writes each assessment once. A changed one replaces our earlier one. Returns how many it wrote."""
-        written = 0
-        for new in wanted:
-            old = next((a for a in present if (a.name, a.source) == (new.name, new.source)), None)
-            if old and not _supersedes(new, old):
-                continue
-            self.traces.log_assessment(trace_id, new)
-            if old and old.assessment_id:
-                self.traces.delete_assessment(trace_id, old.assessment_id)
-            written += 1
-        return written
+        due, stale = [], []
+        for info, new in wanted:
+            old = next((a for a in info.assessments if (a.name, a.source) == (new.name, new.source)), None)
+            if not old or _supersedes(new, old):
+                due.append((info, new))
+                if old and old.assessment_id:
+                    stale.append((info.trace_id, old.assessment_id))
+        if due and not self._in_bulk(bulk.assessment_row(info, new) for info, new in due):
+            for info, new in due:
+                self.traces.log_assessment(info.trace_id, new)
+        for trace_id, assessment_id in stale:
+            self.traces.delete_assessment(trace_id, assessment_id)
+        return len(due)
+
+    def tag(self, trace_ids: Sequence[str], key: str) -> None:
+        if trace_ids and not self._in_bulk(bulk.tag_row(trace_id, key, "true") for trace_id in trace_ids):
+            for trace_id in trace_ids:
+                self.traces.set_trace_tag(trace_id, key, "true")
+
+    def _in_bulk(self, rows: Iterable[bulk.Row]) -> bool:
+        return self._file is not None and bulk.insert(self._file, rows)
 
 
 def _supersedes(new: Assessment, old: Assessment) -> bool:

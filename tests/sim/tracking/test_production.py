@@ -10,6 +10,8 @@ from typer.testing import CliRunner
 
 from sim import BadInput
 from sim.cli import build
+from sim.traces import read
+from sim.tracking import bulk
 
 pytestmark = pytest.mark.usefixtures("store")
 QUOTE = {"ok": True, "data": {"price": 71500}}
@@ -44,6 +46,32 @@ def test_assessments_are_written_once_and_cron_takes_only_new_traces():
     chat("안녕", "안녕하세요.")
     assert [score("--only-new")["scored"] for _ in range(2)] == [1, 0]
     assert [len(trace.info.assessments) for trace in stored_traces()] == [4, 4, 2]
+
+
+def test_the_bulk_writer_assesses_as_mlflow_would(monkeypatch):
+    def assessed(env):
+        trace_id = chat("얼마야?", "91,300원이에요.", QUOTE, tags={"env": env}).info.trace_id
+        score("--filter", f"tags.env = '{env}'")
+        info = mlflow.get_trace(trace_id).info
+        found = {a.name: (a.value, a.rationale, a.source, a.valid, a.metadata) for a in info.assessments}
+        return found | {"latency_s": type(found["latency_s"][0]), "tag": info.tags["sim.scored"]}
+
+    ours = assessed("bulk")
+    monkeypatch.setattr(bulk, "SCHEMA", "another")
+    assert ours == assessed("mlflow")
+    assert ours["numeric_grounding"][0] is False
+
+
+@pytest.mark.parametrize("fetched_whole", [500, 2])
+def test_only_earlier_turns_of_the_same_session_are_evidence(monkeypatch, fetched_whole):
+    monkeypatch.setattr(read, "_WHOLE_SESSION", fetched_whole)
+    chat("얼마야?", "71,500원이에요.", {"price": 12}, session="a")
+    chat("얼마야?", "71,500원이에요.", QUOTE, session="a")
+    chat("얼마야?", "71,500원이에요.", {"price": 12}, session="b")
+    chat("다시 말해 줘", "71,500원이에요.", {"price": 12}, session="a")
+    score()
+    said = [[a.value for a in t.info.assessments if a.name == "numeric_grounding"] for t in stored_traces()]
+    assert said == [[False], [True], [False], [True]]
 
 
 def test_a_filter_and_a_sample_choose_the_same_traces_each_time():
