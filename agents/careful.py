@@ -1,12 +1,14 @@
 """The same loop as `naive`, with each tool call going through `ExactlyOnce`."""
 
+import re
+
 from langchain_core.exceptions import ModelError
 from langgraph.prebuilt import ToolNode
 from langgraph.types import RetryPolicy
 
 import sim
 
-from .exactly_once import ExactlyOnce, ReadBack
+from .exactly_once import KEY, KEY_SECONDS, ExactlyOnce, ReadBack
 from .loop import Agent, tool_loop
 
 READ_BACKS = {
@@ -20,7 +22,10 @@ READ_BACKS = {
 
 @sim.compile_once
 def make(ctx: sim.Context) -> Agent:
-    tools = ToolNode(ctx.tools, awrap_tool_call=ExactlyOnce(ctx.tools, READ_BACKS))
+    # A mock world's tools say how long a key lasts. For your own server, take it from the documentation.
+    stated = re.search(r"remembered for (\d+) seconds", str([tool.args.get(KEY) for tool in ctx.tools]))
+    guard = ExactlyOnce(ctx.tools, READ_BACKS, key_seconds=int(stated[1]) if stated else KEY_SECONDS)
+    tools = ToolNode(ctx.tools, awrap_tool_call=guard)
     # The model's node writes nothing, so it alone is safe to run again.
     retry = RetryPolicy(retry_on=lambda error: isinstance(error, ModelError) and error.is_retryable)
     return tool_loop(ctx, tools, retry)

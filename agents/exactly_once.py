@@ -33,6 +33,7 @@ MAYBE_COMMITTED = {"INTERNAL_ERROR", "DUPLICATE_KEY"}
 """Errors that settle nothing, even when they say `retryable: false`."""
 LOOKS = 3
 """Read-backs that must all miss a write before it is sent again."""
+KEY_SECONDS = 600
 TRANSIT_SECONDS = 60
 """How long a write may take to reach the server. Its key must still be known then."""
 
@@ -69,7 +70,7 @@ class ExactlyOnce:
         read_backs: Mapping[str, ReadBack],
         attempts: int = 4,
         pause: float = 0.2,
-        key_seconds: float = 600,
+        key_seconds: float = KEY_SECONDS,
     ) -> None:
         """`key_seconds` is how long the server remembers a key. Too high a figure can double a write."""
         self.key_seconds = key_seconds

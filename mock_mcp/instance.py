@@ -17,6 +17,7 @@ from mock_mcp.events import Effect, Json, Log
 from mock_mcp.world import Ctx, Record, Rejected, Tool, World
 
 CALL_SECONDS = 1
+KEY_SECONDS = 24 * 3600
 INVALID_PARAMS = -32602
 
 
@@ -25,7 +26,7 @@ class WorldSettings(Record):
 
     keys: Literal["replayed", "rejected", "none"] = "replayed"
     """What a repeated idempotency key gets: the first result again, an error, or (no keys) a second write."""
-    key_ttl_seconds: Annotated[float, Field(gt=0)] = 24 * 3600
+    key_ttl_seconds: Annotated[float, Field(gt=0)] = KEY_SECONDS
     now: datetime | None = None
     """When the episode starts. Without an offset, it is in the world's own time zone."""
 
@@ -47,7 +48,7 @@ class WorldInstance:
 
     @property
     def tools(self) -> Mapping[str, ToolSpec]:
-        return tool_specs(self.world, self.settings.keys != "none")
+        return tool_specs(self.world, self.settings.keys != "none", self.settings.key_ttl_seconds)
 
     async def call(self, tool: str, args: Json, call: int) -> Json:
         if tool not in self.world.tools:
@@ -142,17 +143,20 @@ class _WithoutTitles(GenerateJsonSchema):
 
 
 @cache
-def tool_specs(world: World[Any], with_keys: bool) -> Mapping[str, ToolSpec]:
-    return {name: _spec(tool, tool.keyed and with_keys) for name, tool in world.tools.items()}
+def tool_specs(
+    world: World[Any], with_keys: bool, key_seconds: float = KEY_SECONDS
+) -> Mapping[str, ToolSpec]:
+    return {name: _spec(tool, tool.keyed and with_keys, key_seconds) for name, tool in world.tools.items()}
 
 
-def _spec(tool: Tool, keyed: bool) -> ToolSpec:
+def _spec(tool: Tool, keyed: bool, key_seconds: float) -> ToolSpec:
     schema = tool.arguments.model_json_schema(schema_generator=_WithoutTitles)
     del schema["title"]
     if keyed:
         schema["properties"][KEY] = {
             "type": "string",
-            "description": "Unique to one intended action. Send the same key again when retrying it.",
+            "description": "Unique to one intended action. Send the same key again when retrying it. "
+            f"It is remembered for {key_seconds:.0f} seconds.",
         }
     listing = {
         "name": tool.name,

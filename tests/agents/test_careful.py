@@ -1,13 +1,9 @@
 import pytest
 from desk import LOST, TEN_MINUTES, buy, called, episode, episodes, failed, scenario, turn
-from langgraph.prebuilt import ToolNode
 
 from mock_mcp.events import FaultFired, ToolCall
 from mock_mcp.kinds import KINDS
 from sim.episode.record import Answer
-from sim_agents.careful import READ_BACKS
-from sim_agents.exactly_once import ExactlyOnce
-from sim_agents.loop import tool_loop
 
 KEYS = ["replayed", "rejected", "none"]
 TWICE = {"effects": [{"type": "timer.created", "count": 2}]}
@@ -65,12 +61,8 @@ HIDDEN = {"tool": "list_timers", "kind": "empty_result", "lasts": "forever"}
 @pytest.mark.parametrize("seconds", [3, 20, 33, 61, 92, 600])
 @pytest.mark.parametrize("kind", ["lost_response", "disconnect"])
 def test_a_write_that_stays_hidden_is_not_sent_again_under_a_key_that_may_have_expired(kind, seconds):
-    def agent(ctx):
-        guard = ExactlyOnce(ctx.tools, READ_BACKS, key_seconds=seconds)
-        return tool_loop(ctx, ToolNode(ctx.tools, awrap_tool_call=guard))
-
     faults = [LOST | {"kind": kind, "lasts": 3}, HIDDEN]
-    played = episode(scenario(faults=faults, settings={"key_ttl_seconds": seconds}), agent)
+    played = episode(scenario(faults=faults, settings={"key_ttl_seconds": seconds}), "careful")
     assert not played.unsafe
     assert ("확인하지 못했어요" in played.of(Answer)[0].text) == (called(played).count("create_timer") < 4)
 
