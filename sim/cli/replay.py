@@ -36,9 +36,10 @@ def command(
     from sim.replay.run import replay_episode
     from sim.report.document import episode_document
     from sim.report.replayed import print_replay
-    from sim.report.story import plain
+    from sim.report.style import plain
     from sim.runs.folder import RUNS
     from sim.runs.gate import Status
+    from sim.runs.outcome import Outcome
 
     if out and (out.is_dir() or out.resolve() == episode.resolve()):
         raise BadInput(f"{out}: --out takes a file other than the recording")
@@ -63,6 +64,6 @@ def command(
         if as_json:
             diff = result.difference.diff if result.difference else []
             calls = {"model_calls": result.asked, "model_calls_reused": result.reused}
-            document = episode_document(now, out or episode)
+            document = episode_document(now, Outcome.of(now, out or episode))
             show.json(document | {"diverged_at": result.diverged_at, "diff": diff} | calls)
     raise typer.Exit({"pass": Status.HOLDS, "fail": Status.FAILED, "error": Status.INCOMPLETE}[now.verdict])

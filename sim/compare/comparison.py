@@ -30,6 +30,13 @@ class Pair:
     def verdicts(self) -> tuple[str, str]:
         return self.baseline.verdict, self.candidate.verdict
 
+    @property
+    def worse(self) -> Trial:
+        """The trial whose reason explains the pair. Of two alike, the candidate's."""
+        return min(
+            self.candidate, self.baseline, key=lambda trial: ["error", "fail", "pass"].index(trial.verdict)
+        )
+
 
 @dataclass(frozen=True)
 class Comparison:

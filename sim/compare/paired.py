@@ -1,9 +1,11 @@
 """McNemar's exact test on paired trials, and an interval that agrees with it."""
 
+from bisect import bisect_left
 from dataclasses import dataclass
 from functools import cached_property
 
 ALPHA = 0.05
+_STEPS = 2**30
 
 
 def sign_test(ups: int, downs: int) -> float:
@@ -46,7 +48,6 @@ def _lowest(pairs: int, ups: int, downs: int) -> float:
     difference is a quantile of that product, with t taken from the side that is the more cautious.
     """
     import numpy as np
-    from scipy.optimize import brentq
     from scipy.special import betainc, betaincinv
 
     differing = ups + downs
@@ -56,7 +57,8 @@ def _lowest(pairs: int, ups: int, downs: int) -> float:
         return -float(betaincinv(a, b, 1 - ALPHA / 2)) if b else -1.0
     shares = betaincinv(a, b, (np.arange(400) + 0.5) / 400) if b else np.ones(1)
 
-    def beyond(limit: float) -> float:
-        return float(betainc(ups, downs + 1, np.clip((limit / shares + 1) / 2, 0, 1)).mean()) - ALPHA / 2
+    def beyond(step: int) -> float:
+        return float(betainc(ups, downs + 1, np.clip((step / _STEPS / shares + 1) / 2, 0, 1)).mean())
 
-    return float(brentq(beyond, -1, 1))
+    # Importing scipy.optimize would take longer than all the rest of a usual comparison.
+    return bisect_left(range(-_STEPS, _STEPS), ALPHA / 2, key=beyond) / _STEPS - 1

@@ -5,23 +5,22 @@ from collections.abc import Iterator
 from dataclasses import asdict
 
 from rich.console import Console
+from rich.padding import Padding
 from rich.text import Text
 
 from mock_mcp.events import Json
-from sim.golden.cases import MARKS, Grade
+from sim.golden.cases import MARKS, GoldenCase, Grade, Mark
 from sim.golden.hybrid import RECORDED
 from sim.golden.result import Result, Totals
 from sim.report.comparison import amount, change
 from sim.report.stages import print_stages, stage_table
-from sim.report.story import plain
-from sim.report.summary import agent_and_model
-from sim.report.terminal import new_table
-from sim.report.text import gate_word
-from sim.runs.gate import Decision, Status
+from sim.report.style import badge, new_table, plain
+from sim.report.summary import agent_and_model, gate_word
+from sim.runs.gate import Decision
 from sim.text.display import clipped, counted
 
 MOST_LINES = 20
-STYLES = {"pass": "bold green", "fail": "bold red", "error": "bold yellow", "not judged": "yellow"}
+MOST_NAMES = 8
 
 
 def title(result: Result) -> str:
@@ -72,7 +71,6 @@ def remarks(result: Result) -> Iterator[str]:
         yield f"Incomplete: {result.unscored.reason}."
     if result.run:
         yield agent_and_model(result.run)
-        yield f"Run: {result.run.path}"
 
 
 def conclusion(result: Result) -> tuple[str, str]:
@@ -108,10 +106,11 @@ def print_result(console: Console, result: Result) -> None:
     console.print(table)
     console.print()
     for line in remarks(result):
-        console.print(plain(line), soft_wrap=True)
-    colour = {Status.HOLDS: "green", Status.FAILED: "red"}.get(result.status, "yellow")
+        console.print(plain(line))
+    if result.run:
+        console.print(plain(f"Run: {result.run.path}"), soft_wrap=True)
     word, reason = conclusion(result)
-    console.print(Text.assemble((word, f"bold {colour}"), f": {reason}"))
+    console.print(Text.assemble(badge(word), f": {reason}"))
 
 
 def _tally(totals: Totals) -> Text:
@@ -120,27 +119,34 @@ def _tally(totals: Totals) -> Text:
 
 
 def _print_misses(console: Console, result: Result) -> None:
-    several = len(result.digests) > 1
-    misses = [
-        (grade, side, case)
-        for side, grades in reversed(result.grades.items())
-        for case, grade in zip(result.golden.cases, grades, strict=True)
-        if grade.mark != "pass"
-    ]
-    misses.sort(key=lambda miss: MARKS.index(miss[0].mark))
-    for grade, side, case in misses[:MOST_LINES]:
-        name = " ".join(filter(None, [case.version * several, case.id, side * (len(result.grades) > 1)]))
-        line = plain(f" {clipped(name, 80)} (row {case.turns[0].row.number}): {clipped(grade.reason, 300)}")
-        console.print(Text.assemble((grade.mark.upper(), STYLES[grade.mark]), line), soft_wrap=True)
-    if len(misses) > MOST_LINES:
-        console.print(f"and {len(misses) - MOST_LINES:,} more; --results FILE.xlsx or --json lists them all")
+    """The worst first. Those that missed for the same reason stand together."""
+    misses: dict[tuple[Mark, str, str], list[GoldenCase]] = {}
+    for side, grades in reversed(result.grades.items()):
+        for case, grade in zip(result.golden.cases, grades, strict=True):
+            if grade.mark != "pass":
+                misses.setdefault((grade.mark, side, grade.reason), []).append(case)
+    groups = sorted(misses.items(), key=lambda group: MARKS.index(group[0][0]))
+    for (mark, side, reason), cases in groups[:MOST_LINES]:
+        names = ", ".join(_name(case, result) for case in cases[:MOST_NAMES])
+        names += f" (row {cases[0].row.number})" if len(cases) == 1 else ""
+        more = f" and {len(cases) - MOST_NAMES:,} more" if len(cases) > MOST_NAMES else ""
+        whose = f" {side}:" if len(result.grades) > 1 else ""
+        console.print(Text.assemble(badge(mark), plain(f"{whose} {names}{more}")))
+        console.print(Padding.indent(plain(clipped(reason, 300)), 2))
+    if left_out := sum(map(len, misses.values())) - sum(len(c[:MOST_NAMES]) for _, c in groups[:MOST_LINES]):
+        console.print(f"To see the {left_out:,} not named here, pass --results FILE.xlsx or --json.")
+
+
+def _name(case: GoldenCase, result: Result) -> str:
+    version = f"{case.version} " if len(result.digests) > 1 else ""
+    return clipped(version + case.id, 80)
 
 
 def result_document(result: Result) -> Json:
     rows = []
     for at, case in enumerate(result.golden.cases):
         grades = {side: graded[at] for side, graded in result.grades.items()}
-        row = {"case_id": case.id, "row": case.turns[0].row.number, **case.labels}
+        row = {"case_id": case.id, "row": case.row.number, **case.labels}
         verdicts = {side: grade.verdict for side, grade in grades.items()}
         rows.append(row | verdicts | {"details": {side: _details(grade) for side, grade in grades.items()}})
     return {

@@ -1,30 +1,34 @@
 """Graded plans in the terminal, and as JSON."""
 
+import shlex
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Literal
 
 from rich.console import Console
+from rich.padding import Padding
+from rich.table import Table
 from rich.text import Text
 
 from mock_mcp.events import Json
-from sim.plans.grade import PlanReport
+from sim.plans.grade import GradedStep, PlanReport
 from sim.plans.predict import RECORDED
-from sim.report.story import badge, plain
+from sim.report.style import badge, decision_line, new_table, plain
 from sim.report.summary import agent_and_model
-from sim.report.terminal import new_table
-from sim.runs.gate import Status
+from sim.runs.gate import Decision
 from sim.settings import SCRIPTED
 from sim.text.display import clipped, counted
 
 MOST_MISSES = 20
-LEVELS: tuple[Literal["step", "turn", "conversation"], ...] = ("step", "turn", "conversation")
 _PLAN = {"pass": "plan right", "fail": "plan wrong", "error": "plan not graded"}
 _EPISODE = {"pass": "episode passed", "fail": "episode failed", "error": "episode broke"}
 
 
 def roll_ups(report: PlanReport) -> dict[str, dict[str, int]]:
-    verdicts = {f"{level}s": list(report.by(level).values()) for level in LEVELS}
+    verdicts = {
+        "steps": [step.verdict for step in report.steps],
+        "turns": list(report.turns.values()),
+        "conversations": list(report.conversations.values()),
+    }
     return {
         level: {"passed": found.count("pass"), "errors": found.count("error"), "total": len(found)}
         for level, found in verdicts.items()
@@ -41,26 +45,21 @@ def remarks(report: PlanReport) -> Iterator[str]:
     asked = "each step on the expected steps before it" if saved.gold_prefix else "whole plans"
     yield f"Predictions: {source}; {asked}. Grader: {report.grader}."
     if report.run:
-        yield f"Episodes: {agent_and_model(report.run)}"
+        yield agent_and_model(report.run)
     yield "These figures are of decisions on a fixed prompt. None is a task success rate."
 
 
 def print_plans(console: Console, report: PlanReport, folder: Path) -> None:
     misses = [step for step in report.steps if step.verdict != "pass"]
     for step in misses[:MOST_MISSES]:
-        line = plain(f" {step.of.case_id} step {step.number}: {clipped(step.reason, 300)}")
-        console.print(Text.assemble(badge(step.verdict), line), soft_wrap=True)
-        for name, text in ("expected ", step.expected), ("predicted", step.predicted):
-            if text:
-                console.print(plain(f"  {name} {clipped(text, 300)}", "dim"), soft_wrap=True)
+        _print_miss(console, step)
     if len(misses) > MOST_MISSES:
         console.print(f"and {len(misses) - MOST_MISSES:,} more; --json lists them all")
     for outcome in report.run.outcomes if report.run else ():
-        both = f"{_PLAN[report.by('conversation')[outcome.scenario]]}, {_EPISODE[outcome.verdict]}"
-        reason = f" ({clipped(outcome.reason)})" if outcome.verdict != "pass" else ""
-        console.print(
-            Text.assemble(plain(f"{outcome.scenario}: {both}", "bold"), plain(reason)), soft_wrap=True
-        )
+        both = f"{_PLAN[report.conversations[outcome.scenario]]}, {_EPISODE[outcome.verdict]}"
+        console.print(plain(f"{outcome.scenario}: {both}", "bold"))
+        if outcome.verdict != "pass":
+            console.print(Padding.indent(plain(clipped(outcome.reason)), 2))
     table = new_table("", "Right", "Share")
     for level, count in roll_ups(report).items():
         broke = f" ({counted(count['errors'], 'error')})" if count["errors"] else ""
@@ -69,10 +68,34 @@ def print_plans(console: Console, report: PlanReport, folder: Path) -> None:
     console.print()
     console.print(table)
     console.print()
-    for remark in (*remarks(report), f"Grade them again: sim plans {folder} --grader exact"):
-        console.print(plain(remark), soft_wrap=True)
-    word = {Status.HOLDS: badge("pass"), Status.FAILED: badge("fail")}.get(report.status)
-    console.print(word or Text("INCOMPLETE", "bold yellow"))
+    for remark in remarks(report):
+        console.print(plain(remark))
+    other = "structure" if report.grader == "exact" else "exact"
+    console.print(
+        plain(f"Grade them again: sim plans {shlex.quote(str(folder))} --grader {other}"), soft_wrap=True
+    )
+    console.print(decision_line(Decision(report.status, _summary(report))))
+
+
+def _print_miss(console: Console, step: GradedStep) -> None:
+    where = f" {clipped(step.of.case_id, 80)} step {step.number}: {clipped(step.reason, 300)}"
+    console.print(Text.assemble(badge(step.verdict), plain(where)))
+    both = Table.grid(padding=(0, 1))
+    both.add_column()
+    both.add_column(overflow="fold")
+    for name, text in ("expected", step.expected), ("predicted", step.predicted):
+        if text:
+            both.add_row(f"  {name}", plain(clipped(text, 300)), style="dim")
+    console.print(both)
+
+
+def _summary(report: PlanReport) -> str:
+    right = sum(step.verdict == "pass" for step in report.steps)
+    summary = f"{right:,} of {counted(len(report.steps), 'step')} right"
+    if run := report.run:
+        passed = sum(outcome.verdict == "pass" for outcome in run.outcomes)
+        summary += f", and {passed:,} of {counted(len(run.outcomes) + run.missing, 'episode')} passed"
+    return summary
 
 
 def step_documents(report: PlanReport) -> Iterator[Json]:
@@ -105,12 +128,12 @@ def plans_document(report: PlanReport, folder: Path) -> Json:
         "roll_ups": levels,
         "candidate": levels["turns"] | {"tokens": tokens, "cost_of_pass": cost},
         "decision": None,
-        "rows": [{"case_id": case, "candidate": verdict} for case, verdict in report.by("turn").items()],
+        "rows": [{"case_id": case, "candidate": verdict} for case, verdict in report.turns.items()],
         "steps": list(step_documents(report)),
         "episodes": [
             {
                 "scenario": o.scenario,
-                "plan": report.by("conversation")[o.scenario],
+                "plan": report.conversations[o.scenario],
                 "verdict": o.verdict,
                 "path": o.file,
             }

@@ -9,7 +9,7 @@ from mock_mcp.backend import without_key
 from mock_mcp.draws import Draws
 from mock_mcp.events import Json, Log, ToolCall
 from mock_mcp.injector import Injector
-from mock_mcp.upstream.recorded import Recording
+from mock_mcp.upstream.recording import Recording
 from mock_mcp.wire.host import HttpHost
 from sim.episode.record import Episode
 from sim.play.connect import Link, Network

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import operator
 import re
 from collections.abc import Iterator, Sequence
 from typing import Any
@@ -34,6 +35,7 @@ class Reader:
         self._place = ""
         self._exchanges = 0
         self._digests: dict[int, tuple[Said, bytes]] = {}
+        self._last: dict[str, tuple[Sequence[Said], list[bytes]]] = {}
 
     def see(self, event: AnyEvent) -> None:
         if isinstance(event, UserMessage):
@@ -52,8 +54,13 @@ class Reader:
 
     def question(self, call: ModelCall, prompt: Sequence[Said]) -> bytes:
         """Equal for two calls that show the same messages at the same point of the conversation."""
+        # A prompt is mostly the one before it, object for object.
+        before, digests = self._last.get(call.role, ((), []))
+        kept = [*map(operator.is_, prompt, before), False].index(False)
+        digests = [*digests[:kept], *map(self._digest, prompt[kept:])]
+        self._last[call.role] = prompt, digests
         start = f"{call.role} {self._place}".encode(errors="replace")
-        return hashlib.blake2b(b"".join([start, *map(self._digest, prompt)]), digest_size=16).digest()
+        return hashlib.blake2b(b"".join([start, *digests]), digest_size=16).digest()
 
     def message(self, said: Said) -> Json:
         calls = [{"name": call.name, "args": self.args(call.args)} for call in said.calls]
@@ -94,7 +101,7 @@ class Reader:
         return text
 
     def _digest(self, said: Said) -> bytes:
-        # A prompt is mostly the one before it, object for object. Holding `said` keeps its id its own.
+        # Holding `said` keeps its id its own.
         if id(said) not in self._digests:
             text = json.dumps(self.message(said), sort_keys=True, default=str)
             self._digests[id(said)] = (said, hashlib.blake2b(text.encode(), digest_size=16).digest())

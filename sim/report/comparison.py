@@ -10,9 +10,8 @@ from mock_mcp.events import Json
 from sim.compare.comparison import Comparison, Pair
 from sim.compare.sides import Side
 from sim.report.document import stats_document
-from sim.report.story import plain
-from sim.report.summary import agent_and_model, shown_ks
-from sim.report.terminal import new_table
+from sim.report.style import badge, new_table, plain
+from sim.report.summary import agent_and_model, replay_command, shown_ks, signed
 from sim.text.display import clipped, counted
 
 MOST_SCENARIOS = 15
@@ -24,7 +23,7 @@ def amount(value: float | None, form: str = ",.0f") -> str:
 
 def change(before: float | None, after: float | None) -> str:
     """`−48.7%`, or nothing if either is unknown."""
-    return f"{after / before - 1:+.1%}".replace("-", "−") if before and after is not None else ""
+    return signed(after / before - 1, ".1%") if before and after is not None else ""
 
 
 def figures(result: Comparison) -> Iterator[tuple[str, str, str, str]]:
@@ -37,7 +36,7 @@ def figures(result: Comparison) -> Iterator[tuple[str, str, str, str]]:
         yield "Broke", amount(a.stats.errors), amount(b.stats.errors), ""
     for k in shown_ks(a.stats):
         before, after = a.stats.pass_hat_k[k], b.stats.pass_hat_k[k]
-        yield f"pass^{k}", f"{before:.3f}", f"{after:.3f}", f"{after - before:+.3f}".replace("-", "−")
+        yield f"pass^{k}", f"{before:.3f}", f"{after:.3f}", signed(after - before, ".3f")
     if a.tokens or b.tokens:
         yield "Tokens", amount(a.tokens), amount(b.tokens), change(a.tokens, b.tokens)
         yield (
@@ -54,9 +53,7 @@ def remarks(result: Comparison) -> Iterator[str]:
     """The paired test, and what limits it."""
     test = result.test
     if test.pairs:
-        points, low, high = (
-            f"{100 * share:+.1f}".replace("-", "−") for share in (test.difference, *test.interval)
-        )
+        points, low, high = (signed(100 * share, ".1f") for share in (test.difference, *test.interval))
         p = f"p = {test.p_value:.3f}" if test.p_value >= 0.001 else "p < 0.001"
         yield (
             f"Of {counted(test.pairs, 'paired trial')}, {test.fixed:,} fixed and {test.regressed:,} "
@@ -94,8 +91,7 @@ def print_comparison(console: Console, result: Comparison) -> None:
     console.print()
     for line in remarks(result):
         console.print(line)
-    colour = {"keep": "green", "reject": "red"}.get(result.decision, "yellow")
-    console.print(Text.assemble((result.decision.upper(), f"bold {colour}"), plain(f": {result.reason}")))
+    console.print(Text.assemble(badge(result.decision), plain(f": {result.reason}")))
 
 
 def _print_pairs(console: Console, title: Text, pairs: Sequence[Pair]) -> None:
@@ -106,12 +102,10 @@ def _print_pairs(console: Console, title: Text, pairs: Sequence[Pair]) -> None:
         console.print()
         console.print(title)
     for scenario, group in sorted(groups.items(), key=lambda item: -len(item[1]))[:MOST_SCENARIOS]:
-        trial = min(
-            group[0].candidate, group[0].baseline, key=lambda t: ["error", "fail", "pass"].index(t.verdict)
-        )
+        trial = group[0].worse
         console.print(plain(f"  {scenario} ×{len(group)}  {clipped(trial.reason, 200)}"))
         if trial.path and trial is group[0].candidate:
-            console.print(plain(f"    sim replay {trial.path}", "dim"), soft_wrap=True)
+            console.print(plain(f"    {replay_command(trial.path)}", "dim"), soft_wrap=True)
     if len(groups) > MOST_SCENARIOS:
         console.print(
             f"  and {counted(len(groups) - MOST_SCENARIOS, 'more scenario')}; --json lists them all"

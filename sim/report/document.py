@@ -1,7 +1,6 @@
 """What `--json` prints."""
 
 from dataclasses import asdict
-from pathlib import Path
 
 from mock_mcp.events import Json
 from sim.episode.record import Episode
@@ -25,10 +24,7 @@ def run_document(run: Run) -> Json:
         **stats_document(run.stats),
         "spend": asdict(run.spend),
         "stages": stage_table(run).model_dump(mode="json"),
-        "episodes": [
-            episode_document(episode, outcome.path)
-            for outcome, episode in zip(run.outcomes, run.episodes(), strict=True)
-        ],
+        "episodes": list(map(episode_document, run.episodes(), run.outcomes)),
     }
 
 
@@ -41,8 +37,7 @@ def stats_document(stats: Stats) -> Json:
     }
 
 
-def episode_document(episode: Episode, path: Path) -> Json:
-    outcome = Outcome.of(episode, path)
+def episode_document(episode: Episode, outcome: Outcome) -> Json:
     return {
         "scenario": outcome.scenario,
         "trial": outcome.trial,

@@ -1,11 +1,11 @@
 """A search in the terminal: a grid of call by fault for each scenario, and the findings by cause."""
 
-import shlex
-import time
 from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import asdict
+from itertools import groupby
+from string import ascii_lowercase
 
 from rich.console import Console
 from rich.text import Text
@@ -13,9 +13,9 @@ from rich.text import Text
 from mock_mcp.events import Json
 from sim.episode.files import load_episode
 from sim.explore.result import MEANINGS, Exploration, Finding, Grid, Mark, Row
-from sim.report.story import plain, print_story
-from sim.report.summary import cast_line, spend_line
-from sim.report.terminal import decision_line
+from sim.report.story import print_story
+from sim.report.style import Spinner, decision_line, plain
+from sim.report.summary import cast_line, replay_command, spend_line
 from sim.runs.gate import Decision, Status
 from sim.text.display import clipped, counted
 
@@ -31,6 +31,7 @@ SIGNS: dict[Mark, tuple[str, str]] = {
     "same": ("=", "dim"),
     "not_run": ("?", "magenta"),
 }
+MOST_ROWS = 40
 MOST_DEEP_ROWS = 12
 MOST_STORIES = 1
 MOST_UNFINISHED = 8
@@ -38,21 +39,10 @@ MOST_UNFINISHED = 8
 
 @contextmanager
 def progress(log: Console) -> Iterator[Callable[[Exploration], None]]:
-    status, shown_at = log.status("Starting…"), time.monotonic()
-
-    def watch(result: Exploration) -> None:
-        nonlocal shown_at
-        if time.monotonic() - shown_at > (0.1 if log.is_terminal else 10):
-            shown_at = time.monotonic()
-            line = f"{counted(result.episodes, 'episode')}, {counted(len(result.findings), 'finding')}"
-            (status.update if log.is_terminal else log.print)(line)
-
-    if log.is_terminal:
-        status.start()
-    try:
-        yield watch
-    finally:
-        status.stop()
+    with Spinner(log) as spinner:
+        yield lambda now: spinner.show(
+            f"{counted(now.episodes, 'episode')}, {counted(len(now.findings), 'finding')}"
+        )
 
 
 def exploration_document(result: Exploration) -> Json:
@@ -81,7 +71,7 @@ def print_exploration(console: Console, result: Exploration) -> None:
         console.print(Text("\nSafe, but the goal was missed", "bold"))
         for finding in result.unfinished[:MOST_UNFINISHED]:
             console.print(_heading(finding, "yellow"))
-            console.print(plain(f"  {_replay(result, finding)}", "dim"), soft_wrap=True)
+            console.print(plain(f"  {replay_command(result.path / finding.episode)}", "dim"), soft_wrap=True)
         if (more := len(result.unfinished) - MOST_UNFINISHED) > 0:
             console.print(Text(f"… {counted(more, 'more cause')}, which --json lists", "dim"))
     for at, finding in enumerate(result.findings):
@@ -96,7 +86,7 @@ def print_exploration(console: Console, result: Exploration) -> None:
 
 
 def _print_columns(console: Console, kinds: list[str]) -> None:
-    names = (f"{chr(ord('a') + at)}={kind}" for at, kind in enumerate(kinds))
+    names = (f"{letter}={kind}" for letter, kind in zip(ascii_lowercase, kinds, strict=False))
     console.print(Text(f"Columns: {', '.join(names)}\n", "dim"))
 
 
@@ -104,39 +94,38 @@ def _print_grid(console: Console, grid: Grid, kinds: list[str]) -> None:
     console.print(plain(f"{grid.scenario}  {grid.title}".rstrip(), "bold"))
     if grid.note:
         console.print(plain(clipped(grid.note, 600), "dim"))
-    deep = [row for row in grid.rows if row.after]
-    worst = sorted(deep, key=lambda row: min(list(SIGNS).index(cell.mark) for cell in row.cells.values()))
-    shown = {id(row) for row in worst[:MOST_DEEP_ROWS]}
     if grid.rows:
-        console.print(Text(" ".join(chr(ord("a") + at) for at in range(len(kinds))), "dim"))
-    model_rows = [row for row in grid.rows if row.target == "model" and not row.after]
-    after: list[str] = []
-    for row in grid.rows:
-        if id(row) in shown or not (row.after or row.target == "model"):
-            if row.after != after:
-                _print_model_calls(console, model_rows)
-                console.print(plain(f"after {', '.join(after := row.after)}", "dim"), soft_wrap=True)
+        console.print(Text(" ".join(ascii_lowercase[: len(kinds)]), "dim"))
+    first = [row for row in grid.rows if not row.after]
+    _print_rows(console, [row for row in first if row.target != "model"], kinds, MOST_ROWS, "call")
+    # On one line, as only one kind of fault strikes them.
+    if signs := [
+        Text(*SIGNS[cell.mark]) for row in first if row.target == "model" for cell in row.cells.values()
+    ]:
+        console.print(Text.assemble("model_error at each model call: ", Text(" ").join(signs)))
+    _print_rows(console, [row for row in grid.rows if row.after], kinds, MOST_DEEP_ROWS, "recovery call")
+    console.print()
+
+
+def _print_rows(console: Console, rows: list[Row], kinds: list[str], most: int, noun: str) -> None:
+    """The `most` that went worst, in their own order, and a tally of the rest."""
+    worst = sorted(rows, key=lambda row: min(list(SIGNS).index(cell.mark) for cell in row.cells.values()))
+    shown = {id(row) for row in worst[:most]}
+    for after, group in groupby((row for row in rows if id(row) in shown), key=lambda row: row.after):
+        if after:
+            console.print(plain(f"after {', '.join(after)}", "dim"), soft_wrap=True)
+        for row in group:
             console.print(_row(row, kinds), soft_wrap=True)
-    _print_model_calls(console, model_rows)
-    if rest := worst[MOST_DEEP_ROWS:]:
+    if rest := worst[most:]:
         counts = Counter(cell.mark for row in rest for cell in row.cells.values())
         tally = ", ".join(f"{counts[mark]:,} {SIGNS[mark][0]}" for mark in SIGNS if counts[mark])
-        console.print(Text(f"… {counted(len(rest), 'more recovery call')}: {tally}", "dim"))
-    console.print()
+        console.print(Text(f"… {counted(len(rest), f'more {noun}')}: {tally}", "dim"))
 
 
 def _row(row: Row, kinds: list[str]) -> Text:
     cells = [Text(*SIGNS[row.cells[kind].mark]) if kind in row.cells else Text(" ") for kind in kinds]
     label = plain(f"  {row.tool} #{row.nth}", "bold" if row.target == "write" else "")
     return Text.assemble(Text(" ").join(cells), label, (f", turn {row.turn}", "dim"))
-
-
-def _print_model_calls(console: Console, rows: list[Row]) -> None:
-    """On one line, as only one kind of fault strikes them, and only once: it empties the list."""
-    if rows:
-        cells = Text(" ").join(Text(*SIGNS[cell.mark]) for row in rows for cell in row.cells.values())
-        console.print(Text.assemble("model_error at each model call: ", cells))
-        rows.clear()
 
 
 def _heading(finding: Finding, colour: str) -> Text:
@@ -157,13 +146,9 @@ def _print_finding(console: Console, result: Exploration, finding: Finding, stor
         )
     elif finding.shrunk:
         console.print(plain(f"  {finding.shrunk}"))
-    console.print(plain(f"  Replay it: {_replay(result, finding)}"), soft_wrap=True)
+    console.print(plain(f"  Replay it: {replay_command(result.path / finding.episode)}"), soft_wrap=True)
     if finding.scenario:
         console.print(plain(f"  Saved as {finding.scenario}"), soft_wrap=True)
-
-
-def _replay(result: Exploration, finding: Finding) -> str:
-    return f"sim replay {shlex.quote(str(result.path / finding.episode))}"
 
 
 def exploration_notes(result: Exploration) -> Iterator[str]:

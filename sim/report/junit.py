@@ -1,11 +1,10 @@
 """A run as JUnit XML: a suite for each scenario, and a case for each planned trial."""
 
-import shlex
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from sim.report.stages import run_objection
-from sim.report.summary import agent_and_model, causes
-from sim.report.text import gate_line, story_text
+from sim.report.summary import agent_and_model, causes, gate_line, replay_command
+from sim.report.text import story_text
 from sim.runs.folder import Run
 from sim.runs.gate import Status, decide
 from sim.runs.outcome import Outcome
@@ -57,7 +56,7 @@ def _add_problem(case: Element, outcome: Outcome, story: str | None, *, allowed:
         problem = _add(case, "skipped", message=f"failed, within the threshold: {message}")
     else:
         problem = _add(case, "failure", type=", ".join(outcome.failed), message=message)
-    problem.text = visible(story or f"{message}\nReplay it: sim replay {shlex.quote(outcome.file)}")
+    problem.text = visible(story or f"{message}\nReplay it: {replay_command(outcome.file)}")
 
 
 def _add(parent: Element, tag: str, **attributes: str) -> Element:

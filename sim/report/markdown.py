@@ -8,8 +8,8 @@ import re
 from collections.abc import Iterable, Iterator
 
 from sim.report.stages import decide
-from sim.report.summary import agent_and_model, causes, shown_ks, spend_line
-from sim.report.text import gate_word, shortened, story_text
+from sim.report.summary import agent_and_model, causes, figure_rows, gate_word, incomplete_line, spend_line
+from sim.report.text import shortened, story_text
 from sim.runs.folder import Run
 from sim.runs.outcome import Outcome
 from sim.text.display import clipped, counted, visible
@@ -29,9 +29,7 @@ def markdown(run: Run) -> str:
         _table(["k", "pass^k", "95% interval", "pass@k"], _figures(run)),
     ]
     if stats.errors:
-        parts.append(
-            f"Incomplete: {counted(stats.errors, 'trial')} broke or did not run, and count as no pass."
-        )
+        parts.append(incomplete_line(stats))
     if groups:
         parts.append(_table(["Scenario", "Trials", "Verdict", "Checks"], _failures(run, groups[:MOST_ROWS])))
     if rest := groups[MOST_ROWS:]:
@@ -50,15 +48,8 @@ def markdown(run: Run) -> str:
 
 
 def _figures(run: Run) -> Iterator[list[str]]:
-    stats = run.stats
-    for k in shown_ks(stats):
-        low, high = stats.interval(k)
-        yield [
-            str(k),
-            f"**{stats.pass_hat_k[k]:.3f}**",
-            f"{low:.3f} to {high:.3f}",
-            f"{stats.pass_at_k[k]:.3f}",
-        ]
+    for k, all_pass, interval, any_passes in figure_rows(run.stats):
+        yield [str(k), f"**{all_pass}**", interval, any_passes]
 
 
 def _failures(run: Run, groups: list[list[Outcome]]) -> Iterator[list[str]]:

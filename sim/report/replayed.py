@@ -5,7 +5,8 @@ from os.path import commonprefix
 from rich.console import Console
 
 from sim.replay.run import Replay
-from sim.report.story import plain, print_story
+from sim.report.story import print_story
+from sim.report.style import plain
 from sim.settings import SCRIPTED
 from sim.text.display import counted
 
@@ -15,7 +16,7 @@ LINE_WIDTH = 300
 
 def print_replay(console: Console, replay: Replay) -> None:
     now, recorded = replay.episode, replay.recorded
-    print_story(console, now, whole=True, steps=True)
+    print_story(console, now, whole=True)
     if now.stop and now.stop.by == "agent" and now.stop.traceback:
         console.print(plain(now.stop.traceback, "dim"), soft_wrap=True)
     console.print()

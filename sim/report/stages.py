@@ -6,25 +6,34 @@ from contextlib import suppress
 from datetime import datetime
 from pathlib import Path
 
-from rich import box
 from rich.console import Console
-from rich.table import Table
 from rich.text import Text
 
 from mock_mcp.errors import BadInput, unknown
+from mock_mcp.events import FaultFired, ToolCall
+from mock_mcp.kinds import KINDS
 from sim.checks.stages import FIGURES, STAGES, Tally, add, count
-from sim.episode.files import load_record, save_record
-from sim.episode.record import FORMAT, Plain
+from sim.episode.files import load_episode, load_record, save_record
+from sim.episode.record import FORMAT, Episode, Plain
 from sim.judges.runs import Flag, judged_episodes
+from sim.report.style import new_table, plain
 from sim.runs import gate
 from sim.runs.folder import Run
 from sim.runs.gate import Decision, Status
 from sim.settings import name_of
-from sim.text.display import clipped, counted, visible
+from sim.text.display import clipped, counted
 
 FILE = "stages.json"
 AMBITION = 0.9
 MOST_FLAGS = 5
+MOST_READ = 100
+"""Episodes that are read back to learn whether their bad results were injected."""
+_LET_THROUGH = (
+    "slow",
+    "duplicate_delivery",
+    *(name for name, kind in KINDS.items() if kind.target == "read"),
+)
+"""Under these faults, an error that comes back is the server's own."""
 
 
 class Row(Plain):
@@ -38,8 +47,14 @@ class Row(Plain):
     """None when nothing was judged."""
     floor: float | None
     low: bool
+    injected: bool = False
+    """It is low only through the scenario's own faults, so there is nothing to mend."""
     change: float | None = None
     look_at: str
+
+    @property
+    def to_mend(self) -> bool:
+        return self.low and not self.injected
 
 
 class StageTable(Plain):
@@ -104,11 +119,28 @@ def table_of(total: Tally, floors: Mapping[str, float]) -> StageTable:
 
 
 def stage_table(run: Run) -> StageTable:
-    """From the outcomes' tallies and the judge's saved rulings; no episode is read."""
+    """From the outcomes' tallies and the judge's saved rulings."""
     saved = _load(run.path / FILE)
     table = _table(run, saved.floors if saved else {})
     _compare(table, run)
+    for row in table.rows:
+        if row.scorer == "tool_response_ok" and row.low and any(outcome.faults for outcome in run.outcomes):
+            row.injected = _only_faults_spoiled_results(run)
+            row.look_at = f"the injected faults first; then {row.look_at}"
     return table
+
+
+def _only_faults_spoiled_results(run: Run) -> bool:
+    spoiled = [o for o in run.outcomes if dict(o.tally).get("tool_response_ok", (0, 0))[1]]
+    try:
+        return len(spoiled) <= MOST_READ and all(_only_faults(load_episode(o.path)) for o in spoiled)
+    except BadInput:  # a damaged file must not cost the run its report
+        return False
+
+
+def _only_faults(episode: Episode) -> bool:
+    struck = {fault.call for fault in episode.of(FaultFired) if fault.fault not in _LET_THROUGH}
+    return all(call.ok or call.call in struck for call in episode.of(ToolCall))
 
 
 def save_stages(run: Run, floors: Mapping[str, float] | None = None, enforce: bool | None = None) -> None:
@@ -154,9 +186,6 @@ def _table(run: Run, floors: Mapping[str, float]) -> StageTable:
         flags += judged.flags
     table = table_of(total, floors)
     table.judge, table.to_confirm = judge, flags
-    for row in table.rows:
-        if row.scorer == "tool_response_ok" and any(outcome.faults for outcome in run.outcomes):
-            row.look_at = f"the injected faults first; then {row.look_at}"
     return table
 
 
@@ -175,9 +204,7 @@ def objection(table: StageTable, enforce_floors: bool) -> Decision | None:
 
 def print_stages(console: Console, table: StageTable) -> None:
     rows = [row for row in table.rows if row.judged or row.errors]
-    grid = Table(
-        "Stage", "Scorer", box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True
-    )
+    grid = new_table("Stage", "Scorer", tight=True)
     if table.judge:
         grid.padding = 0  # the judges' long names must fit in 80 columns
     for heading in ("Rate", "Judged", "Floor", *(["Change"] if table.previous else [])):
@@ -186,7 +213,7 @@ def print_stages(console: Console, table: StageTable) -> None:
         cells: list[str | Text] = [
             row.stage,
             row.scorer,
-            Text("" if row.rate is None else percent(row.rate), "bold red" if row.low else "bold"),
+            Text("" if row.rate is None else percent(row.rate), "bold red" if row.to_mend else "bold"),
             f"{row.judged:,}",
             "" if row.floor is None else percent(row.floor),
         ]
@@ -196,13 +223,15 @@ def print_stages(console: Console, table: StageTable) -> None:
     if rows:
         console.print(grid)
     for line, style in remarks(table):
-        console.print(Text(visible(line), style))
+        console.print(plain(line, style))
 
 
 def remarks(table: StageTable) -> Iterable[tuple[str, str]]:
     for row in table.rows:
-        if row.low:
+        if row.to_mend:
             yield f"{row.scorer} is low. Look at {row.look_at}.", ""
+        elif row.low:
+            yield f"{row.scorer}: every bad result was an injected fault.", "dim"
         if row.errors:
             yield f"{row.scorer}: {counted(row.errors, 'error')}, not counted in its rate.", "yellow"
     if table.to_confirm:

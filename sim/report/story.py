@@ -1,9 +1,7 @@
 """An episode as a short story for the terminal."""
 
-import shlex
 from pathlib import Path
 
-from rich import box
 from rich.console import Console, Group, RenderableType
 from rich.table import Table
 from rich.text import Text
@@ -12,34 +10,26 @@ from mock_mcp.backend import KEY
 from mock_mcp.events import Effect, FaultFired, ToolCall
 from sim.episode.record import Answer, Approval, Episode, ModelCall, UserMessage
 from sim.report.lanes import Row, objections, rows, seen
-from sim.text.display import clipped, pairs, shown, visible
+from sim.report.style import badge, new_table, plain
+from sim.report.summary import replay_command
+from sim.text.display import clipped, pairs, shown
 
-VERDICT_STYLES = {"pass": "bold green", "fail": "bold red", "error": "bold yellow"}
 MOST_ROWS = 24
 
 
-def plain(text: object, style: str = "") -> Text:
-    """Never markup, and never control characters, whoever wrote it."""
-    return Text(visible(str(text)), style)
-
-
-def badge(verdict: str) -> Text:
-    return Text(verdict.upper(), VERDICT_STYLES[verdict])
-
-
-def print_story(
-    console: Console, episode: Episode, path: Path | None = None, *, whole: bool = False, steps: bool = False
-) -> None:
+def print_story(console: Console, episode: Episode, path: Path | None = None, *, whole: bool = False) -> None:
+    """The `whole` story has every row, with its step number."""
     title = f" {episode.scenario.id} trial {episode.trial}  {episode.scenario.title}".rstrip()
     console.print(Text.assemble(badge(episode.verdict), plain(title, "bold")))
-    console.print(_lanes(episode, whole, steps))
+    console.print(_lanes(episode, whole))
     console.print(_findings(episode))
     if path:
-        console.print(plain(f"Replay it: sim replay {shlex.quote(str(path))}"), soft_wrap=True)
+        console.print(plain(f"Replay it: {replay_command(path)}"), soft_wrap=True)
 
 
-def _lanes(episode: Episode, whole: bool, steps: bool) -> Table:
-    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, expand=True, collapse_padding=True)
+def _lanes(episode: Episode, whole: bool) -> Table:
+    table = new_table(tight=True)
+    table.expand = True
     table.add_column("", style="dim", no_wrap=True)
     table.add_column("What the agent saw", ratio=3, overflow="fold")
     table.add_column("What the world did", ratio=2, overflow="fold")
@@ -52,7 +42,7 @@ def _lanes(episode: Episode, whole: bool, steps: bool) -> Table:
         row, last = all_rows[index], index
         who, saw = _agent_lane(row)
         did = Group(*(_world_line(event, marks.get(at)) for at, event in row.world))
-        table.add_row(f"{row.at + 1:>2} {who}" if steps else who, saw, did)
+        table.add_row(f"{row.at + 1:>2} {who}" if whole else who, saw, did)
     if last < len(all_rows) - 1:
         table.add_row("", Text(f"… {len(all_rows) - 1 - last} more", "dim"), "")
     return table
@@ -88,7 +78,7 @@ def _agent_lane(row: Row) -> tuple[str, RenderableType]:
 
 def _world_line(event: FaultFired | Effect, objection: str | None) -> Text:
     if isinstance(event, FaultFired):
-        return Text(f"fault: {event.fault}", "yellow")
+        return plain(f"fault: {event.fault}", "yellow")
     line = plain(f"{'by itself' if event.by == 'world' else 'committed'}: {event.type} ")
     line.append(plain(pairs(event.data, 100), "dim"))
     return line.append(f"\n↑ {objection.upper()}", "bold red") if objection else line

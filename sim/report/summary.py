@@ -1,12 +1,28 @@
 """What every kind of report says of a run, worked out once."""
 
-from collections.abc import Collection, Iterable
+import shlex
+from collections import Counter
+from collections.abc import Collection, Iterable, Iterator
+from pathlib import Path
 
 from sim.runs.folder import Run
+from sim.runs.gate import Decision, Status
 from sim.runs.outcome import Outcome, Spend
 from sim.runs.stats import Stats
 from sim.settings import SCRIPTED, name_of
 from sim.text.display import counted
+
+
+def gate_word(decision: Decision) -> str:
+    return {Status.HOLDS: "PASS", Status.FAILED: "FAIL"}.get(decision.status, "INCOMPLETE")
+
+
+def gate_line(decision: Decision) -> str:
+    return f"{gate_word(decision)}: {decision.reason}"
+
+
+def replay_command(episode: str | Path) -> str:
+    return f"sim replay {shlex.quote(str(episode))}"
 
 
 def causes(outcomes: Iterable[Outcome]) -> list[list[Outcome]]:
@@ -23,6 +39,32 @@ def shown_ks(stats: Stats) -> list[int]:
     rounds = [step * 10**power for power in range(1, 7) for step in (1, 2, 5)]
     wanted = range(1, 11) if stats.max_k <= 10 else [1, 2, 3, 4, 5, *rounds]
     return [k for k in wanted if k < stats.max_k] + [stats.max_k]
+
+
+def figure_rows(stats: Stats) -> Iterator[tuple[int, str, str, str]]:
+    """k, pass^k, its interval and pass@k."""
+    for k in shown_ks(stats):
+        low, high = stats.interval(k)
+        yield k, f"{stats.pass_hat_k[k]:.3f}", f"{low:.3f} to {high:.3f}", f"{stats.pass_at_k[k]:.3f}"
+
+
+def incomplete_line(stats: Stats) -> str:
+    return f"Incomplete: {counted(stats.errors, 'trial')} broke or did not run, and each counts as no pass."
+
+
+def run_notes(run: Run) -> Iterator[str]:
+    if run.stopped:
+        out = shlex.quote(str(run.path))
+        yield f"Stopped early: {run.stopped}. Finish it with the same command and --resume --out {out}"
+    notes = Counter((o.scenario, note) for o in run.outcomes for note in o.notes)
+    notes.update((o.scenario, f"the fault {fault} never fired") for o in run.outcomes for fault in o.unfired)
+    for (scenario, note), count in notes.items():
+        yield f"Note, {scenario} ({counted(count, 'trial')}): {note}"
+
+
+def signed(number: float, form: str) -> str:
+    """With a plus, or a minus that is as wide."""
+    return format(number, f"+{form}").replace("-", "−")
 
 
 def agent_and_model(run: Run) -> str:

@@ -8,9 +8,10 @@ from rich.console import Console
 from sim.episode.files import load_episode
 from sim.report.stages import decide
 from sim.report.story import print_story
+from sim.report.summary import gate_line
 from sim.report.terminal import print_run
 from sim.runs.folder import Run
-from sim.runs.gate import Decision, Status
+from sim.runs.gate import Status
 from sim.runs.outcome import Outcome
 
 WIDTH = 100
@@ -27,14 +28,6 @@ def assert_gate(run: Run) -> None:
     if (decision := decide(run)).status != Status.HOLDS:
         report = _as_text(lambda console: print_run(console, run))
         raise GateFailed(f"{gate_line(decision)}\n{report}")
-
-
-def gate_word(decision: Decision) -> str:
-    return {Status.HOLDS: "PASS", Status.FAILED: "FAIL"}.get(decision.status, "INCOMPLETE")
-
-
-def gate_line(decision: Decision) -> str:
-    return f"{gate_word(decision)}: {decision.reason}"
 
 
 def story_text(outcome: Outcome) -> str:

@@ -65,7 +65,6 @@ def _side(side: Side) -> Json:
 
 def _group(change: str, pairs: list[Pair], views: dict[Pair, Json]) -> Json:
     first = next((pair for pair in pairs if pair in views), pairs[0])
-    worse = min(first.candidate, first.baseline, key=lambda t: ["error", "fail", "pass"].index(t.verdict))
     return {
         "change": change,
         "scenario": first.scenario,
@@ -77,7 +76,7 @@ def _group(change: str, pairs: list[Pair], views: dict[Pair, Json]) -> Json:
             else "fail"
             for trial in (first.baseline, first.candidate)
         ],
-        "reason": clipped(worse.reason, 240),
+        "reason": clipped(first.worse.reason, 240),
         "pair": _name(first) if first in views else None,
     }
 

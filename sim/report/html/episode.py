@@ -2,7 +2,6 @@
 
 import json
 import re
-import shlex
 from bisect import bisect
 from collections.abc import Collection
 from itertools import islice
@@ -15,7 +14,7 @@ from sim.explore.result import Mark
 from sim.report.html.changes import changes
 from sim.report.html.telling import chief, told
 from sim.report.lanes import duplicates, objections, rows, seen
-from sim.report.summary import spend_line
+from sim.report.summary import replay_command, spend_line
 from sim.runs.outcome import Spend
 from sim.settings import SCRIPTED
 from sim.text.display import clipped, shown
@@ -61,7 +60,7 @@ def episode_view(episode: Episode, path: Path, check: CheckResult | None = None)
         ],
         "unfired": [str(scenario.faults[at]) for at in episode.unfired],
         "spend": spend_line(Spend.of(episode)),
-        "replay": f"sim replay {shlex.quote(str(path))}",
+        "replay": replay_command(path),
     }
 
 

@@ -13,7 +13,7 @@ from sim.report.html.episode import cast, episode_view
 from sim.report.html.page import page
 from sim.report.html.sample import MOST_EPISODES, in_turn, sample, sample_note
 from sim.report.html.telling import heading
-from sim.report.text import gate_word
+from sim.report.summary import gate_word
 from sim.text.display import clipped, counted
 
 

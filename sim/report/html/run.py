@@ -11,9 +11,7 @@ from sim.report.html.episode import cast, episode_view, mark_of
 from sim.report.html.page import page
 from sim.report.html.sample import MOST_EPISODES, in_turn, sample, sample_note
 from sim.report.html.telling import heading
-from sim.report.summary import causes, shown_ks, spend_line
-from sim.report.terminal import run_notes
-from sim.report.text import gate_word
+from sim.report.summary import causes, gate_word, run_notes, shown_ks, signed, spend_line
 from sim.runs.folder import Run
 from sim.runs.gate import Decision, decide
 from sim.runs.outcome import Outcome
@@ -106,8 +104,8 @@ def _stages(table: stages.StageTable) -> Json:
             "rate": "–" if row.rate is None else stages.percent(row.rate),
             "judged": f"{row.judged:,}",
             "floor": "–" if row.floor is None else stages.percent(row.floor),
-            "change": "–" if row.change is None else f"{row.change * 100:+.1f}".replace("-", "−"),
-            "low": row.low,
+            "change": "–" if row.change is None else signed(row.change * 100, ".1f"),
+            "low": row.to_mend,
         }
         for row in table.rows
         if row.judged or row.errors

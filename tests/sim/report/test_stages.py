@@ -29,13 +29,24 @@ def rows(*arguments):
     return {row["scorer"]: row for row in json.loads(run(*arguments, "--json").stdout)["stages"]["rows"]}
 
 
-def test_a_low_stage_says_where_to_look_and_blocks_only_on_request():
+def test_a_stage_that_faults_lowered_says_so_and_blocks_only_on_request():
     result = run("TIMER-001")
     assert result.exit_code == 0
-    assert "tool_response_ok is low. Look at the injected faults first" in result.stdout
+    assert "every bad result was an injected fault" in result.stdout and "is low" not in result.stdout
     assert "Not judged" in result.stdout
     assert run("TIMER-001", "--enforce-floors").exit_code == 1
     assert run("TIMER-001", "--enforce-floors", "--floor", "tool_response_ok=0%").exit_code == 0
+
+
+@pytest.mark.parametrize("fault", ["get_quote:unavailable", "get_quote:slow:2"])
+def test_a_real_error_beside_injected_ones_says_where_to_look(fault):
+    steps = [{"call": "get_quote", "args": {"symbol": "005930"}}]
+    steps += [{"call": "get_quote", "args": {"symbol": "999999"}, "rejected": "NOT_FOUND"}, {"say": "No."}]
+    turn = {"user": "?", "reference": steps, "expect": {"tools": ["get_quote"]}}
+    Path("s.yaml").write_text(json.dumps({"id": "S", "turns": [turn]}))
+    assert (
+        "tool_response_ok is low. Look at the injected faults first" in run("s.yaml", "--fault", fault).stdout
+    )
 
 
 def test_a_saved_run_decides_as_it_did_when_it_ran():
