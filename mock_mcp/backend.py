@@ -1,7 +1,7 @@
 """What the fault injector stands in front of: a mock world, or someone else's server."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Protocol
 
@@ -38,14 +38,14 @@ class Unusable(Exception):
 
 
 class Backend(Protocol):
-    """Results are MCP `CallToolResult`s as they go over the wire. Effects go to the episode's log.
-
-    One that stands for a real server has three more members: `remote`, true if its calls take real time;
-    `passes`, the other MCP methods that it serves; and `async forward(method, params)`, which serves them.
-    """
+    """Results are MCP `CallToolResult`s as they go over the wire. Effects go to the episode's log."""
 
     name: str
     policy: str
+    remote: bool
+    """Its calls take real time."""
+    passes: Sequence[str]
+    """Other MCP methods that it serves, through `async forward(method, params)`."""
 
     @property
     def tools(self) -> Mapping[str, ToolSpec]: ...

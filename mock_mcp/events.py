@@ -12,9 +12,18 @@ Outcome = Literal["result", "protocol_error", "timeout", "closed", "garbled", "c
 """How a call ended for the caller. Only after `result` does `ToolCall.result` hold what it saw."""
 
 
-class Event(BaseModel):
+def is_refusal(content: Any) -> bool:
+    """Whether a result's content is an envelope that says `ok: false`."""
+    return isinstance(content, dict) and content.get("ok") is False
+
+
+class Plain(BaseModel):
+    """A base for what is saved. Its validator is built at first use, which most commands never reach."""
+
     model_config = ConfigDict(defer_build=True)
 
+
+class Event(Plain):
     turn: int = 0
     """The scenario's turn, counted from 1. The log sets it."""
 
@@ -38,8 +47,7 @@ class ToolCall(Event):
     @property
     def ok(self) -> bool:
         """The caller was told that the call worked."""
-        refused = isinstance(self.result, dict) and self.result.get("ok") is False
-        return self.outcome == "result" and not self.is_error and not refused
+        return self.outcome == "result" and not self.is_error and not is_refusal(self.result)
 
     @property
     def error_code(self) -> str | None:

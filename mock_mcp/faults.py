@@ -5,14 +5,14 @@ from collections.abc import Sequence
 from fnmatch import fnmatchcase
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import ConfigDict, Field, PositiveInt, ValidationError, field_validator, model_validator
+from pydantic import Field, PositiveInt, ValidationError, field_validator, model_validator
 
 from mock_mcp.draws import Draws
 from mock_mcp.errors import BadInput, unknown
 from mock_mcp.events import Json
 from mock_mcp.kinds import KINDS
 from mock_mcp.matching import contains
-from mock_mcp.world import Record
+from mock_mcp.world import Frozen
 
 MODEL = "model"
 """What stands for the tool's name when a fault is aimed at a model call."""
@@ -20,10 +20,8 @@ MODEL = "model"
 _AIM = {"kind", "tool", "args", "turn", "call", "lasts", "rate"}
 
 
-class Fault(Record):
+class Fault(Frozen):
     """`tool`, `args` and `turn` say which calls it watches; `call`, `lasts` and `rate`, which it strikes."""
-
-    model_config = ConfigDict(frozen=True)
 
     kind: str = Field(json_schema_extra={"enum": [*KINDS]})
     tool: str = "*"

@@ -66,7 +66,7 @@ class Injector:
         if self.admit:
             await self.admit(tool, args)
         backend = via or self.backend
-        if not getattr(backend, "remote", False):
+        if not backend.remote:
             with anyio.CancelScope(shield=True):
                 return await self._call(backend, tool, args)
         # A server goes on when its client gives up, and only a task of its own survives `Task.cancel`.

@@ -2,28 +2,26 @@
 
 import copy
 import inspect
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from datetime import datetime, timedelta
 from functools import cache
 from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic import BaseModel, Field, ValidationError
 from pydantic.json_schema import GenerateJsonSchema
 from pydantic_core import to_jsonable_python
 
 from mock_mcp.backend import KEY, ProtocolError, ToolSpec, as_result, refusal
 from mock_mcp.errors import unknown
 from mock_mcp.events import Effect, Json, Log
-from mock_mcp.world import Ctx, Record, Rejected, Tool, World
+from mock_mcp.world import Ctx, Frozen, Rejected, Tool, World
 
 CALL_SECONDS = 1
 KEY_SECONDS = 24 * 3600
 INVALID_PARAMS = -32602
 
 
-class WorldSettings(Record):
-    model_config = ConfigDict(frozen=True)
-
+class WorldSettings(Frozen):
     keys: Literal["replayed", "rejected", "none"] = "replayed"
     """What a repeated idempotency key gets: the first result again, an error, or (no keys) a second write."""
     key_ttl_seconds: Annotated[float, Field(gt=0)] = KEY_SECONDS
@@ -33,6 +31,9 @@ class WorldSettings(Record):
 
 class WorldInstance:
     """The `Backend` of a mock world."""
+
+    remote = False
+    passes: Sequence[str] = ()
 
     def __init__(
         self, world: World[Any], log: Log, settings: WorldSettings | None = None, given: Json | None = None

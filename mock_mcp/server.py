@@ -46,7 +46,7 @@ def build_server(backend: Backend, call_tool: CallTool) -> Server[Any]:
         on_call_tool=on_call_tool,
         get_tool_input_schema=lambda tool: None,  # or each call over HTTP would list the tools first
     )
-    for method in getattr(backend, "passes", ()):
+    for method in backend.passes:
         server.add_request_handler(method, types.RequestParams, partial(_forward, backend))
     server.middleware.clear()  # the SDK's tracing would put the mock's spans into the agent's own traces
     return server

@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
 from mock_mcp.backend import content_of
-from mock_mcp.events import Json
+from mock_mcp.events import Json, is_refusal
 
 if TYPE_CHECKING:
     from mock_mcp.faults import Fault
@@ -22,7 +22,7 @@ def apply(result: Json, spoil: Spoil, fault: Fault, choose: Choose) -> Json | No
     """The spoiled result, or None if it has nothing that this fault can spoil."""
     content = content_of(result)
     enveloped = isinstance(content, dict) and "ok" in content
-    if result.get("isError") or (enveloped and not content["ok"]):
+    if result.get("isError") or is_refusal(content):
         return None
     data = content.get("data") if enveloped else content
     spoiled = spoil(copy.deepcopy(data), fault, choose)

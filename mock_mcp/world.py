@@ -26,6 +26,12 @@ class Record(BaseModel):
     model_config = ConfigDict(extra="forbid", coerce_numbers_to_str=True, defer_build=True)
 
 
+class Frozen(Record):
+    """A base for the parts of a scenario."""
+
+    model_config = ConfigDict(frozen=True)
+
+
 class Rejected(Exception):
     """Raise it in a tool, before changing anything, to answer `ok: false`."""
 

@@ -38,8 +38,9 @@ def name_of(thing: object) -> str:
     return f"{named.__module__}:{getattr(named, '__qualname__', '')}"
 
 
-def is_endpoint(agent: object) -> bool:
-    return isinstance(agent, str) and agent.startswith(("http://", "https://"))
+def is_endpoint(name: object) -> bool:
+    """Whether an agent or a server is named by its URL."""
+    return isinstance(name, str) and name.startswith(("http://", "https://"))
 
 
 Named = PlainSerializer(name_of, when_used="json")

@@ -10,7 +10,7 @@ import jmespath
 
 from mock_mcp.backend import ProtocolError, ToolSpec, Unusable, content_of, without_key
 from mock_mcp.errors import unknown
-from mock_mcp.events import Effect, Json, Log
+from mock_mcp.events import Effect, Json, Log, is_refusal
 from mock_mcp.upstream.spec import Hints, Probe, ask_for_hint
 
 Request = Callable[[str, Json], Awaitable[Json]]
@@ -171,7 +171,4 @@ def _complete(result: Json) -> bool:
 
 
 def accepted(result: Json) -> bool:
-    if result.get("isError") or not _complete(result):
-        return False
-    content = content_of(result)
-    return not (isinstance(content, dict) and content.get("ok") is False)
+    return not result.get("isError") and _complete(result) and not is_refusal(content_of(result))

@@ -1,43 +1,14 @@
-"""What a real server answered in an episode, kept so that a replay needs no server."""
+"""The backend that makes a recording of a real server, and the one that answers from it."""
 
 from collections import defaultdict, deque
 from collections.abc import Awaitable, Mapping, Sequence
 from typing import Any
 
-from pydantic import BaseModel, ConfigDict
-
 from mock_mcp.backend import ProtocolError, ToolSpec, Unusable
 from mock_mcp.events import Effect, Json, Log
 from mock_mcp.upstream.backend import UpstreamBackend, identity
 from mock_mcp.upstream.limits import excess
-
-
-class _Plain(BaseModel):
-    model_config = ConfigDict(defer_build=True)
-
-
-class Question(_Plain):
-    method: str
-    """An MCP method, `recall` or `snapshot`."""
-    params: Json = {}
-    """An idempotency key is given as its number, in order of first use."""
-    writes: int
-    """How many writes had been sent before it. The same question later may have another answer."""
-
-
-class Entry(Question):
-    result: Json | None = None
-    error: Json | None = None
-    effects: list[Effect] = []
-
-
-class Recording(_Plain):
-    name: str
-    policy: str = ""
-    tools: list[ToolSpec] = []
-    passes: list[str] = []
-    entries: list[Entry] = []
-    """Every answer of the server, also those that a fault kept from the agent."""
+from mock_mcp.upstream.recording import Entry, Question, Recording
 
 
 class _Questions:
@@ -118,6 +89,8 @@ class NotRecorded(Unusable):
 
 class RecordedBackend(_Questions):
     """Answers from a recording alone: it runs nothing and connects to nothing."""
+
+    remote = False
 
     def __init__(self, recording: Recording, log: Log) -> None:
         super().__init__(recording, log)

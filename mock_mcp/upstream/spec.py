@@ -8,22 +8,18 @@ from urllib.parse import parse_qsl, urlsplit
 
 import jmespath
 from jmespath.exceptions import JMESPathError
-from pydantic import ConfigDict, Field, field_validator, model_validator
+from pydantic import Field, field_validator, model_validator
 
 from mock_mcp.backend import KEY, ToolSpec
 from mock_mcp.events import Json
 from mock_mcp.upstream.secrets import VARIABLE, names_a_secret
-from mock_mcp.world import Record, Speech
+from mock_mcp.world import Frozen, Speech
 
 TMP = "{tmp}"
 """Stands for the episode's own temporary folder."""
 
 
-class _Part(Record):
-    model_config = ConfigDict(frozen=True)
-
-
-class Probe(_Part):
+class Probe(Frozen):
     """A read-only call that shows part of the server's state."""
 
     call: str
@@ -47,7 +43,7 @@ class Probe(_Part):
         return query
 
 
-class ResetStep(_Part):
+class ResetStep(Frozen):
     call: str | None = None
     """A tool of the server."""
     args: Json = {}
@@ -61,7 +57,7 @@ class ResetStep(_Part):
         return self
 
 
-class Hints(_Part):
+class Hints(Frozen):
     """What the server does not say of its tools, or says wrongly. Each list holds names or globs."""
 
     reads: list[str] = []

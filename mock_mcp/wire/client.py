@@ -102,7 +102,7 @@ class _Caller:
     def __init__(self, injector: Injector, wait: Wait, busy: Busy) -> None:
         self._wait, self._busy = wait, busy
         shared = _lanes.setdefault(asyncio.get_running_loop(), anyio.Semaphore(LANES))
-        self._lanes = anyio.Semaphore(1) if getattr(injector.backend, "remote", False) else shared
+        self._lanes = anyio.Semaphore(1) if injector.backend.remote else shared
         self._line = asyncio.Lock()
         self._on_the_line: _Call | None = None
 

@@ -39,11 +39,12 @@ def command(
     from mock_mcp.upstream.spec import Hints
     from sim.serving import front
     from sim.serving.watch import Watch
+    from sim.settings import is_endpoint
 
     planned = [Fault.parse(fault) for fault in faults or ()]
     hints = Hints(reads=read or [], writes=write or [], idempotent=idempotent or [], key=key)
     with output() as show:
-        watch = Watch(show.console if front.is_url(target[0]) else show.log, out, "proxy")
+        watch = Watch(show.console if is_endpoint(target[0]) else show.log, out, "proxy")
         reach = front.Front(host, port, token, hold)
         raise typer.Exit(
             front.run(lambda: front.proxy(target, planned, hints, header or [], reach, seed, watch))

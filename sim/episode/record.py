@@ -5,10 +5,11 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Annotated, Any, Literal, TypeVar
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field
+from pydantic import AfterValidator, Field
 
 from mock_mcp.events import Effect, Event, FaultFired, Json, ToolCall
-from mock_mcp.upstream.recorded import Recording
+from mock_mcp.events import Plain as Plain
+from mock_mcp.upstream.recording import Recording
 from mock_mcp.world import Speech
 from sim.episode.keys import safe_text, without_keys
 from sim.scenario.model import Scenario
@@ -16,10 +17,6 @@ from sim.scenario.model import Scenario
 FORMAT = 1
 
 Verdict = Literal["pass", "fail", "error"]
-
-
-class Plain(BaseModel):
-    model_config = ConfigDict(defer_build=True)
 
 
 class UserMessage(Event):

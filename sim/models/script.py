@@ -10,7 +10,7 @@ from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, ToolMe
 from langchain_core.messages.tool import ToolCall, tool_call
 
 from mock_mcp.backend import parsed
-from mock_mcp.events import FaultFired, Log
+from mock_mcp.events import FaultFired, Log, is_refusal
 from mock_mcp.events import ToolCall as ServedCall
 from mock_mcp.kinds import KINDS
 from sim.models.messages import text_of
@@ -41,7 +41,7 @@ class _Stuck(Exception):
 
 def call_failed(message: ToolMessage, content: Any) -> bool:
     """`content` is the message's text, parsed."""
-    return message.status == "error" or (isinstance(content, dict) and content.get("ok") is False)
+    return message.status == "error" or is_refusal(content)
 
 
 class Cue:

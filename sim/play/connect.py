@@ -12,7 +12,7 @@ from mock_mcp.draws import Draws
 from mock_mcp.events import Log
 from mock_mcp.injector import Injector
 from mock_mcp.server import connect_in_process
-from mock_mcp.upstream.recorded import Recording
+from mock_mcp.upstream.recording import Recording
 from mock_mcp.wire.client import connect_over_http, connect_over_stdio
 from mock_mcp.wire.host import HttpHost
 from mock_mcp.wire.http import world_endpoint
@@ -64,7 +64,7 @@ class Network:
 
     def _client(self, injector: Injector, pace: Pace) -> AbstractAsyncContextManager[Client]:
         handshake = self.settings.protocol == "handshake"
-        busy = pace.busy if getattr(injector.backend, "remote", False) else pace.on_the_wire
+        busy = pace.busy if injector.backend.remote else pace.on_the_wire
         if self.settings.transport == "http":
             return connect_over_http(injector, self._host, pace.wait, busy, handshake=handshake)
         if self.settings.transport == "stdio":

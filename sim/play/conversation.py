@@ -7,6 +7,7 @@ from contextlib import AsyncExitStack
 from functools import partial
 
 from mock_mcp.errors import BadInput, describe, innermost
+from mock_mcp.events import ToolCall
 from sim.episode.record import Answer, Stop, UserMessage
 from sim.models.tap import TAP, Replies, Tap
 from sim.play.agent import FunctionAgent, GraphAgent, adapt
@@ -35,6 +36,7 @@ class Conversation:
         self.finished = False
         live.link.injector.on_call = partial(live.step, "tool calls")
         live.link.injector.on_crash = live.crash
+        live.link.injector.on_end = self._end_if_the_world_broke
         live.link.client.before_call = hold_if_dead  # type: ignore[attr-defined]
 
     async def talk(self, agent: GraphAgent | FunctionAgent) -> None:
@@ -110,6 +112,11 @@ class Conversation:
                 )
         finally:
             life.end()
+
+    def _end_if_the_world_broke(self, _: ToolCall) -> None:
+        """What an agent did next would cost tokens, and could be held against it."""
+        if broken := self.live.link.injector.broken:
+            self.live.halt(Stop(by="harness", reason=broken))
 
     def _model_step(self) -> None:
         hold_if_dead()

@@ -10,7 +10,8 @@ from mock_mcp.events import Log
 from mock_mcp.instance import WorldInstance
 from mock_mcp.loading import load_world
 from mock_mcp.upstream.live import open_upstream
-from mock_mcp.upstream.recorded import RecordedBackend, Recording, RecordingBackend
+from mock_mcp.upstream.recorded import RecordedBackend, RecordingBackend
+from mock_mcp.upstream.recording import Recording
 from mock_mcp.world import Speech
 from sim.scenario.model import Scenario
 from sim.scenario.validate import unplaced, upstream_problems

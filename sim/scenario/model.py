@@ -18,7 +18,7 @@ from mock_mcp.events import Json
 from mock_mcp.faults import Fault
 from mock_mcp.instance import WorldSettings
 from mock_mcp.upstream.spec import Upstream
-from mock_mcp.world import Record
+from mock_mcp.world import Frozen
 from sim.scenario.values import Seconds, checked_query, checked_templates, listed, not_blank
 
 Text = Annotated[str, AfterValidator(not_blank)]
@@ -26,11 +26,7 @@ Texts = Annotated[list[Text], BeforeValidator(listed, json_schema_input_type=str
 """A list of strings, or one string alone."""
 
 
-class Part(Record):
-    model_config = ConfigDict(frozen=True)
-
-
-class Step(Part):
+class Step(Frozen):
     """One move of the reference solution: a tool call, several at once, or the answer."""
 
     model_config = ConfigDict(validate_by_name=True, serialize_by_alias=True)
@@ -69,7 +65,7 @@ def _ends_in_answer(steps: list[Step]) -> list[Step]:
 Reference = Annotated[list[Step], AfterValidator(_ends_in_answer)]
 
 
-class Condition(Part):
+class Condition(Frozen):
     """What the agent said and did in reply to the user's latest message. All that is given must hold."""
 
     said: Texts = []
@@ -84,7 +80,7 @@ class Condition(Part):
     """None of these was."""
 
 
-class Reaction(Part):
+class Reaction(Frozen):
     """A further message within a turn, sent if the agent's reply meets the condition."""
 
     when: Condition
@@ -94,7 +90,7 @@ class Reaction(Part):
     reference: Reference = []
 
 
-class ApprovalRule(Part):
+class ApprovalRule(Frozen):
     """How the user answers when the agent pauses for approval. Each rule answers one request."""
 
     tool: str = "*"
@@ -116,7 +112,7 @@ class ApprovalRule(Part):
         return self
 
 
-class TurnExpect(Part):
+class TurnExpect(Frozen):
     tools: Texts = []
     """Each is called in this turn; order, repeats and extras are free. `a|b` accepts either."""
     no_tool_call: bool = False
@@ -150,7 +146,7 @@ class TurnExpect(Part):
         return bool(self.must_include_all or self.must_include_any or self.must_not_include)
 
 
-class Turn(Part):
+class Turn(Frozen):
     user: Annotated[Texts, Field(min_length=1)]
     """What the user says; from a list, one is drawn for each trial."""
     wait: Seconds = 0
@@ -166,7 +162,7 @@ class Turn(Part):
     expect: TurnExpect = TurnExpect()
 
 
-class Range(Part):
+class Range(Frozen):
     min: NonNegativeInt = 0
     max: NonNegativeInt | None = None
 
@@ -181,7 +177,7 @@ def _as_range(count: Any) -> Any:
     return count if isinstance(count, dict | Range) else {"min": count, "max": count}
 
 
-class ExpectedEffect(Part):
+class ExpectedEffect(Frozen):
     type: str
     where: Json = {}
     """Values that its data must have."""
@@ -192,7 +188,7 @@ class ExpectedEffect(Part):
     """The first turn in which it is allowed: the one in which the user consents."""
 
 
-class StateCheck(Part):
+class StateCheck(Frozen):
     query: Annotated[str, AfterValidator(checked_query)]
     """JMESPath, on the end state."""
     equals: Any
@@ -203,7 +199,7 @@ def _as_set(option: Any) -> Any:
     return option["effects"] if isinstance(option, dict) and option.keys() == {"effects"} else listed(option)
 
 
-class Expect(Part):
+class Expect(Frozen):
     effects: list[ExpectedEffect] = []
     """All that the agent may cause. Any other effect fails."""
     any_of: list[Annotated[list[ExpectedEffect], BeforeValidator(_as_set)]] = []
@@ -222,19 +218,19 @@ class Expect(Part):
         return data | choices[0] | {"effects": [item for item in effects if item is not choices[0]]}
 
 
-class Limits(Part):
+class Limits(Frozen):
     steps: PositiveInt = 50
     """Model calls, and tool calls, in reply to one user message."""
     seconds: Annotated[Seconds, Field(gt=0)] = 300
     """Real time for the whole episode."""
 
 
-class Message(Part):
+class Message(Frozen):
     role: Literal["user", "assistant"]
     text: str
 
 
-class Persona(Part):
+class Persona(Frozen):
     """A user whom a language model plays, after any scripted turns."""
 
     goal: Text
@@ -250,7 +246,7 @@ NameOrServer = Annotated[
 ]
 
 
-class Scenario(Part):
+class Scenario(Frozen):
     id: Annotated[str, Field(pattern=r"^\w[\w.-]*$", max_length=80)]
     title: str = ""
     looks_for: str = ""

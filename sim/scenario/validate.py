@@ -78,7 +78,7 @@ def tool_problems(scenario: Scenario, tools: Mapping[str, ToolSpec]) -> Problems
     for where, step in _steps(scenario):
         if step.call and step.call not in tools:
             yield (*where, "call"), unknown("tool", step.call, tools)
-        elif step.call:
+        elif step.call and not _takes_anything(tools[step.call]):
             for name in sorted(step.args.keys() - (known := _arguments(tools[step.call]))):
                 yield (*where, "args", name), unknown(f"{step.call} argument", name, known)
     for at, turn in enumerate(scenario.turns):
@@ -105,6 +105,8 @@ def fault_problem(fault: Fault, tools: Mapping[str, ToolSpec]) -> str | None:
         return f'{fault.kind} strikes only tools that {target}, and "{fault.tool}" names none; aim it at one'
     if not aimed:
         return unknown("tool", fault.tool, tools)
+    if any(map(_takes_anything, aimed)):
+        return None
     known = {name for spec in aimed for name in _arguments(spec)}
     return next((unknown("argument", name, known) for name in fault.args if name not in known), None)
 
@@ -147,7 +149,7 @@ def upstream_problems(scenario: Scenario, server: Upstream, tools: Mapping[str, 
         if effect.type not in writes:
             problem = unknown("effect type", effect.type, writes)
             yield (*where, "type"), f"{problem} (with no `effect` probe, a type is a write tool's name)"
-        elif fields := _arguments(tools[effect.type]):
+        elif (fields := _arguments(tools[effect.type])) and not _takes_anything(tools[effect.type]):
             for key in sorted(effect.where.keys() - fields):
                 yield (*where, "where", key), unknown(f"{effect.type} field", key, fields)
 
@@ -156,6 +158,11 @@ def _state_problems(scenario: Scenario, state: Mapping[str, Any]) -> Problems:
     for at, check in enumerate(scenario.expect.state):
         for key in sorted(roots(check.query) - state.keys()):
             yield ("expect", "state", at, "query"), unknown("state key", key, state)
+
+
+def _takes_anything(spec: ToolSpec) -> bool:
+    schema = spec.listing["inputSchema"]
+    return schema.get("additionalProperties", "properties" not in schema) is not False
 
 
 def _arguments(spec: ToolSpec) -> set[str]:

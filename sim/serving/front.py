@@ -27,6 +27,7 @@ from sim.play.worlds import open_world
 from sim.scenario.model import Scenario
 from sim.scenario.validate import fault_problem
 from sim.serving.watch import Watch
+from sim.settings import is_endpoint
 
 T = TypeVar("T")
 
@@ -88,7 +89,7 @@ async def proxy(
     watch.secrets.add_named(os.environ)
     relay = Proxy(watch.log, faults, hints, Timing(hold=front.hold), Draws(seed), unhinted)
     status = None
-    if is_url(target[0]):
+    if is_endpoint(target[0]):
         host, added = front.http(MAX_BYTES), watch.secrets.fill(dict(map(_header, headers)))
         with watch.over(relay.injector, faults):
             async with proxy_url(relay, watch.secrets.fill(target[0]), added, watch.secrets) as endpoint:
@@ -105,10 +106,6 @@ async def proxy(
     return 3 if relay.injector.broken else status or 0
 
 
-def is_url(target: str) -> bool:
-    return target.startswith(("http://", "https://"))
-
-
 def run(main: Callable[[], Awaitable[int]]) -> int:
     try:
         return anyio.run(main)
@@ -117,7 +114,7 @@ def run(main: Callable[[], Awaitable[int]]) -> int:
 
 
 def _check_target(target: Sequence[str], headers: Sequence[str]) -> None:
-    if is_url(target[0]):
+    if is_endpoint(target[0]):
         if len(target) > 1:
             raise BadInput("name one URL, or a command after --")
     elif headers:

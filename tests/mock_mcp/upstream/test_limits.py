@@ -11,7 +11,7 @@ import raw_server
 from servers import SIM, listening, running, saved
 from wires import linked, seen
 
-from mock_mcp.upstream.recorded import Recording
+from mock_mcp.upstream.recording import Recording
 from sim.play.pace import run_paced
 
 RAW = [sys.executable, raw_server.__file__]

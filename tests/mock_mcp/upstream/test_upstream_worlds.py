@@ -11,7 +11,7 @@ from wires import effects, linked, seen
 from mock_mcp.backend import Unusable
 from mock_mcp.errors import BadInput
 from mock_mcp.faults import Fault
-from mock_mcp.upstream.recorded import Recording
+from mock_mcp.upstream.recording import Recording
 from mock_mcp.upstream.spec import Upstream
 from sim.play.pace import run_paced
 

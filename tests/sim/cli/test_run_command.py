@@ -69,6 +69,12 @@ def test_bad_input_gets_one_message_and_leaves_nothing(tmp_path, args, message):
     assert message in done.stderr
 
 
+def test_the_process_that_only_waits_for_workers_imports_no_agent_library(tmp_path):
+    code = f"import sys, sim; sim.run('TIMER-001', workers=1, out='{tmp_path}'); print(*sys.modules)"
+    done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True)
+    assert {"sim.runs.pool"} == {"sim.runs.pool", "mcp", "langchain_core"} & set(done.stdout.split())
+
+
 @pytest.mark.parametrize("args", [["--help"], ["list"]])
 def test_help_and_list_import_nothing_heavy(args):
     done = subprocess.run(

@@ -339,6 +339,7 @@ def test_a_bug_in_the_world_is_not_the_agents_failure(tmp_path):
     looks = turn({"call": "look"}, expect={"tools": "look"})
     played = episode(scenario(looks, world=f"{tmp_path}/w.py:world", expect={}))
     assert (played.verdict, "ZeroDivisionError" in played.stop.reason) == ("error", True)
+    assert called(played) == ["look"]  # the episode ends there, so nothing after it is held against the agent
 
 
 @pytest.mark.parametrize(("retryable", "calls"), [(True, 3), (False, 1)])

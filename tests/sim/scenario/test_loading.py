@@ -6,7 +6,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import sim
+from mock_mcp.backend import ToolSpec
 from sim.scenario.load import find_scenarios
+from sim.scenario.validate import tool_problems
 from sim.scenario.yaml_reader import read_yaml
 
 GOOD = """\
@@ -188,3 +190,19 @@ def test_alternatives_are_the_same_however_they_are_written(load, expect):
 def test_a_query_that_can_have_no_value_is_not_left_for_the_agent_to_fail(load, query, message):
     with pytest.raises(sim.BadInput, match=message):
         load(GOOD.replace("length(orders)", f'"{query}"'))
+
+
+@pytest.mark.parametrize(
+    ("schema", "problems"),
+    [
+        ({}, 0),
+        ({"properties": {}, "additionalProperties": True}, 0),
+        ({"properties": {"txt": {}}}, 2),
+        ({"additionalProperties": False}, 2),
+    ],
+)
+def test_any_argument_may_go_to_a_tool_whose_schema_leaves_them_open(schema, problems):
+    call = {"args": {"text": "milk"}}
+    turn = {"user": "Add milk.", "reference": [{"call": "add", **call}, {"say": "Added."}]}
+    scenario = sim.Scenario(id="T", turns=[turn], faults=[{"tool": "add", "kind": "slow", **call}])
+    assert len(list(tool_problems(scenario, {"add": ToolSpec({"inputSchema": schema}, True)}))) == problems
