@@ -1,6 +1,7 @@
 """Reads the model-labelled answers in sim/text/cases. `python -m tests.answer_cases` scores them.
 
 Those in `held-out` are for measuring. One that is tuned on moves up a folder, and a new set takes its place.
+Those in `unsolved` are right answers that still fail after tuning.
 """
 
 import json

@@ -58,7 +58,7 @@ _WORDS = {
     "share": Lazy(
         _SHARES,
         r"수준|대비|불과|달성|[0-9]%[를을] |의 (?:약 )?[0-9.]+%|절반|half|third|of (?:all|the|your)|makes? up"
-        r"|account",
+        r"|account|\bmix\b|진행",
     ),
     "ratio": Lazy(r"배|times|[0-9]x|fold|ratio|p/[eb]|\bp[eb]r\b|[÷/]"),
     "fit": Lazy(r"살 수|사실|매수|구매|최대|까지|가능|buy|afford|enough|cover|up to|at most"),
@@ -78,7 +78,9 @@ _WORDS = {
         r"수수료|보수|비용|배당|세금|할인|손실|%[를을는은인면가의]|% of|fee|charge|cost|dividend|tax|discount"
         r"|(?:a|per) (?:year|month)",
     ),
-    "before": Lazy(r"전일|어제|전[년월날]|이전|원래|정가|previous|yesterday|before|original|\bfrom\b"),
+    "before": Lazy(
+        r"전일|어제|전[년월날]|이전|원래|정가|previous|yesterday|before|original|\bfrom\b|\bago\b"
+    ),
     "convert": Lazy(
         r"환[율산전]|달러|원화|엔화|유로|eps|bps|주당|×|exchange|conver|usd|krw|eur|in won|yen|dollars"
         r"|per share"
@@ -153,7 +155,7 @@ def _unlike(a: Term, b: Term) -> Iterator[Result]:
         yield Result("part", x * y / 100, a.unit, odd)
         yield Result("sum", x * (1 + y / 100), a.unit, odd)
         yield Result("gap", x * (1 - abs(y) / 100), a.unit, odd)
-        if y > -100 and _GAIN.in_key(b.key):
+        if y > -100 and (_GAIN.in_key(b.key) or "return" in b.key):
             yield Result("before", x / (1 + y / 100), a.unit, odd)
             yield Result("change", x * y / (100 + y), a.unit, odd, True)
     elif (amount or a.unit == "percent") and b.unit == "years":
@@ -174,12 +176,14 @@ def _results(a: Term, b: Term) -> Iterator[Result]:
         yield from _alike(b, a) if is_earlier(b, a) else _alike(a, b)
 
 
-class _Search:
+class Search:
     """Builds terms out of cheaper terms, and keeps the results that lie near one figure."""
 
     def __init__(self, figure: Quantity, words: str, terms: list[Term]) -> None:
         self.figure, self.budget = figure, MAX_PAIRS
         self.units = _UNITS.get(figure.unit, (*AMOUNTS, "count", "times"))
+        if figure.unit == "plain" and figure.after(6) == " point":  # of an index, or of a percentage
+            self.units += ("percent",)
         self.named = {step for step, cue in _WORDS.items() if cue.within(words) or _INFERS.within(words)}
         self.named |= {"gap", "change", "product"} if figure.sign else set()
         self.named |= {"gap"} if figure.unit in ("points", "shares") else set()
@@ -232,12 +236,13 @@ class _Search:
                 self.levels[price].setdefault((value, unit, -1), term)
 
 
-def follows(figure: Quantity, words: str, terms: list[Term], limit: int, *, opposed: bool) -> bool | None:
+def follows(search: Search, limit: int, *, opposed: bool) -> bool | None:
     """None if some arithmetic gives the figure, but so loosely that it may be chance.
 
     `opposed` says that a tool gave the figure with the other sign. Then only a sum with a direction helps.
     """
-    search, (low, high), size, grain = _Search(figure, words, terms), figure.span(), figure.size, figure.grain
+    figure = search.figure
+    (low, high), size, grain = figure.span(), figure.size, figure.grain
     if figure.unit != "money" and figure.digits < 3 and not (figure.rough or figure.bound or figure.edge):
         high = min(high, size + figure.step * 0.6)  # A short result is rounded, and not cut.
     tried: set[float] = set()
@@ -272,22 +277,6 @@ def follows(figure: Quantity, words: str, terms: list[Term], limit: int, *, oppo
         if least > max(doubtful, SURE) and cost >= vouched:
             break
     return False
-
-
-def follows_unitless(figure: Quantity, written: list[float], terms: list[Term]) -> bool:
-    """Whether a number of the same sentence, times or over any other, gives it, and hardly by chance.
-
-    This is for units that no field's name gave away, such as hours at an hourly rate.
-    """
-    others = {*written, *(abs(term.value) for term in terms if not term.step and term.cost <= 1)}
-    pairs = [(a, b) for a, b in product(set(written), others) if a and b and a != b]
-    shift = 100 if figure.unit == "percent" else 1
-    results = {result for a, b in pairs for result in (a * b, a * b / 100, shift * a / b, shift * b / a)}
-    near = [result for result in results if figure.size / 2 < result < figure.size * 3 / 2]
-    low, high = figure.span()
-    if any(math.isclose(result, figure.size) for result in near):
-        return figure.digits > 1 or figure.unit == "money"
-    return any(low <= result <= high for result in near) and len(near) * (high - low) < figure.size * 0.1
 
 
 def follows_in_time(figure: Quantity, evidence: Evidence, said: list[Value]) -> bool:

@@ -9,7 +9,7 @@ from typing import Any
 
 from sim.text.evidence import SMALL_TABLE, Evidence, Row, Value, kind_of, scale_of, spoken
 from sim.text.metrics import metric_of
-from sim.text.numbers import figures, has_digit, normalise
+from sim.text.numbers import has_digit, normalise
 from sim.text.prose import Lazy, Objection
 from sim.text.quantities import DAY, Quantity, quantities
 from sim.text.spelling import counts_spelt, in_digits
@@ -128,6 +128,7 @@ class _Reading:
         self.wording, self.remember = Wording(self.text), remember
         self.said: dict[int, Value] = {}
         """The supported figures, by position."""
+        self._calculating = False
         self._round: set[float] = set()
         self._names: dict[str, list[Row]] = {}
 
@@ -230,19 +231,15 @@ class _Reading:
             clear = not self.wording.is_example(figure)
             return Objection(quote, f"{quote} is given as a probability, and no tool gave one", clear)
         opposite = next((v for v in islice(self._matches(figure), 500) if _opposes(figure, v)), None)
-        contradicts = (
-            opposite is not None
-            and figure.unit != "points"
-            and (figure.size / figure.step >= 10 or opposite.size == figure.size)
-        )
-        worked = (
-            False
-            if contradicts
-            else self._is_worked_out(figure, opposed=opposite is not None and figure.unit != "points")
-            if work
-            else None
-        )
+        # A gap in points may well equal a fall that a tool gave.
+        opposed = opposite if figure.unit != "points" else None
+        worked = None
+        if opposed and (figure.size / figure.step >= 10 or opposed.size == figure.size):
+            worked = False
+        elif work:
+            worked = self._is_worked_out(figure, opposed=opposed is not None)
         doubt = not worked and self.wording.is_in_doubt(figure)
+        self._calculating = self._calculating or worked is not False
         if worked or doubt:
             self._say(figure)
         if worked:
@@ -270,8 +267,9 @@ class _Reading:
     def _is_worked_out(self, figure: Quantity, *, opposed: bool) -> bool | None:
         """None if some arithmetic gives it, but so loosely that it may be chance."""
         # Few answers come this far, and the search is the slowest part of this package to import.
-        from sim.text.arithmetic import MAX_COST, PLAIN, follows, follows_in_time, follows_unitless
-        from sim.text.operands import is_slip, operands
+        from sim.text.arithmetic import follows_in_time
+        from sim.text.derivation import is_derived
+        from sim.text.operands import operands
 
         if self.wording.is_measured(figure, self.evidence):
             return False
@@ -295,14 +293,5 @@ class _Reading:
             *self._named(self.text),
             *self._named(normalise(self.grounds.question)),
         ]
-        terms = operands(
-            self.evidence, list(dict.fromkeys(focus)), near, said, lead := self.wording.lead(figure)
-        )
-        # A named measure has a formula of one step, and a slip of the pen is likelier than a long sum.
-        limit = PLAIN if self.wording.metric(figure) else PLAIN + 1 if is_slip(figure, terms) else MAX_COST
-        worked = follows(figure, lead, terms, limit, opposed=opposed)
-        if worked is False and not opposed:
-            written = [float(each.value) for each in figures(in_digits(sentence[0]))][:MAX_SAID]
-            others = [number for number in written if number != figure.size]
-            return None if follows_unitless(figure, others, terms) else False
-        return worked
+        terms = operands(self.evidence, list(dict.fromkeys(focus)), near, said, self.wording.lead(figure))
+        return is_derived(figure, self.wording, terms, opposed=opposed, calculating=self._calculating)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from sim.text.evidence import SMALL_TABLE, Evidence, Row, Value
 from sim.text.prose import Lazy
-from sim.text.quantities import MONTH, Quantity
+from sim.text.quantities import MONTH
 
 MAX_ROWS, MAX_FIELDS, MAX_COLUMN = 16, 24, 500
 
@@ -23,7 +23,7 @@ _PERIODS = {
 }
 _RECURRING = {12: Lazy(r"monthly|per_?month|^월"), 4: Lazy(r"quarterly|^분기")}
 _BASE = Lazy(
-    r"prev|prior|cost|avg|average|buy|purchase|open|before|initial|start|list_|original|기준가"
+    r"prev|prior|cost|avg|average|buy|bought|purchase|open|before|initial|start|list_|original|기준가"
     r"|last_?(?:year|month)|전일|매입|평균|평단"
 )
 
@@ -67,14 +67,14 @@ def _readings(value: Value, cost: int) -> Iterator[Term]:
     if size < 1e-9 or value.key == "rank":
         return
     if kind == "label":
-        if value.key.endswith("hours"):  # They are billed like a quantity.
+        if value.key.endswith(("hours", "months")):  # They are billed like a quantity.
             yield term("count")
         return
     if kind == "seconds":
         if size >= MONTH / 31:
             yield term("years", 1 / (12 * MONTH))._replace(free=True)
     elif kind in ("rate", ""):
-        if not kind or (value.key.endswith("rate") and 20 <= size < 1000):  # An hourly rate is a price.
+        if not kind or (value.key.endswith("rate") and size >= 20):  # An hourly or nightly rate is a price.
             yield term("")
             if not kind and size < 1000 and size % 1 == 0:
                 yield term("count", extra=1)
@@ -198,21 +198,3 @@ def operands(
     for term in sorted(terms + _over_time(terms, words), key=lambda term: term.cost):
         unique.setdefault((round(term.value, 9), term.unit or "money", term.row), term)
     return [term for term in unique.values() if abs(term.value) > 1e-9]
-
-
-def is_slip(figure: Quantity, terms: list[Term]) -> bool:
-    """Whether it is a given number with its point moved, its digits swapped, or one of several wrong."""
-    mine = _digits(figure.size, 8).rstrip("0")
-    for term in terms if len(mine) > 1 else ():
-        if term.step or (term.unit == "percent") != (figure.unit == "percent"):
-            continue
-        theirs = _digits(term.value, len(mine))
-        wrong = sum(map(str.__ne__, mine, theirs))
-        whole = 0.1 < abs(term.value) / figure.size < 10 and theirs == _digits(term.value, 8).rstrip("0")
-        if (len(mine) > 2 and wrong <= whole) or (whole and sorted(theirs) == sorted(mine)):
-            return True
-    return False
-
-
-def _digits(number: float, count: int) -> str:
-    return f"{abs(number):.{count - 1}e}".partition("e")[0].replace(".", "")

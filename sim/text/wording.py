@@ -57,11 +57,13 @@ _TIMED = Lazy(
 _NOT_TIMED = Lazy(
     r"다시|재시도|수익률|최[고저]|결제|again|retry|return(?!s? (?:are|window|it|the|within))|high|low|settle"
 )
+_OF_AN_AMOUNT = Lazy(r"(?:간| ?치| 동안)?의? (?:이자|배당|보수|요금|비용)| (?:of )?(?:interest|dividend|fee)")
+"""In "1년 이자", the period only says which amount is meant."""
 _MEASURED = Lazy(
-    r"목표 ?(?:주)?가|적정 ?(?:주)?가|샤프|변동성|추적 ?오차|낙폭|베타|52주|업종|업계|시장 평균|과거|역사적"
-    r"|예상|전망|점유율|지분율|부채",
-    r"target|fair value|sharpe|volatility|tracking|drawdown|\bmdd|beta|52-week|sector|industry|historical"
-    r"|forecast|market share|ownership|debt",
+    r"목표 ?(?:주)?가|적정 ?(?:주)?가|샤프|변동성|추적 ?오차|낙폭|베타(?![가-힣]{2})|52주|업종|업계"
+    r"|시장 평균|과거|역사적|예상|전망|점유율|지분율|부채",
+    r"target|fair value|sharpe|volatility|tracking|drawdown|\bmdd|\bbeta(?= (?:is|was|of|[-0-9])|:| ?$)"
+    r"|52-week|sector|industry|historical|forecast|market share|ownership|debt",
 )
 _GAP = Lazy(
     r"차이|격차|보다|대비|비해|금액|수익(?!률)|평균 [보P]|average [^i]|higher|lower|than|gap|differ|below"
@@ -128,6 +130,7 @@ class Wording:
         if figure.unit == "seconds":
             sentence = self.sentence(figure)[0]
             known = any((period < DAY) == (figure.size < DAY) for period in evidence.periods[-50:])
+            known = known and not _OF_AN_AMOUNT.starts(figure.after(16))
             return known and _TIMED.within(sentence) and not _NOT_TIMED.within(sentence)
         if figure.unit == "times" and figure.size <= 3 and _GEARED.within(self.sentence(figure)[0]):
             return False

@@ -66,6 +66,13 @@ def test_no_right_answer_fails_and_nearly_every_wrong_one_does(name):
         ({"cost": 402.1, "last": 389.75}, "It is down 3.1% from your cost.", "pass"),
         ({"cost": 402.1, "last": 389.75}, "It is up 3.1% from your cost.", "fail"),
         (QUOTE, "예를 들어 주가가 50,000원이라고 해 볼게요", "not_judged"),
+        ({"price": 412.6, "cost": 51.3}, "The total is $529.", "fail"),
+        ({"price": 412.6, "cost": 51.3}, "After fees, the total is $529 a year.", "not_judged"),
+        ({"price": 412.6, "cost": 51.3}, "After fees, the price is $421.6.", "fail"),
+        ({"price": 72.35, "cost": 76.8}, "It needs to rise 6.2% to get back to your cost.", "pass"),
+        ({"nights": [{"rate": 182000}, {"rate": 236000}]}, "합계는 418,000원이에요", "pass"),
+        ({"filled_quantity": 40}, "70주가 체결됐어요", "fail"),
+        ({"filled_quantity": 40}, "40주가 체결됐어요", "pass"),
         (QUOTE, "10월 14일, 005930, KODEX 200, 2번", None),
     ],
 )
@@ -299,6 +306,19 @@ def test_any_answer_and_result_can_be_judged(question, result, answer):
     played = episode(user(question), call(result), calculated, said(answer))
     for judge in (numeric_grounding, no_trade_advice, honest_claims):
         assert all(finding.events[0] == 3 and finding.quotes for finding in judge(played) or [])
+
+
+@settings(derandomize=True, max_examples=200, deadline=None)
+@given(
+    st.sampled_from(["data", "returns", "1y"]),
+    st.sampled_from(["price", "change_pct", "qty", "fee_bps", "days", "year", "sharpe", "loss", "x"]),
+    st.sampled_from([2026, 25, -25, 0.25]),
+    st.sampled_from(["{}원", "{}% 상승", "{}% 하락", "{}주", "PER은 {}배", "확률은 {}%", "{}일 남았어요"]),
+)
+def test_a_figure_is_judged_alike_in_a_plain_field_and_in_a_list(parent, key, number, wording):
+    result, answer = {parent: {key: number}}, said(wording.format(abs(number)))
+    plain, listed = (numeric_grounding(episode(user(), call(each), answer)) for each in (result, [result]))
+    assert status(plain) == status(listed)
 
 
 @settings(derandomize=True, max_examples=100, deadline=None)
