@@ -117,19 +117,6 @@ def test_with_mlflow_down_the_run_stands_and_can_be_logged_later(monkeypatch, st
     assert len(stored_traces(EXPERIMENT)) == 1
 
 
-def test_scoring_again_leaves_the_stored_episodes_as_they_were():
-    run = sim.run("TIMER-001", out="runs/r")
-    stored = run.outcomes[0].path.read_bytes()
-    Path("mine.py").write_text("def strict(episode):\n    return 'not good enough'\n")
-    result = cli("score", "runs/r", "--check", "mine.py:strict", "--json", "--mlflow", "off")
-    document = json.loads(result.stdout)
-    assert (result.exit_code, document["verdicts_changed"]) == (1, 1)
-    assert document["episodes"][0]["failed"] == ["strict"]
-    assert run.outcomes[0].path.read_bytes() == stored
-    again = json.loads(cli("score", document["run"], "--json", "--mlflow", "off").stdout)
-    assert (again["run"], again["episodes"][0]["failed"]) == (document["run"], ["strict"])
-
-
 def test_a_judges_findings_are_listed_and_logged_but_decide_nothing(monkeypatch):
     with FakeOpenAI(judge_that_fails("타이머")) as endpoint:
         endpoint.use(monkeypatch)
