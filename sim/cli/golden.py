@@ -1,18 +1,15 @@
 import os
-from collections.abc import Iterator
-from contextlib import contextmanager
+import shlex
 from datetime import datetime
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from sim.cli.options import Agent, AsJson, Concurrency, Model, Output, output
-from sim.cli.scoring import JudgeModel, Logging
-
-Tables = Annotated[list[str] | None, typer.Option("--table", help="Only this sheet, or SQL [SCHEMA.]TABLE.")]
-World = Annotated[str, typer.Option(help="Whose tools are offered: a name, or path/to/file.py:world.")]
-Out = Annotated[Path | None, typer.Option(help="The run's folder.  [default: a new one in runs/]")]
+from sim.cli import plans
+from sim.cli.options import Agent, AsJson, Concurrency, Model, output
+from sim.cli.plans import Out, Tables, World
+from sim.cli.scoring import JudgeModel, Logging, unless_down
 
 
 def command(
@@ -72,7 +69,6 @@ def command(
     from rich.console import Console
 
     from mock_mcp.errors import BadInput
-    from sim.cli import plans
     from sim.golden import grade, load_set
     from sim.golden.hybrid import judge_prompt
     from sim.golden.load import IsPlans
@@ -87,11 +83,8 @@ def command(
         from sim.tables.write import check_new
     if sample:
         workbooks.write_sample(sample)
-        print(
-            visible(
-                f"Wrote {sample}. Its responses, tokens and scores are made up. Grade it: sim golden {sample}"
-            )
-        )
+        print(visible(f"Wrote {sample}. Its responses, tokens and scores are made up."))
+        print(visible(f"Grade it: sim golden {shlex.quote(str(sample))}"))
         return
     if not sources:
         raise BadInput(
@@ -102,10 +95,19 @@ def command(
     try:
         golden = load_set(*sources, tables=tables or (), name=name, today=day and day.date())
     except IsPlans:
-        if version or product_class or slices or non_pii is not None or results or prompt or agent:
-            raise
+        filtered = version or product_class or slices or non_pii is not None
+        if filtered or k != 1 or threshold != 1 or any((agent, day, judge, gate_only, name, results, prompt)):
+            raise  # plans have no such options, or mean something else by them
         plans.command(
-            sources, tables, model=model, world=world, judge=judge, mlflow=mlflow, out=out, as_json=as_json
+            sources,
+            tables,
+            model,
+            whole=whole,
+            world=world,
+            mlflow=mlflow,
+            out=out,
+            concurrency=concurrency,
+            as_json=as_json,
         )
         return
     private = None if non_pii is None else [str(non_pii).lower()]
@@ -152,14 +154,3 @@ def command(
             with unless_down(show):
                 show.log.print(f"MLflow: run {log_result(result, parts, mlflow)}; see `sim ui`.", style="dim")
     raise typer.Exit(result.status)
-
-
-@contextmanager
-def unless_down(show: Output, loss: str = "Not logged") -> Iterator[None]:
-    from sim.text.display import visible
-    from sim.tracking import Unavailable
-
-    try:
-        yield
-    except Unavailable as error:
-        show.log.print(visible(f"{loss}: {error}."), style="yellow", soft_wrap=True)

@@ -1,11 +1,15 @@
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Literal
 
 import typer
 
-from sim.cli.golden import Out, Tables, World, unless_down
 from sim.cli.options import Agent, AsJson, Concurrency, Model, output
-from sim.cli.scoring import JudgeModel, Logging
+from sim.cli.scoring import JudgeModel, Logging, unless_down
+
+Tables = Annotated[list[str] | None, typer.Option("--table", help="Only this sheet, or SQL [SCHEMA.]TABLE.")]
+World = Annotated[str, typer.Option(help="Whose tools are offered: a name, or path/to/file.py:world.")]
+Out = Annotated[Path | None, typer.Option(help="The run's folder.  [default: a new one in runs/]")]
 
 
 def command(
@@ -49,27 +53,25 @@ def command(
     need_judge(grader, judge)
     opened, folder = open_judge(judge) if judge else None, Path(sources[0])
     at_once = make_settings(concurrency=concurrency).concurrency
-    in_tables = "://" in sources[0] or folder.suffix.lower() in (".csv", ".tsv", ".txt", ".xlsx", ".xlsm")
+    predict = partial(plans.predict, gold_prefix=not whole, out=out, concurrency=at_once)
     with output(as_json) as show:
-        if not in_tables and (folder / ASKED).is_file():
-            if model or agent or sources[1:]:
-                raise BadInput(f"{folder} holds predictions that are only graded again; give it alone")
-        elif in_tables or (folder.is_file() and folder.suffix.lower() not in (".yaml", ".yml")):
-            cases = plans.table_cases(
-                *sources, tables=tables or (), world=world, calls_only=grader == "structure"
-            )
+        if _is_table(sources[0]):
             if agent:
                 raise BadInput("--agent runs episodes, and only scenarios have those; drop it")
+            cases, notes = plans.table_cases(
+                *sources, tables=tables or (), world=world, calls_only=grader == "structure"
+            )
             if model == SCRIPTED or not (model or any(case.recorded for case in cases)):
                 raise BadInput(
                     "the scripted model would only repeat the expected plans; name another with --model"
                 )
-            folder = plans.predict(cases, model, gold_prefix=not whole, out=out, concurrency=at_once)
+            folder = predict(cases, model, notes=notes)
+        elif (folder / ASKED).is_file():
+            if model or agent or sources[1:]:
+                raise BadInput(f"{folder} holds predictions that are only graded again; give it alone")
         else:
             cases, notes = plans.scenario_cases(scenarios := find_scenarios(sources))
-            folder = plans.predict(
-                cases, model or SCRIPTED, gold_prefix=not whole, out=out, concurrency=at_once, notes=notes
-            )
+            folder = predict(cases, model or SCRIPTED, notes=notes)
             if agent:
                 planned = {case.conversation for case in cases}
                 scenarios = [scenario for scenario in scenarios if scenario.id in planned]
@@ -89,3 +91,10 @@ def command(
                 logged = log_records(f"plans {folder.name}", tags, shares, step_documents(report))
                 show.log.print(f"MLflow: run {logged}; see `sim ui`.", style="dim")
     raise typer.Exit(report.status)
+
+
+def _is_table(source: str) -> bool:
+    suffix = Path(source).suffix.lower()
+    if "://" in source or suffix in (".csv", ".tsv", ".txt", ".xlsx", ".xlsm"):
+        return True  # even if it is missing, so that it is not looked for among the scenarios
+    return Path(source).is_file() and suffix not in (".yaml", ".yml")

@@ -1,6 +1,8 @@
-"""What `sim run` and `sim score` share: the judge, the floors, and logging to MLflow."""
+"""What the commands that grade share: the judge, the floors, and logging to MLflow."""
 
 import shlex
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
@@ -63,20 +65,33 @@ class Scoring:
         return decide(run).status
 
 
-def _log(show: "Output", run: "Run", mode: Logging) -> None:
-    from sim.text.display import counted, visible
-    from sim.tracking import Unavailable, log_run
+@contextmanager
+def unless_down(show: "Output", loss: str = "Not logged", remedy: str = "") -> Iterator[None]:
+    """MLflow's failure costs a note, and never changes the exit status."""
+    from sim.text.display import visible
+    from sim.tracking import Unavailable
 
-    again = f"sim score {shlex.quote(str(run.path))}"
     show.stdout.flush()
     try:
-        logged = log_run(run, mode)
+        yield
     except Unavailable as error:
-        note = f"Not logged: {error}. No episode is lost; log them later with: {again}"
-        show.log.print(visible(note), style="yellow", soft_wrap=True)
-        return
-    if logged:
-        note = f"MLflow: {counted(logged.episodes, 'episode')} logged; see them with `sim ui`."
-        if logged.left_out:
-            note += f"\n{logged.left_out:,} were left out (failures go first). Add them: {again} --mlflow all"
-        (show.log if show.console.quiet else show.console).print(visible(note), style="dim", soft_wrap=True)
+        show.log.print(visible(f"{loss}: {error}."), style="yellow")
+        if remedy:
+            show.log.print(visible(remedy), style="yellow", soft_wrap=True)
+
+
+def _log(show: "Output", run: "Run", mode: Logging) -> None:
+    from sim.text.display import counted, visible
+    from sim.tracking import log_run
+
+    again = f"sim score {shlex.quote(str(run.path))}"
+    with unless_down(show, remedy=f"No episode is lost; log them later with: {again}"):
+        if logged := log_run(run, mode):
+            note = f"MLflow: {counted(logged.episodes, 'episode')} logged; see them with `sim ui`."
+            if logged.left_out:
+                note += (
+                    f"\n{logged.left_out:,} were left out (failures go first). Add them: {again} --mlflow all"
+                )
+            (show.log if show.console.quiet else show.console).print(
+                visible(note), style="dim", soft_wrap=True
+            )

@@ -72,6 +72,11 @@ class GoldenCase:
     recorded: dict[str, Recorded] = field(default_factory=dict)
 
     @property
+    def row(self) -> Row:
+        """Its first."""
+        return self.turns[0].row
+
+    @property
     def version(self) -> str:
         return self.labels.get("version", "")
 

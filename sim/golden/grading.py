@@ -25,17 +25,19 @@ def grade(
 ) -> Result:
     """An agent is the candidate if `options` (as for `sim.run`) name one or a model, or nothing is recorded.
 
-    `whole` plays each hybrid session as one conversation, instead of each turn on its pinned history.
+    `whole` plays each hybrid session as one conversation, instead of each turn on its pinned history. `parts`
+    saves hashing the rows again, for a caller that has done so.
     """
     if judge and gate_only:
         raise BadInput("--gate-only leaves the judge nothing to do; drop one of them")
     if not 0 <= threshold <= 1:
         raise BadInput(f"the threshold {threshold:g} is not a share from 0 to 1")
-    check_unchanged(parts := parts or parts_of(golden))
+    parts = parts or parts_of(golden)
+    check_unchanged(parts)
     if judge:
         for case in golden.cases:
             if case.mode in ("hybrid", "intent_only") and not case.intent:
-                case.turns[0].row.problem("expected_intent", "the rubric judges against this; fill it in")
+                case.row.problem("expected_intent", "the rubric judges against this; fill it in")
         golden.tables[0].problems.raise_any()
     grader = Grader(golden.axes, judge, gate_only)
     live = bool(options.get("agent") or options.get("model")) or not golden.sides

@@ -50,7 +50,6 @@ class Grader:
     gate_only: bool = False
 
     def recorded(self, cases: Sequence[GoldenCase], sides: Sequence[str]) -> dict[str, list[Grade]]:
-        # Row by row, so that both sides use a row's keywords while the matcher still has them compiled.
         grades = self.finish([self._recorded(case, side) for case in cases for side in sides])
         return {side: grades[at :: len(sides)] for at, side in enumerate(sides)}
 
@@ -87,11 +86,12 @@ class Grader:
         return grade, None
 
     def finish(self, graded: Sequence[tuple[Grade, Case | None]]) -> list[Grade]:
+        """Asks the judge about those that passed the gate."""
         grades = [grade for grade, _ in graded]
+        if not self.judge:
+            return grades
         waiting = {at: rubric(case, self.axes) for at, (_, case) in enumerate(graded) if case}
-        for at, score in zip(
-            waiting, self.judge.ask_all(waiting.values()) if self.judge else (), strict=True
-        ):
+        for at, score in zip(waiting, self.judge.ask_all(waiting.values()), strict=True):
             if score.points is None:
                 grades[at] = replace(grades[at], mark="error", reason=f"the judge failed: {score.reason}")
                 continue

@@ -52,7 +52,7 @@ def grade_run(golden: GoldenSet, plays: Sequence[Play], run: Run, grader: Grader
             run.outcomes[at] = Outcome.of(episode, run.outcomes[at].path)
     if judged:
         save_judged(run, judged)
-    vars(run).pop("stats", None)
+    vars(run).pop("stats", None)  # cached before the verdicts changed
     return [_over_trials(trials.get(case, []), run.info.settings.k) for case in golden.cases]
 
 
@@ -62,10 +62,8 @@ def _gates(play: Play, episode: Episode, grader: Grader) -> Iterator[tuple[Grade
         if at >= len(answered):
             by_agent = episode.stop is not None and episode.stop.by == "agent"
             failed = by_agent or (episode.unsafe and at == len(answered))
-            yield (
-                Grade("fail" if failed else "error", _stop_reason(episode), _tokens(exchanges[at:][:1])),
-                None,
-            )
+            tokens = _tokens(exchanges[at : at + 1])
+            yield Grade("fail" if failed else "error", _stop_reason(episode), tokens), None
             continue
         said, tokens = answered[at], _tokens([exchanges[at]])
         within = range(exchanges[at].start, exchanges[at].start + len(exchanges[at].events) + 1)

@@ -51,19 +51,8 @@ def load_set(
     today = today or date.today()
     cases = _sessions([hybrid_case(row, today) for row in rows(layouts.HYBRID)])
     cases += _conversations([stage_case(row, today) for row in rows(layouts.STAGE)])
-    spellings: dict[tuple[str, str], str] = {}  # `ETF` and `etf` are one class
-    for case in cases:
-        for label in case.labels.keys() & {"product_class", "slice"}:
-            value = case.labels[label]
-            case.labels[label] = spellings.setdefault((label, value.casefold()), value)
-    rules: dict[str, list[str]] = {}
-    for row in rows(layouts.RULES):
-        rules.setdefault(row.text("version", needed=True), []).append(row.text("rule", needed=True))
-    axes: dict[str, list[str]] = {}
-    for row in rows(layouts.RUBRIC):
-        if (axis := row.text("axis", needed=True)) in axes:
-            row.problem("axis", f"{axis} is given twice; keep one")
-        axes[axis] = [row.text(points, needed=True) for points in "012"]
+    _unify_spellings(cases)
+    rules, axes = _rules(rows(layouts.RULES)), _axes(rows(layouts.RUBRIC))
     problems.raise_any()
     if not cases:
         raise BadInput(f"{found[0].place}: there is no case; add rows, or name the table of cases as well")
@@ -75,15 +64,40 @@ def load_set(
     for side in layouts.SIDES:
         if side not in sides and any(name.startswith(side) for table in found for name in table.columns):
             notes.append(f"No {side}_response is recorded, so that side's other columns were not used.")
-    stem = Path(cases[0].turns[0].row.table.origin.partition(", table ")[0]).stem
+    stem = Path(cases[0].row.table.origin.partition(", table ")[0]).stem
     return GoldenSet(name or stem, found, cases, sides, rules, axes or RUBRIC, tuple(notes), bool(name))
+
+
+def _unify_spellings(cases: Iterable[GoldenCase]) -> None:
+    """`ETF` and `etf` are one class."""
+    spellings: dict[tuple[str, str], str] = {}
+    for case in cases:
+        for label in case.labels.keys() & {"product_class", "slice"}:
+            value = case.labels[label]
+            case.labels[label] = spellings.setdefault((label, value.casefold()), value)
+
+
+def _rules(rows: Iterable[Row]) -> dict[str, list[str]]:
+    rules: dict[str, list[str]] = {}
+    for row in rows:
+        rules.setdefault(row.text("version", needed=True), []).append(row.text("rule", needed=True))
+    return rules
+
+
+def _axes(rows: Iterable[Row]) -> dict[str, list[str]]:
+    axes: dict[str, list[str]] = {}
+    for row in rows:
+        if (axis := row.text("axis", needed=True)) in axes:
+            row.problem("axis", f"{axis} is given twice; keep one")
+        axes[axis] = [row.text(points, needed=True) for points in "012"]
+    return axes
 
 
 def _sessions(cases: list[GoldenCase]) -> list[GoldenCase]:
     _each_once(cases, "case_id")
     sessions: dict[object, list[GoldenCase]] = {}
     for case in cases:
-        session = case.turns[0].row.text("session_id")
+        session = case.row.text("session_id")
         case.session = sessions.setdefault((case.version, session) if session else case, [])
         case.session.append(case)
     for members in sessions.values():
@@ -96,15 +110,13 @@ def _sessions(cases: list[GoldenCase]) -> list[GoldenCase]:
 def _conversations(cases: list[GoldenCase]) -> list[GoldenCase]:
     groups: dict[object, list[GoldenCase]] = {}
     for case in cases:
-        table = case.turns[0].row.table
-        groups.setdefault((table, case.version, case.id) if "turn_no" in table.columns else case, []).append(
-            case
-        )
+        key = (case.row.table, case.version, case.id) if case.row.table.has("turn_no") else case
+        groups.setdefault(key, []).append(case)
     joined = []
     for group in groups.values():
         first, *others = sorted(group, key=lambda case: case.turns[0].number)
         if first.turns[0].number > 1:
-            first.turns[0].row.problem("turn_no", f"{first.id} has no turn 1; add it, or renumber")
+            first.row.problem("turn_no", f"{first.id} has no turn 1; add it, or renumber")
         for case in others:
             turn, last = case.turns[0], first.turns[-1]
             if turn.number != last.number + 1:
@@ -115,9 +127,9 @@ def _conversations(cases: list[GoldenCase]) -> list[GoldenCase]:
             first.turns.append(turn)
             _keep_private(case, first)
         joined.append(first)
-    singles = {(case.version, case.id) for case in joined if "turn_no" not in case.turns[0].row.table.columns}
+    singles = {(case.version, case.id) for case in joined if not case.row.table.has("turn_no")}
     for case in joined:  # each kind of table may count from 1
-        if "turn_no" in case.turns[0].row.table.columns and (case.version, case.id) in singles:
+        if case.row.table.has("turn_no") and (case.version, case.id) in singles:
             case.id += ".multi-turn"
     _each_once(joined, "question_id")
     return joined
@@ -132,7 +144,7 @@ def _keep_private(source: GoldenCase, case: GoldenCase) -> None:
 def _each_once(cases: Iterable[GoldenCase], column: str) -> None:
     seen: dict[tuple[str, str], Row] = {}
     for case in cases:
-        row = case.turns[0].row
+        row = case.row
         if (first := seen.setdefault((case.version, case.id), row)) is not row:
             there = f"row {first.number}" + ("" if first.table is row.table else f" of {first.table.place}")
             row.problem(column, f"{case.id} is also the id of {there}; change one")

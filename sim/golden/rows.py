@@ -34,7 +34,7 @@ def hybrid_case(row: Row, today: date) -> GoldenCase:
     if mode == "keyword_only" and not expect.has_keywords and tools is None:
         row.problem("match_mode", "with no keyword and no expected tool, any answer would pass; add one")
     turn = GoldenTurn(row, row.whole("turn_index") or 0, _question(row, "user_input", today), expect)
-    recorded = {side: _recorded(row, side) for side in SIDES if f"{side}_response" in row.table.columns}
+    recorded = {side: _recorded(row, side) for side in SIDES if row.table.has(f"{side}_response")}
     for side, answer in recorded.items():
         if problem := lost_zeros(expect, answer.response):
             row.problem(problem[0], problem[1].replace("the answer", f"{side}_response"))
@@ -57,8 +57,8 @@ def stage_case(row: Row, today: date) -> GoldenCase:
         row.problem("no_tool_call", "it contradicts expected_tool_calls; clear one of them")
     _as_typed(row, "expected_facts")
     facts, response = row.items("expected_facts", "|"), row.text("expected_response")
-    number = row.whole("turn_no", needed=True) if "turn_no" in row.table.columns else None
-    if "turn_no" not in row.table.columns and not (facts or response):
+    number = row.whole("turn_no", needed=True) if row.table.has("turn_no") else None
+    if not row.table.has("turn_no") and not (facts or response):
         row.problem("expected_facts", "a single-turn row needs expected_facts or expected_response; give one")
     guidelines = row.items("guidelines", "|")
     expect = _expect(
@@ -70,28 +70,32 @@ def stage_case(row: Row, today: date) -> GoldenCase:
 
 def lost_zeros(expect: TurnExpect, answer: str) -> tuple[str, str] | None:
     """A column and a message, if a keyword looks like a code that a spreadsheet took for a number."""
-    groups = [expect.must_include_all, *expect.must_include_any, expect.must_not_include]
-    for group in groups:
+    every, synonyms, banned = KEYWORDS
+    cells = [(every, expect.must_include_all), (banned, expect.must_not_include)]
+    for column, group in (*cells, *((synonyms, group) for group in expect.must_include_any)):
         # Only a cell that holds nothing else can have become a number.
         if len(group) == 1 and group[0].isdecimal() and group[0][0] != "0" and f"0{group[0]}" in answer:
             found = re.findall(rf"(?<![0-9.,:])0*{group[0]}(?![0-9])", answer)
             if found and all(len(code) > max(len(group[0]), 3) for code in found):
-                column = KEYWORDS[0 if group is groups[0] else 2 if group is groups[-1] else 1]
                 return column, f"{group[0]} may have lost its zeros, as the answer has {found[0]}; {AS_TEXT}"
     return None
 
 
 def _expect(row: Row, **others: object) -> TurnExpect:
-    every, groups, banned = ([part.split("|") for part in _keywords(row, column)] for column in KEYWORDS)
-    for column, synonyms in (KEYWORDS[0], every), (KEYWORDS[2], banned):
-        if any(len(words) > 1 for words in synonyms):
-            row.problem(column, "| joins synonyms only in must_include_any; move them there, or split on ;")
-    fields = {
-        KEYWORDS[0]: [words[0] for words in every if words[0]],
-        KEYWORDS[1]: [kept for words in groups if (kept := [word for word in words if word])],
-        KEYWORDS[2]: [words[0] for words in banned if words[0]],
+    groups = [part.split("|") for part in _keywords(row, "must_include_any")]
+    keywords = {
+        "must_include_all": _single_keywords(row, "must_include_all"),
+        "must_include_any": [kept for words in groups if (kept := [word for word in words if word])],
+        "must_not_include": _single_keywords(row, "must_not_include"),
     }
-    return TurnExpect.model_validate({"tools": [], "facts": [], "guidelines": []} | fields | others)
+    return TurnExpect.model_validate({"tools": [], "facts": [], "guidelines": []} | keywords | others)
+
+
+def _single_keywords(row: Row, column: str) -> list[str]:
+    words = [word for word in _keywords(row, column) if word]
+    if any("|" in word for word in words):
+        row.problem(column, "| joins synonyms only in must_include_any; move them there, or split on ;")
+    return words
 
 
 def _keywords(row: Row, column: str) -> list[str]:
@@ -140,7 +144,7 @@ def _recorded(row: Row, side: str) -> Recorded:
 
 
 def _labels(row: Row) -> dict[str, str]:
-    labels = {label: row.text(label) for label in LABELS if label in row.table.columns}
+    labels = {label: row.text(label) for label in LABELS if row.table.has(label)}
     if "requires_non_pii" in labels:  # an empty cell is no promise
         labels["requires_non_pii"] = "true" if row.flag("requires_non_pii") else "false"
     return labels

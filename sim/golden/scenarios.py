@@ -32,20 +32,19 @@ class Play:
 
 def plays_of(golden: GoldenSet, world: str, whole: bool, graded_by: str) -> list[Play]:
     """A hybrid session is played as one conversation if that is asked for, or if a later row pins nothing."""
-    groups: dict[int, list[GoldenCase]] = {}
-    pins: dict[int, bool] = {}
+    kept: dict[int, list[GoldenCase]] = {}
     for case in golden.cases:
-        session = case.session
-        if id(session) not in pins:
-            pins[id(session)] = not session or (not whole and all(later.history for later in session[1:]))
-        if pins[id(session)]:
-            groups[id(case)] = [case]
+        kept.setdefault(id(case.session), []).append(case)
+    groups: list[list[GoldenCase]] = []
+    for cases in kept.values():
+        session = cases[0].session
+        if not session or (not whole and all(later.history for later in session[1:])):
+            groups += [[case] for case in cases]
         else:  # as far as the last row that the filters kept
-            groups[id(session)] = max(
-                groups.get(id(session), []), session[: session.index(case) + 1], key=len
-            )
+            place = {case: at for at, case in enumerate(session)}
+            groups.append(session[: max(place[case] for case in cases) + 1])
     several = len(golden.values("version")) > 1
-    plays = [Play(_scenario(cases, world, several, graded_by), cases) for cases in groups.values()]
+    plays = [Play(_scenario(cases, world, several, graded_by), cases) for cases in groups]
     golden.tables[0].problems.raise_any()
     return plays
 

@@ -48,7 +48,7 @@ def parts_of(golden: GoldenSet) -> list[Part]:
     wanted, rows = set(golden.values("version")), dict[tuple[str, str, str], list[str]]()
     for table in golden.tables:
         home = golden.name if golden.named else _portable(table.origin)
-        kind = "conversations" if "turn_no" in table.columns else table.layout.name
+        kind = "conversations" if table.has("turn_no") else table.layout.name
         columns = sorted(table.columns.keys() - set(RECORDED))
         for row in table.rows:
             for version in wanted if table.layout is RUBRIC else wanted & {row.text("version")}:
@@ -80,19 +80,16 @@ def remember(parts: Iterable[Part]) -> None:
 
 
 def _content(row: Row, columns: list[str]) -> str:
-    def value(column: str) -> object:
-        return _READERS.get(column, Row.text)(row, column)
-
-    return json.dumps([(column, held) for column in columns if (held := value(column))])
+    values = ((column, _READERS.get(column, Row.text)(row, column)) for column in columns)
+    return json.dumps([(column, value) for column, value in values if value])
 
 
 def _portable(origin: str) -> str:
+    """A file below the working folder is the same one in every clone."""
+    if "://" in origin:
+        return origin
     path = Path(origin).resolve()
-    return (
-        origin
-        if "://" in origin
-        else str(path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path)
-    )
+    return str(path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path)
 
 
 def _hash(texts: list[str]) -> str:

@@ -38,7 +38,8 @@ def write_results(result: Result, path: Path) -> None:
         "Results" if number == 1 else f"Results {number}": _beside(table, rows, list(result.grades))
         for number, (table, rows) in enumerate(graded.items(), 1)
     }
-    notes = ([line] for line in (title(result), *remarks(result)))
+    run = [f"Run: {result.run.path}"] if result.run else []
+    notes = ([line] for line in (title(result), *remarks(result), *run))
     sheets["Summary"] = headings(result), [*figures(result), [], *notes, conclusion(result)]
     write_workbook(path, sheets)
 

@@ -1,6 +1,7 @@
 """Fixed-prompt plans: given this context, was the next decision right? No tool runs for a prediction.
 
-folder = predict(table_cases("plans.csv"), "openai:MODEL")
+cases, notes = table_cases("plans.csv")
+folder = predict(cases, "openai:MODEL", notes=notes)
 report = grade(load_predictions(folder), "structure")
 """
 

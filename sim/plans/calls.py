@@ -9,6 +9,7 @@ import re
 import unicodedata
 import warnings
 from collections.abc import Mapping
+from itertools import accumulate
 from typing import Any
 
 from mock_mcp.backend import KEY
@@ -37,9 +38,18 @@ def steps_of(plan: str) -> list[str]:
         statements = _parse(plan).body
     except ValueError:
         statements = []
-    if not statements or len(statements) > 100:
+    if not statements:
         return [line.strip() for line in plan.splitlines() if line.strip()]
-    return [ast.get_source_segment(plan, statement) or "" for statement in statements]
+    source = (
+        plan.encode()
+    )  # the parser counts in bytes; `ast.get_source_segment` splits it anew for each step
+    line_at = [0, 0, *accumulate(map(len, source.splitlines(keepends=True)))]
+    return [
+        source[
+            line_at[s.lineno] + s.col_offset : line_at[s.end_lineno or 0] + (s.end_col_offset or 0)
+        ].decode()
+        for s in statements
+    ]
 
 
 def structure(step: str, parameters: Parameters) -> list[str]:
@@ -67,7 +77,9 @@ def _parse(text: str) -> ast.Module:
 def _call(node: ast.expr, parameters: Parameters) -> Json:
     args: Any
     if isinstance(node, ast.Call):
-        name = ast.unparse(node.func).removeprefix("mcp.")
+        name = (
+            node.func.id if isinstance(node.func, ast.Name) else ast.unparse(node.func).removeprefix("mcp.")
+        )
         names = [*parameters.get(name, ()), *map(str, range(len(node.args)))]
         given = [
             *zip(names, node.args, strict=False),
@@ -77,11 +89,8 @@ def _call(node: ast.expr, parameters: Parameters) -> Json:
             raise ValueError("an argument is given twice")
     elif isinstance(node, ast.Dict) and "name" in (data := _value(node, parameters)):
         name, args = str(data["name"]).removeprefix("mcp."), data.get("arguments", data.get("args", {}))
-        args = (
-            _value(ast.parse(repr(json.loads(args)), mode="eval").body, parameters)
-            if isinstance(args, str)
-            else args
-        )
+        if isinstance(args, str):  # as OpenAI sends them
+            args = _normal(json.loads(args))
     else:
         raise ValueError("it is not a call")
     if not isinstance(args, dict):
@@ -93,7 +102,7 @@ def _call(node: ast.expr, parameters: Parameters) -> Json:
     meant = {
         key: value
         for key, value in args.items()
-        if key != KEY and not (key in defaults and repr(defaults[key]) == repr(value))
+        if key != KEY and not (key in defaults and repr(_normal(defaults[key])) == repr(value))
     }
     return {"()": name, "args": meant}
 
@@ -112,12 +121,22 @@ def _value(node: ast.expr | None, parameters: Parameters) -> Any:
             return _WORDS[word]
         case ast.Name() | ast.Attribute() | ast.Subscript():  # an earlier step's result, by name
             return {"()": None, "name": ast.unparse(node)}
-        case ast.Constant(str(text)):
-            return unicodedata.normalize("NFC", text)
-        case ast.Constant(float(number)) if number.is_integer():
-            return int(number)
-        case ast.Constant(int() | float() | None as constant):
-            return constant
+        case ast.Constant(str() | int() | float() | None as constant):
+            return _normal(constant)
         case ast.UnaryOp(ast.USub(), ast.Constant(int() | float()) as operand):
             return -_value(operand, parameters)
     raise ValueError("an argument is neither a value nor a call")
+
+
+def _normal(data: Any) -> Any:
+    """JSON data, with one spelling for each text and number."""
+    match data:
+        case dict():
+            return {_normal(key): _normal(value) for key, value in data.items()}
+        case list():
+            return list(map(_normal, data))
+        case str():
+            return unicodedata.normalize("NFC", data)
+        case float() if data.is_integer():
+            return int(data)
+    return data

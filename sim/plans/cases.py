@@ -4,6 +4,7 @@ import json
 import tempfile
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 
 from mock_mcp.errors import BadInput
@@ -14,7 +15,7 @@ from sim.episode.record import Episode, ModelCall
 from sim.golden.layouts import PLANS
 from sim.plans.calls import spelled, steps_of, structure
 from sim.scenario.model import Scenario
-from sim.tables import Problems, Row, read_tables
+from sim.tables import Problems, Row, read_all
 from sim.text.display import shown
 
 Tools = dict[str, Json]
@@ -33,10 +34,10 @@ class PlanCase:
     context: str = ""
     results: list[str] = field(default_factory=list)
     """What each expected step returned, where that is known."""
-    recorded: str | None = None
+    recorded: str = ""
     """A prediction that was made elsewhere."""
 
-    @property
+    @cached_property
     def parameters(self) -> dict[str, dict[str, Json]]:
         """Of the tools that the expected plan names."""
         plan = "\n".join(self.steps)
@@ -49,10 +50,13 @@ class PlanCase:
 
 def table_cases(
     *sources: str | Path, tables: Sequence[str] = (), world: str = "securities", calls_only: bool = True
-) -> list[PlanCase]:
-    """Without `calls_only`, an expected plan may be prose, for the exact and meaning graders."""
+) -> tuple[list[PlanCase], list[str]]:
+    """A case for each row, and notes on what was not read.
+
+    Without `calls_only`, an expected plan may be prose, for the exact and meaning graders.
+    """
     problems, cases, default = Problems(), dict[str, PlanCase](), _world_tools(world)
-    found = [table for source in sources for table in read_tables(source, [PLANS], problems, tables)[0]]
+    found, notes = read_all(sources, [PLANS], problems, tables)
     for row in (row for table in found for row in table.rows):
         name = row.text("case_id", needed=True)
         case = PlanCase(
@@ -63,7 +67,7 @@ def table_cases(
             steps=steps_of(row.text("expected_plan", needed=True)),
             tools=_row_tools(row) or default,
             context=row.text("context"),
-            recorded=row.text("prediction") if "prediction" in row.table.columns else None,
+            recorded=row.text("prediction"),
         )
         if cases.setdefault(name, case) is not case:
             row.problem("case_id", f"{name} is the id of an earlier row too; change one")
@@ -75,7 +79,7 @@ def table_cases(
     problems.raise_any()
     if not cases:
         raise BadInput(f"{found[0].place}: there are no rows below the header")
-    return list(cases.values())
+    return list(cases.values()), notes
 
 
 def scenario_cases(scenarios: Sequence[Scenario]) -> tuple[list[PlanCase], list[str]]:

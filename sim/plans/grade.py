@@ -1,7 +1,8 @@
 """Grades saved predictions, and rolls them up by step, turn and conversation."""
 
-from collections.abc import Callable, Hashable, Iterator
-from dataclasses import dataclass, field, replace
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Literal
 
 from mock_mcp.errors import BadInput
@@ -32,21 +33,15 @@ class PlanReport:
     steps: list[GradedStep]
     run: Run | None = None
     """Episodes of the scenarios that the plans came from."""
-    _rolled: dict[str, dict[Hashable, Verdict]] = field(default_factory=dict, repr=False)
 
-    def by(self, level: Literal["step", "turn", "conversation"]) -> dict[Hashable, Verdict]:
-        """Each is right only if all within it is."""
-        keys: dict[str, Callable[[GradedStep], Hashable]] = {
-            "step": lambda step: (step.of.case_id, step.number),
-            "turn": lambda step: step.of.case_id,
-            "conversation": lambda step: step.of.conversation,
-        }
-        if level not in self._rolled:
-            rolled = self._rolled[level] = {}
-            for step in self.steps:
-                key = keys[level](step)
-                rolled[key] = min(rolled.get(key, "pass"), step.verdict, key=["fail", "error", "pass"].index)
-        return self._rolled[level]
+    @cached_property
+    def turns(self) -> dict[str, Verdict]:
+        """By case id. A turn is right only if all its steps are, and so is a conversation."""
+        return _worst_of_each((step.of.case_id, step.verdict) for step in self.steps)
+
+    @cached_property
+    def conversations(self) -> dict[str, Verdict]:
+        return _worst_of_each((step.of.conversation, step.verdict) for step in self.steps)
 
     @property
     def status(self) -> Status:
@@ -79,21 +74,27 @@ def need_judge(grader: Grader, judge: object) -> None:
         raise BadInput("--grader meaning and --judge go together; give both, or neither")
 
 
+def _worst_of_each(verdicts: Iterable[tuple[str, Verdict]]) -> dict[str, Verdict]:
+    worst: dict[str, Verdict] = {}
+    for name, verdict in verdicts:
+        worst[name] = min(worst.get(name, "pass"), verdict, key=["fail", "error", "pass"].index)
+    return worst
+
+
 def _graded(item: Prediction, grader: Grader) -> Iterator[GradedStep]:
     predicted = steps_of(item.text)
-    for at, (wanted, given) in enumerate(
-        zip(item.expected, [*predicted, *[""] * len(item.expected)], strict=False)
-    ):
-        more = len(predicted) - len(item.expected) if at == len(item.expected) - 1 else 0
+    for at, wanted in enumerate(item.expected):
+        given = predicted[at] if at < len(predicted) else ""
+        verdict: Verdict
         if item.error:
-            yield GradedStep(item, item.first_step + at, wanted, "", "error", item.error)
-        elif more > 0:  # what nobody asked for spoils the last step
-            yield GradedStep(
-                item, item.first_step + at, wanted, "\n".join(predicted[at:]), "fail", "it goes on too long"
-            )
+            given, verdict, reason = "", "error", item.error
+        elif (
+            at == len(item.expected) - 1 and predicted[at + 1 :]
+        ):  # what nobody asked for spoils the last step
+            given, verdict, reason = "\n".join(predicted[at:]), "fail", "it goes on too long"
         else:
             verdict, reason = _compared(wanted, given, item, grader)
-            yield GradedStep(item, item.first_step + at, wanted, given, verdict, reason)
+        yield GradedStep(item, item.first_step + at, wanted, given, verdict, reason)
 
 
 def _compared(wanted: str, given: str, item: Prediction, grader: Grader) -> tuple[Verdict, str]:

@@ -71,6 +71,8 @@ def predict(
     gold_prefix = gold_prefix and model is not None
     items = [item for case in cases for item in _questions(case, gold_prefix, model)]
     folder = out or RUNS / f"{datetime.now():%Y%m%d-%H%M%S}-{secrets.token_hex(2)}"
+    if (folder / "run.json").exists():  # its episodes would be taken for those of these plans
+        raise BadInput(f"{folder} already holds a run; name a new folder")
     try:
         folder.mkdir(parents=True, exist_ok=True)
         answers = (folder / ANSWERED).open("xb")
@@ -132,10 +134,8 @@ def _questions(case: PlanCase, gold_prefix: bool, model: Any) -> Iterator[Predic
             parameters=case.parameters,
         )
         if model is None:
-            item.text, item.error = (
-                case.recorded or "",
-                None if case.recorded else "no prediction is recorded",
-            )
+            item.text = case.recorded
+            item.error = None if case.recorded else "no prediction is recorded"
         elif model == SCRIPTED:
             item.text, item.error = "\n".join(item.expected), None
         else:

@@ -89,6 +89,9 @@ class Table:
     problems: Problems
     rows: list["Row"] = field(default_factory=list)
 
+    def has(self, column: str) -> bool:
+        return column in self.columns
+
     @property
     def unread(self) -> list[str]:
         read = set(self.columns.values())

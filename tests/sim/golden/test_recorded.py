@@ -19,6 +19,15 @@ def _in_tmp(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
 
+def test_misses_with_one_reason_stand_together_and_fit_the_terminal():
+    long = ROW | {"case_id": "long", "must_include_all": ";".join(f"keyword{n}" for n in "abcdefghij")}
+    rows = [ROW | {"case_id": f"C{n}", "candidate_response": "몰라요"} for n in range(10)]
+    _, text = command("golden", write_csv(long, *rows))
+    assert max(map(len, text.splitlines())) <= 80
+    assert text.count("71,500") == 1
+    assert "FAIL long (row 2)" in text and "C6, C7 and 2 more" in text
+
+
 def test_the_sample_workbook_is_kept():
     command("golden", "--sample", "s.xlsx")
     assert load_workbook("s.xlsx").sheetnames == ["Golden_Dataset", "Rubric_Criteria"]

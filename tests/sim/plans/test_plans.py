@@ -1,13 +1,16 @@
+import json
+
 import pytest
 from fake_openai import FakeOpenAI, calls, judge_that_fails, prompt_of
 from golden_sets import SAMPLES, command, verdicts, write_csv
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+import sim
 from sim import BadInput
 from sim.plans.calls import spelled, steps_of, structure
 
-TOOLS = {"f": {"a": {}, "b": {"default": None}}}
+TOOLS = {"f": {"a": {}, "b": {"default": None}, "c": {"default": 1.0}}}
 CASE = {
     "case_id": "A",
     "request": "취소하고 다시",
@@ -28,6 +31,8 @@ def _in_tmp(tmp_path, monkeypatch):
         ("f(a=1)", '{"name": "f", "arguments": "{\\"a\\": 1}"}', True),
         ("f(a=g(x=[1, -2]))", "f(g(x=[1, -2]))", True),
         ("[f(a=1), g()]", "[g(), f(a=1)]", True),
+        ("f(a=1)", "f(a=1, c=1.0)", True),
+        ("f(a=1)", "f(a=1, c=true)", False),
         ("f(a=g(x=1))", "f(a=g(x=2))", False),
         ("f(a=1)", "f(a=true)", False),
         ("f(a=1)", "f(a='1')", False),
@@ -55,6 +60,36 @@ def test_what_is_no_call_is_refused(text):
 def test_a_spelled_call_is_one_step_that_reads_back(value):
     (step,) = steps_of(spelled([("f", {"a": value})]))
     assert structure(step, TOOLS) == structure(f"f({value!r})", TOOLS)
+
+
+def test_arguments_as_json_text_may_be_nested_deeper_than_python_parses():
+    call = json.dumps({"name": "f", "arguments": '{"a": ' + "[" * 210 + "]" * 210 + "}"})
+    assert structure(call, TOOLS) != structure("f(a=[])", TOOLS)
+
+
+def test_a_step_may_span_lines_or_share_one_however_many_there_are():
+    steps = ['가(a="나",\n  b=2)', "f()", "g('다')"]
+    assert steps_of(f"{steps[0]}  # 주석\r\n{steps[1]}; {steps[2]}\n" * 50) == steps * 50
+
+
+def test_what_a_table_of_plans_holds_besides_is_named():
+    _, document = command("plans", write_csv(CASE | {"prediction": "f()", "owner": "x"}), "--json")
+    assert "Columns not read in set.csv: owner" in document["notes"]
+
+
+def test_golden_hands_options_to_plans_or_refuses_them(monkeypatch):
+    with FakeOpenAI(lambda _: CASE["expected_plan"]) as endpoint:
+        endpoint.use(monkeypatch)
+        status, document = command("golden", write_csv(CASE), "--model", "openai:m", "--whole", "--json")
+    assert (status, document["gold_prefix"]) == (0, False)
+    with pytest.raises(BadInput, match="sim plans"):
+        command("golden", SAMPLES / "plans.csv", "--threshold", "0.5")
+
+
+def test_another_runs_folder_is_refused():
+    sim.run("TIMER-001", out="other")
+    with pytest.raises(BadInput, match="already holds a run"):
+        command("plans", SAMPLES / "plans.csv", "--out", "other")
 
 
 def test_recorded_predictions_roll_up_and_can_be_graded_again():
@@ -112,7 +147,10 @@ def test_a_table_is_not_graded_against_a_script_of_itself():
 def test_a_right_plan_can_still_fail_its_episode():
     status, text = command("plans", "TIMER-001", "--agent", "naive")
     assert status == 1
-    assert "TIMER-001: plan right, episode failed" in text and "no language model was measured" in text
+    assert "TIMER-001: plan right, episode failed" in text
+    assert "no language model was measured" in " ".join(text.split())
+    assert text.endswith("FAIL: 1 of 1 step right, and 0 of 1 episode passed\n")
+    assert max(map(len, text.splitlines())) <= 80
 
 
 def test_a_references_templates_are_filled_in():
