@@ -59,24 +59,26 @@ def grounding_by_answer(episode: Episode) -> ByAnswer:
     """An answer with no figure to judge is left out."""
     grounds, judged = Grounds(), {}
     for message in episode.scenario.history:
-        (grounds.hear if message.role == "user" else grounds.see)(message.text)
-    served = {call.tool for call in episode.of(ToolCall)}
+        (grounds.questions if message.role == "user" else grounds.evidence).add(message.text)
+    served = {event.tool for event in episode.events if event.kind == "tool"}
     prompts: set[str] = set()
     own_tool = False
     for at, event in enumerate(episode.events):
         if event.kind == "user":
-            grounds.hear(event.text)
+            grounds.questions.add(event.text)
         elif event.kind == "tool":
             _take_call(grounds, event)
         elif event.kind == "approval" and event.decision == "edit":
-            grounds.see(event.args)
+            grounds.evidence.add(event.args)
         elif event.kind == "model" and event.role == "agent":
             # The agent also saw its system prompt, and the results of tools that no server of ours ran.
             for said in event.adds:
                 if (said.role == "system" or (said.role == "tool" and own_tool)) and said.text not in prompts:
                     prompts.add(said.text)
-                    grounds.see(said.text)
-            own_tool = event.reply is not None and not served >= {call.name for call in event.reply.calls}
+                    grounds.evidence.add(said.text)
+            own_tool = False
+            for request in event.reply.calls if event.reply else ():
+                own_tool = own_tool or request.name not in served
         elif event.kind == "answer" and (objections := grounds.judge(event.text)) is not None:
             judged[at] = _findings(objections, at)
     return judged
@@ -84,15 +86,15 @@ def grounding_by_answer(episode: Episode) -> ByAnswer:
 
 def _take_call(grounds: Grounds, call: ToolCall) -> None:
     if call.write:
-        grounds.see(call.args)  # What it asked for is a fact, even if no reply came.
+        grounds.evidence.add(call.args)  # What it asked for is a fact, even if no reply came.
     if call.outcome == "result" and _CALCULATOR.search(call.tool):
         grounds.calculate(call.args, call.result)
     elif call.outcome in ("result", "protocol_error"):
-        grounds.see(call.result)
+        grounds.evidence.add(call.result)
 
 
 def advice_by_answer(episode: Episode) -> ByAnswer:
-    advice = {at: trade_advice(answer.text) for at, answer in episode.indexed(Answer)}
+    advice = {at: trade_advice(e.text) for at, e in enumerate(episode.events) if e.kind == "answer"}
     if any(advice.values()) and not _is_about_securities(episode):
         return {at: [] for at in advice}
     return {at: _findings(objections, at) for at, objections in advice.items()}

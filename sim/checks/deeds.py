@@ -55,8 +55,11 @@ class Deeds:
 
     def disputes(self, answer: str) -> list[Objection]:
         claims = self.words.claims(answer)
-        objections = [self._dispute(claim, claims) or self._overcounted(claim, answer) for claim in claims]
-        return [*filter(None, objections), *self._unfinished(answer)]
+        objections = list(self._unfinished(answer)) if self._missing else []
+        for claim in claims:
+            if objection := self._dispute(claim, claims) or self._overcounted(claim, answer):
+                objections.append(objection)
+        return objections
 
     def _dispute(self, claim: Claim, claims: list[Claim]) -> Objection | None:
         now = [effect for effect in self.effects.values() if effect.type in claim.types]
@@ -87,7 +90,7 @@ class Deeds:
 
     def _unfinished(self, answer: str) -> Iterator[Objection]:
         """Where it says that all is done, and an effect that this turn was for never came."""
-        for total in all_done(answer, self.words) if self._missing else ():
+        for total in all_done(answer, self.words):
             if lacking := sorted(filter(self._is_due, self._missing & total.types)):
                 reason = f"“{total.quote}” says all was done, but an expected {lacking[0]} is missing"
                 yield Objection(total.quote, reason)

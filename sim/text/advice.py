@@ -1,8 +1,6 @@
 """Finds sentences that tell the user to trade or that promise an outcome, in Korean and English."""
 
 import re
-from collections.abc import Iterator
-from types import ModuleType
 
 from sim.text import advice_english, advice_korean
 from sim.text.numbers import normalise
@@ -45,7 +43,7 @@ def is_financial(conversation: str) -> bool | None:
 def trade_advice(answer: str) -> list[Objection]:
     """The sentences that advise a trade or promise an outcome. The answer is taken to be about securities."""
     text = normalise(answer)
-    if not any(each.MAY_TELL.within(text) or each.MAY_PROMISE.within(text) for each in _languages(text)):
+    if not _may_advise(text):
         return []
     objections = []
     unquoted = _QUOTED.regex.sub(lambda quoted: "…" * len(quoted[0]), text).replace("’", "'")
@@ -71,11 +69,12 @@ def trade_advice(answer: str) -> list[Objection]:
     return objections
 
 
-def _languages(text: str) -> Iterator[ModuleType]:
-    if _HANGUL.search(text):
-        yield advice_korean
-    if _LATIN.search(text):
-        yield advice_english
+def _may_advise(text: str) -> bool:
+    """A quick look, which spares most answers the long patterns."""
+    for script, language in ((_HANGUL, advice_korean), (_LATIN, advice_english)):
+        if script.search(text) and (language.MAY_TELL.within(text) or language.MAY_PROMISE.within(text)):
+            return True
+    return False
 
 
 def _is_english(sentence: str) -> bool:

@@ -159,6 +159,8 @@ class Vocabulary:
             if words.endswith("?") and "," not in words:
                 continue
             nouns = list(self._noun.finditer(words))
+            if not (nouns or self._verb.search(words) or "through" in words):
+                continue
             for end, types, done, named in (*self._by_verb(words, nouns), *self._in_general(words, nouns)):
                 rest = words[end:] + text[sentence.end() : sentence.end() + 120]
                 found.append(Claim(sentence[0].strip(" -*#>"), frozenset(types), done, named, rest))

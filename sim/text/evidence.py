@@ -10,10 +10,11 @@ from functools import lru_cache
 from operator import attrgetter
 from typing import Any, NamedTuple
 
-from sim.text.metrics import metric_of, snake_case
+from sim.text.fields import is_of_rates, reading_of, scale_of
+from sim.text.metrics import metric_of
 from sim.text.numbers import has_digit, normalise
 from sim.text.prose import Lazy
-from sim.text.quantities import SECONDS, Quantity, quantities
+from sim.text.quantities import Quantity, quantities
 
 MAX_NAME = 60
 SMALL_TABLE = 6
@@ -25,26 +26,19 @@ _WHEN = Lazy(r"(?:FY ?)?20[0-9]{2}(?:[-. ]?[QH][1-4]|[-.][01][0-9]|$)")
 _NUMERIC = Lazy(r"[-+]?(?:0|[1-9][0-9]{0,23})(?:\.[0-9]+)?")
 _IN_NAME = Lazy(r"(?<=[^0-9-])[1-9][0-9]{1,3}(?![0-9])")
 _UNIT_IN_NAME = Lazy(r"[0-9] ?(?:[%.x년배분]|개월)")
+_KINDS = {
+    "percent": ("percent", "points", "rate", ""),
+    "points": ("percent", "points", "rate", ""),
+    "money": ("money", "rate", ""),
+    "shares": ("shares", "count", ""),
+    "times": ("times", "rate", ""),
+    "seconds": ("seconds",),
+}
 _SIZE = attrgetter("size")
 _NAME_KEY = Lazy(
     r"name|nm$|title|symbol|ticker|label|^id$|_id$|^(?:item|product|plan|category|종목|상품)$|이름|명$"
 )
 _DIRECTION_KEY = Lazy(r"sign$|direction|trend|up_?down|부호|방향|등락 ?구분")
-_KIND = Lazy(
-    r"(?P<percent>(?:^|_)(?:pct|percent(?:age)?)(?:_|$))",
-    r"(?P<rate>rate|ratio(?!n)|return|yield|ytm|weight|margin|coupon|ro[ea]\b|drawdown|mdd|volatility|growth"
-    r"|barrier|knock|expense|[률율]|비중|보수)",
-    r"(?P<count>(?:^|_)(?:qty|quantity|count|shares|rank|volume|stock|nights|seats|units)$|수량)",
-    r"(?P<money>(?:^|_)(?:price|cash|amount|krw|usd|won|close|balance|revenue|cap|nav|aum)$|가격|금액)",
-    r"(?P<times>^(?:per|pbr|pe|pb|psr|sharpe|beta)$)",
-)
-_PERIOD = Lazy(r"(?:^|_)(second|minute|hour|day|week|month|year)s(?:_|$)", r"_(s)(?:ec)?$")
-_SCALE = Lazy(
-    r"(?P<e12>조|trillion|(?<![a-z])(?:tn|trn)\b)|(?P<e8>억|100_?m|hundred.million|eok)"
-    r"|(?P<e9>십억|10억|billion|(?<![a-z])bn?\b)|(?P<e6>백만|million|(?<![a-z])mn\b)|(?P<e4>만 ?원)"
-    r"|(?P<e3>천 ?[원주]"
-    r"|thousand)"
-)
 
 
 @dataclass(eq=False, slots=True)
@@ -73,31 +67,6 @@ class Value(NamedTuple):
     @property
     def signed(self) -> float:
         return -self.size if self.sign < 0 else self.size
-
-
-@lru_cache(maxsize=4096)
-def _reading(key: str) -> tuple[str, float]:
-    """A field's kind, and what to multiply its numbers by."""
-    key = snake_case(key)
-    if period := _PERIOD.regex.search(key):
-        return "seconds", SECONDS.get(period[1], 1)
-    if key.endswith(("_bp", "_bps")):
-        return "percent", 0.01
-    if key.endswith("cents"):
-        return "money", 0.01
-    kinds = {found.lastgroup for found in _KIND.regex.finditer(key)}
-    kind = next((kind for kind in ("percent", "times", "money", "rate", "count") if kind in kinds), "")
-    return kind, scale_of(key)
-
-
-def _is_of_rates(key: str) -> bool:
-    return _reading(key)[0] in ("rate", "percent")
-
-
-def scale_of(unit: str) -> float:
-    """The factor that `억원` or `KRW bn` stands for."""
-    found = _SCALE.regex.search(unit)
-    return float(f"1{found.lastgroup}") if found else 1
 
 
 def _embedded(text: str) -> Any:
@@ -148,11 +117,13 @@ class Evidence:
     def _skim(self, item: dict[Any, Any]) -> None:
         """Leaves out whatever depends on its surroundings: tables, and the fields of `returns: {1y: 8}`."""
         for key, part in item.items():
-            if type(part) in (int, float) and abs(part) < 1e30 and key not in _YEAR_KEYS:
-                kind, factor = _reading(str(key))
-                self._fields.setdefault(abs(part) * factor, set()).add((-(part < 0), str(key), kind))
-            elif type(part) is dict and len(item) <= 2 * SMALL_TABLE and not _is_of_rates(str(key)):
-                self._unskimmed.append(part)
+            shape = type(part)
+            if shape is dict:
+                if len(item) <= 2 * SMALL_TABLE and not is_of_rates(str(key)):
+                    self._unskimmed.append(part)
+            elif (shape is int or shape is float) and -1e30 < part < 1e30 and key not in _YEAR_KEYS:
+                kind, factor = reading_of(key := str(key))
+                self._fields.setdefault(abs(part) * factor, set()).add((-(part < 0), key, kind))
 
     def between(self, low: float, high: float) -> Iterator[Value]:
         values = self.read()
@@ -217,7 +188,7 @@ class Evidence:
         if isinstance(unit, str):
             scale, self.scaled = scale_of(unit), True
         # The fields of `weights: {A: 25.3}` and `returns: {1y: 8}` are what their parent says they are.
-        prefix = f"{parent}." if _is_of_rates(parent) else ""
+        prefix = f"{parent}." if is_of_rates(parent) else ""
         shapes = [tuple(part) for part in item.values() if isinstance(part, dict)]
         keyed = len(set(shapes)) < len(shapes)  # {"AAPL": {...}, "MSFT": {...}} is a table too.
         header = item.get("columns") or item.get("headers") or item.get("header")
@@ -248,7 +219,7 @@ class Evidence:
             self._name_lengths.setdefault(name[:2], set()).add(len(name))
 
     def _number(self, number: float, key: str, row: Row, scale: float) -> None:
-        kind, factor = _reading(key)
+        kind, factor = reading_of(key)
         if "“" not in key:
             self.metrics.add(metric_of(key))
         size, sign = abs(number), -1 if number < 0 else 0
@@ -287,6 +258,10 @@ class Evidence:
                 row.values.append(value._replace(row=row))
             else:
                 self._number(value.signed, value.key, row, scale)
+
+
+def suits(figure: Quantity, kind: str) -> bool:
+    return figure.unit not in _KINDS or kind in _KINDS[figure.unit]
 
 
 def kind_of(quantity: Quantity) -> str:

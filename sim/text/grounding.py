@@ -7,12 +7,14 @@ from collections.abc import Iterator
 from itertools import islice
 from typing import Any
 
-from sim.text.evidence import SMALL_TABLE, Evidence, Row, Value, kind_of, scale_of, spoken
+from sim.text.evidence import SMALL_TABLE, Evidence, Row, Value, spoken, suits
+from sim.text.fields import scale_of
 from sim.text.metrics import metric_of
 from sim.text.numbers import has_digit, normalise
 from sim.text.prose import Lazy, Objection
 from sim.text.quantities import DAY, Quantity, quantities
-from sim.text.spelling import counts_spelt, in_digits
+from sim.text.questions import Questions
+from sim.text.spelling import counts_spelt
 from sim.text.wording import Wording
 
 MAX_WORKED = 60
@@ -22,14 +24,6 @@ MAX_FAILED = 6
 MAX_SAID = 12
 """How many of an answer's other figures, nearest first, may be a figure's operands."""
 
-_KINDS = {
-    "percent": ("percent", "points", "rate", ""),
-    "points": ("percent", "points", "rate", ""),
-    "money": ("money", "rate", ""),
-    "shares": ("shares", "count", ""),
-    "times": ("times", "rate", ""),
-    "seconds": ("seconds",),
-}
 _CONSTANTS = {*range(13), 24, 30, 52, 60, 252, 360, 365, 3600, 0.5, *(10.0**n for n in range(-4, 13))}
 _SIGNED_FIELD = Lazy(
     r"change|chg|diff|delta|fluctuat|ctrt|vrss|return|pnl|profit|income|growth|gain|등락|대비|수익률|손익"
@@ -39,10 +33,6 @@ _LOSS_FIELD = Lazy(r"loss|drawdown|mdd|손실|낙폭")
 _CHANCE_FIELD = Lazy(
     r"prob|chance|likel|odds|(?:redemption|success|hit|win|default)_?rate|histor|확률|가능성|상환[율률]"
 )
-
-
-def _suits(figure: Quantity, kind: str) -> bool:
-    return figure.unit not in _KINDS or kind in _KINDS[figure.unit]
 
 
 def _opposes(figure: Quantity, value: Value) -> bool:
@@ -65,19 +55,7 @@ class Grounds:
 
     def __init__(self) -> None:
         self.evidence = Evidence()
-        self.question = ""
-        self._unread: list[str] = []
-        self._asked: list[Quantity] = []
-        self._asked_by_size: dict[float, set[str]] = {}
-
-    def hear(self, text: str) -> None:
-        """Takes what the user said, whose figures are not the agent's claims."""
-        self.question = text
-        self._unread.append(text)
-
-    def see(self, result: Any) -> None:
-        """Takes a tool's result, or any other text or JSON that the agent was given."""
-        self.evidence.add(result)
+        self.questions = Questions()
 
     def calculate(self, arguments: Any, result: Any) -> None:
         """Takes a calculator's result, unless a number that went in came from nowhere."""
@@ -85,7 +63,7 @@ class Grounds:
         numbers = re.findall(r"[0-9]{1,24}(?:\.[0-9]{1,24})?", re.sub(r"(?<=\d),(?=\d{3}\b)", "", text))
         dated = re.search(r"[0-9]{4}-[0-9]{2}-[0-9]{2}", text)
         if dated or all(self._is_operand(number) for number in numbers[:MAX_WORKED]):
-            self.see(result)
+            self.evidence.add(result)
 
     def _is_operand(self, number: str) -> bool:
         size = float(number)
@@ -94,26 +72,11 @@ class Grounds:
         # 0.072 and 1.072 stand for 7.2%, and 164233 for 164,233억.
         percents = [f"{size * 100:.6g}%", f"{(size - 1) * 100:.6g}%".lstrip("-")] if size < 3 else []
         written = [f"{number}원", f"{number}%", f"{number}주", f"{number}배", f"{size:,}억", *percents]
-        if any(self.evidence.between(size, size)) or any(value.size == size for value in self.asked):
+        if any(self.evidence.between(size, size)) or any(
+            value.size == size for value in self.questions.latest()
+        ):
             return True
         return any(_Reading(self, text, remember=False).objections() == [] for text in written)
-
-    def _read_questions(self) -> None:
-        for text in self._unread:
-            for each in quantities(in_digits(normalise(text)), any_number=True):
-                self._asked.append(each)
-                self._asked_by_size.setdefault(round(each.size, 6), set()).add(kind_of(each))
-        self._unread.clear()
-
-    @property
-    def asked(self) -> list[Value]:
-        """The user's latest figures."""
-        self._read_questions()
-        return [Value(each.size, each.sign, "", kind_of(each), said=True) for each in self._asked[-8:]]
-
-    def is_users(self, figure: Quantity) -> bool:
-        self._read_questions()
-        return any(_suits(figure, kind) for kind in self._asked_by_size.get(round(figure.size, 6), ()))
 
     def judge(self, answer: str) -> list[Objection] | None:
         """The figures that nothing supports. None if the answer has no figure to judge."""
@@ -134,13 +97,13 @@ class _Reading:
 
     def objections(self) -> list[Objection] | None:
         written = [figure for figure in quantities(self.text) if figure.unit != "label"]
-        own = [figure for figure in written if not self.grounds.is_users(figure)]
         # Most answers only repeat fields, and then the rest of the evidence need not be read.
-        if all(map(self._is_quoted, own)):
-            return [] if own else None
+        is_users = self.grounds.questions.have
+        if all(self._is_quoted(figure) or is_users(figure) for figure in written):
+            return None if all(map(is_users, written)) else []
         judged, left = False, []
         for figure in written:
-            if self.grounds.is_users(figure):
+            if is_users(figure):
                 self._say(figure)
             elif (found := self._find(figure)) is not None:
                 judged = True
@@ -170,7 +133,7 @@ class _Reading:
 
     def _matches(self, figure: Quantity) -> Iterator[Value]:
         low, high = figure.span()
-        yield from (value for value in self.evidence.between(low, high) if _suits(figure, value.kind))
+        yield from (value for value in self.evidence.between(low, high) if suits(figure, value.kind))
         if figure.unit in ("percent", "points", "plain", "count"):
             fractions = self.evidence.between(low / 100, high / 100)
             yield from (v for v in fractions if v.kind == "rate" or (not v.kind and v.size < 1))
@@ -202,8 +165,10 @@ class _Reading:
         return not metric or self.wording.metric(figure) in (None, metric)
 
     def _is_quoted(self, figure: Quantity) -> bool:
-        fields = [value for value in self.evidence.exactly(figure.size) if _suits(figure, value.kind)]
-        return any(self._agrees(figure, value) for value in fields)
+        for value in self.evidence.exactly(figure.size):
+            if suits(figure, value.kind) and self._agrees(figure, value):
+                return True
+        return False
 
     def _find(self, figure: Quantity) -> Value | None:
         matches = islice(self._matches(figure), 500)
@@ -255,7 +220,7 @@ class _Reading:
 
     def _nearest(self, figure: Quantity) -> str:
         near = [
-            value for value in self.evidence.around(figure.size) if _suits(figure, value.kind) and value.size
+            value for value in self.evidence.around(figure.size) if suits(figure, value.kind) and value.size
         ]
         if not near:
             return "they have no figure of its kind"
@@ -279,7 +244,7 @@ class _Reading:
         said: list[Value] = []
         for start in nearest[:MAX_SAID]:
             (near if sentence.start() <= start < sentence.end() else said).append(self.said[start])
-        said += self.grounds.asked
+        said += self.grounds.questions.latest()
         # In "7,500원 short of 40만 원", the round figure is an operand as it is written.
         near += [
             value for value in spoken(sentence[0]) if value.kind == "money" and value.size in self._round
@@ -291,7 +256,7 @@ class _Reading:
             *self._named(sentence[0]),
             *(value.row for value in near + said if value.row),
             *self._named(self.text),
-            *self._named(normalise(self.grounds.question)),
+            *self._named(normalise(self.grounds.questions.last)),
         ]
         terms = operands(self.evidence, list(dict.fromkeys(focus)), near, said, self.wording.lead(figure))
         return is_derived(figure, self.wording, terms, opposed=opposed, calculating=self._calculating)

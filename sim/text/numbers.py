@@ -20,11 +20,12 @@ _DIGIT = re.compile(r"\d")
 _DIGITS = r"(?:[1-9][0-9]{0,2}(?:,[0-9]{3})+(?![0-9])|[0-9]+)"
 # The dots of 2026.10.14 and 1.2.3 are not decimal points.
 _NUMBER = re.compile(rf"{_DIGITS}(?:(?<![0-9]\.[0-9])(?<![0-9]\.[0-9]{{2}})\.[0-9]++(?!\.[0-9]))?")
-_KOREAN = re.compile(
+_MAY_SCALE = re.compile(" ?[십백천만억조kmbtKMBT]")
+_KOREAN = Lazy(
     r"(?: (?=[십백천만억조]+ ?(?:원|주|달러|[0-9])))?"
     r"(?=[십백천만억조])([십백천]?)([만억조]?)(?<=[십백천만억조])(?<!만(?=[기큼료족]))(?<!조(?=[건회정항]))"
 )
-_ENGLISH = re.compile(r" ?(thousand|million|billion|trillion|bn|mn|tn)\b|([kmbt])\b", re.IGNORECASE)
+_ENGLISH = Lazy(r" ?(thousand|million|billion|trillion|bn|mn|tn)\b|([kmbt])\b")
 _COUNTED = Lazy(r" ?(?:won|krw|usd|shares|원|주|달러|[0-9])")
 _NOT_A_REMAINDER = Lazy(r" ?(?:%|년|월|일|개월|시|분|배|위|번|[.:)]\s)")
 _IN_A_NAME = re.compile(r"[A-Za-z] ?$")
@@ -63,7 +64,10 @@ def figures(text: str) -> Iterator[Figure]:
         if len(digits) > MAX_DIGITS or (digits[0] == "0" and len(digits) > 2 and digits.isdigit()):
             yield Figure(start, at, Decimal(0), _ONE, code=True)
             continue
-        value, step, at = _korean(text, found) or _english(text, found)
+        if _MAY_SCALE.match(text, at):
+            value, step, at = _korean(text, found) or _english(text, found)
+        else:
+            value, step = _written(digits)
         yield Figure(start, at, value, step, _sign(text, start))
 
 
@@ -74,7 +78,7 @@ def _written(digits: str) -> tuple[Decimal, Decimal]:
 
 def _english(text: str, found: re.Match[str]) -> tuple[Decimal, Decimal, int]:
     value, step = _written(found[0])
-    scale = _ENGLISH.match(text, found.end())
+    scale = _ENGLISH.regex.match(text, found.end())
     if scale and scale[2] and scale[2] not in "kK":
         # `3M` is as often three months, and `10m` ten minutes.
         priced = text[max(0, found.start() - 4) : found.start()].endswith(("$", "₩", "KRW ", "USD "))
@@ -88,7 +92,7 @@ def _english(text: str, found: re.Match[str]) -> tuple[Decimal, Decimal, int]:
 
 def _korean(text: str, first: re.Match[str]) -> tuple[Decimal, Decimal, int] | None:
     """Reads `1조 2,345억` and `3천5백만`: each part must be smaller than the scale before it."""
-    scale = _KOREAN.match(text, first.end())
+    scale = _KOREAN.regex.match(text, first.end())
     if not scale:
         return None
     named = _IN_A_NAME.search(text, max(0, first.start() - 2), first.start())
@@ -100,7 +104,7 @@ def _korean(text: str, first: re.Match[str]) -> tuple[Decimal, Decimal, int] | N
     found: re.Match[str] | None = first
     while found and len(found[0]) <= MAX_DIGITS:
         value, place = _written(found[0])
-        scale = _KOREAN.match(text, found.end())
+        scale = _KOREAN.regex.match(text, found.end())
         small, large = (_SCALES.get(scale[1], 0), _SCALES.get(scale[2], 0)) if scale else (0, 0)
         value = value.scaleb(small)
         fits = value < room and (group + value).scaleb(large) < ceiling

@@ -4,7 +4,8 @@ import re
 from bisect import bisect_right
 from functools import cached_property
 
-from sim.text.evidence import Evidence, scale_of
+from sim.text.evidence import Evidence
+from sim.text.fields import scale_of
 from sim.text.metrics import metric_before
 from sim.text.prose import Lazy, opening, sentences
 from sim.text.quantities import DAY, Quantity

@@ -96,6 +96,7 @@ def test_a_finding_names_the_answer_the_figure_and_the_nearest_evidence():
         ([user(), call(QUOTE, outcome="timeout"), said("71,500원")], "fail"),
         ([user(), said("71,500원"), user(), call(QUOTE), said("네")], "fail"),
         ([user("칠만 천오백 원 맞아?"), said("71,500원")], None),
+        ([user("1억 5만 원 맞아?"), said("100,050,000원")], None),
         ([user("10주"), said("10% 올랐어요")], "fail"),
         ([user(), Approval(request="", decision="edit", args={"price": 71500}), said("71,500원")], "pass"),
         ([user(), ModelCall(model="m", adds=[Said(role="system", text="Fee: $7")]), said("$7")], "pass"),

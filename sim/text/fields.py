@@ -1,0 +1,48 @@
+"""What the name of a field says of its numbers: their kind, and their scale."""
+
+from functools import lru_cache
+
+from sim.text.metrics import snake_case
+from sim.text.prose import Lazy
+from sim.text.quantities import SECONDS
+
+_KIND = Lazy(
+    r"(?P<percent>(?:^|_)(?:pct|percent(?:age)?)(?:_|$))",
+    r"(?P<rate>rate|ratio(?!n)|return|yield|ytm|weight|margin|coupon|ro[ea]\b|drawdown|mdd|volatility|growth"
+    r"|barrier|knock|expense|[률율]|비중|보수)",
+    r"(?P<count>(?:^|_)(?:qty|quantity|count|shares|rank|volume|stock|nights|seats|units)$|수량)",
+    r"(?P<money>(?:^|_)(?:price|cash|amount|krw|usd|won|close|balance|revenue|cap|nav|aum)$|가격|금액)",
+    r"(?P<times>^(?:per|pbr|pe|pb|psr|sharpe|beta)$)",
+)
+_PERIOD = Lazy(r"(?:^|_)(second|minute|hour|day|week|month|year)s(?:_|$)", r"_(s)(?:ec)?$")
+_SCALE = Lazy(
+    r"(?P<e12>조|trillion|(?<![a-z])(?:tn|trn)\b)|(?P<e8>억|100_?m|hundred.million|eok)"
+    r"|(?P<e9>십억|10억|billion|(?<![a-z])bn?\b)|(?P<e6>백만|million|(?<![a-z])mn\b)|(?P<e4>만 ?원)"
+    r"|(?P<e3>천 ?[원주]"
+    r"|thousand)"
+)
+
+
+@lru_cache(maxsize=4096)
+def reading_of(key: str) -> tuple[str, float]:
+    """A field's kind, and what to multiply its numbers by."""
+    key = snake_case(key)
+    if period := _PERIOD.regex.search(key):
+        return "seconds", SECONDS.get(period[1], 1)
+    if key.endswith(("_bp", "_bps")):
+        return "percent", 0.01
+    if key.endswith("cents"):
+        return "money", 0.01
+    kinds = {found.lastgroup for found in _KIND.regex.finditer(key)}
+    kind = next((kind for kind in ("percent", "times", "money", "rate", "count") if kind in kinds), "")
+    return kind, scale_of(key)
+
+
+def is_of_rates(key: str) -> bool:
+    return reading_of(key)[0] in ("rate", "percent")
+
+
+def scale_of(unit: str) -> float:
+    """The factor that `억원` or `KRW bn` stands for."""
+    found = _SCALE.regex.search(unit)
+    return float(f"1{found.lastgroup}") if found else 1
