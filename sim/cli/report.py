@@ -25,15 +25,11 @@ def command(
     """
     from mock_mcp.errors import BadInput
     from sim.explore.result import FILE
-    from sim.report.document import run_document, stats_document
+    from sim.report.document import run_document
     from sim.report.files import write_reports
-    from sim.report.html.run import run_page
     from sim.report.stages import decide, run_objection
-    from sim.report.terminal import print_run, print_stats, print_trials
+    from sim.report.terminal import print_run, print_trials
     from sim.runs.folder import Run
-    from sim.runs.gate import Status
-    from sim.runs.rewards import read_rewards
-    from sim.text.display import counted
 
     with output(as_json) as show:
         if source.name == FILE or (source / FILE).is_file():
@@ -43,13 +39,7 @@ def command(
         if source.is_file() and source.suffix != ".json":
             if html or junit or markdown:
                 raise BadInput(f"{source}: --html, --junit and --markdown need episodes; name a run's folder")
-            stats = read_rewards(source)
-            trials = sum(trials for _, trials in stats.tallies.values())
-            show.console.print(f"{counted(len(stats.tallies), 'task')}, {counted(trials, 'trial')}")
-            print_stats(show.console, stats)
-            if as_json:
-                show.json({"run": str(source), **stats_document(stats)})
-            raise typer.Exit(Status.INCOMPLETE if stats.errors else Status.HOLDS)
+            raise typer.Exit(_rewards(show, source))
         run = Run.load(source)
         if as_json:
             show.json(run_document(run))
@@ -58,8 +48,27 @@ def command(
             print_run(show.console, run)
         write_reports(run, junit, markdown)
         if html:
+            from sim.report.html.run import run_page
+
             leave_report(show, lambda: run_page(run, run_objection(run)), html, asked=True)
     raise typer.Exit(decide(run).status)
+
+
+def _rewards(show: Output, source: Path) -> int:
+    from sim.report.document import stats_document
+    from sim.report.terminal import print_stats
+    from sim.runs.gate import Status
+    from sim.runs.rewards import read_rewards
+    from sim.text.display import counted
+
+    stats = read_rewards(source)
+    if show.console.quiet:
+        show.json({"run": str(source), **stats_document(stats)})
+    else:
+        trials = sum(trials for _, trials in stats.tallies.values())
+        show.console.print(f"{counted(len(stats.tallies), 'task')}, {counted(trials, 'trial')}")
+        print_stats(show.console, stats)
+    return Status.INCOMPLETE if stats.errors else Status.HOLDS
 
 
 def _exploration(show: Output, source: Path, html: Path | None) -> int:

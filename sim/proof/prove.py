@@ -15,7 +15,7 @@ from sim.episode.record import Episode, UserMessage
 from sim.play.pace import run_paced
 from sim.proof.player import Plan, Take, perform, play_as
 from sim.proof.result import Proof, Status, Test
-from sim.proof.spoilers import Spoiler, Spoilers
+from sim.proof.spoilers import Spoiler, Spoilers, has_lasting_data
 from sim.proof.together import Together
 from sim.proof.wrong import Known, survey
 from sim.scenario.load import Selector, find_sources
@@ -77,9 +77,7 @@ class _Prover:
         if any(turn.alternative for turn in self.scenario.turns):
             other = await self.solution("alternative", Plan(alternative=True))
         self.unreached([take.episode for take in (right, other) if take])
-        look = Plan(before={next(iter(right.said)): survey(right.tools)}, right=right)
-        reads = [*right.made.values(), *(await perform(self.roomy(), look)).further]
-        known = Known([right.episode.initial_state, [parsed(made.text) for made in reads]])
+        known = await self.look_around(right)
         await self.spoil(right, list(Spoilers(right, known).all()))
         if other and other.writes and self.scenario.expect.any_of:
             # Its effects have expectations of their own.
@@ -88,6 +86,14 @@ class _Prover:
             await self.fires(at, fault, right)
         if self.scenario.naive_fails:
             await self.naive()
+
+    async def look_around(self, right: Take) -> Known:
+        """What the world holds, to draw wrong arguments from. A server that gets none is not browsed."""
+        calls = list(right.made.values())
+        if not (right.writes and has_lasting_data(self.scenario)):
+            look = Plan(before={next(iter(right.said)): survey(right.tools)}, right=right)
+            calls += (await perform(self.roomy(), look)).further
+        return Known([right.episode.initial_state, [parsed(made.text) for made in calls]])
 
     def roomy(self) -> Scenario:
         """With room for the calls that a spoiled agent adds."""

@@ -24,6 +24,7 @@ from sim.proof.wrong import (
     replaced,
     wrong_values,
 )
+from sim.scenario.model import Scenario
 from sim.scenario.validate import expected_effects
 from sim.scenario.yaml_reader import Where
 from sim.text.display import shown
@@ -170,8 +171,7 @@ class Spoilers:
     def _of_a_write(self, spoiler: Spoiler, where: Where, path: Where, value: Any) -> Spoiler:
         right, made = self.right, self.writes[where]
         effects = right.effects_of(made)
-        world = self.scenario.world
-        if not isinstance(world, str) and TMP not in str([world.command, world.env, world.cwd]):
+        if has_lasting_data(self.scenario):
             return Spoiler(
                 spoiler.does, harmless=f"the server does not live in {TMP}, so it could harm real data"
             )
@@ -236,6 +236,11 @@ class Spoilers:
         types = {effect.type for effect in self.right.effects_of(made)}
         options = (wanted for option in self.scenario.expect.any_of for wanted in option)
         return any(wanted.type in types and same(wanted.where.get(name), value) for wanted in options)
+
+
+def has_lasting_data(scenario: Scenario) -> bool:
+    world = scenario.world
+    return not isinstance(world, str) and TMP not in str([world.command, world.env, world.cwd])
 
 
 def _names(steps: dict[Where, Made]) -> dict[Where, str]:
