@@ -4,7 +4,6 @@ import itertools
 import statistics
 import sys
 import tempfile
-import time
 from pathlib import Path
 
 import sim
@@ -28,45 +27,28 @@ def workload(turns: int = 3) -> sim.Scenario:
     return sim.Scenario.model_validate(data)
 
 
-def explored(scenario: sim.Scenario, **options: object) -> tuple[Exploration, float]:
+def explored(scenario: sim.Scenario, **options: object) -> Exploration:
     with tempfile.TemporaryDirectory() as folder:
-        start = time.process_time()
-        return sim.explore_faults(scenario, agent="naive", out=folder, **options), time.process_time() - start
+        return sim.explore_faults(scenario, agent="naive", out=folder, **options)
 
 
 def search() -> None:
-    explored(workload(1), budget=1)  # imports and first-use costs
     found = []
     for share in (False, True):
-        result, seconds = explored(workload(), depth=2, share=share)
+        result = explored(workload(), depth=2, share=share)
         found.append([(finding.check, finding.cause, finding.schedules) for finding in result.findings])
         print(
             f"W, depth 2, share={share}: {result.schedules} schedules, "
             f"{result.episodes} episodes, {result.model_calls} calls, {result.model_calls_reused} reused, "
-            f"{len(result.findings)} findings, {seconds:.1f} s of CPU"
+            f"{len(result.findings)} findings"
         )
     print(f"The same findings, schedule for schedule: {found[0] == found[1]}")
-
-
-def sizes() -> None:
-    explored(workload(1), budget=1)
-    for turns in (1, 3, 10):
-        result, seconds = explored(workload(turns))
-        print(f"{turns} turns, depth 1: {result.schedules} schedules, {seconds:.1f} s of CPU")
-    for turns in (3, 30, 100):
-        with tempfile.TemporaryDirectory() as folder:
-            start = time.process_time()
-            run = sim.run(workload(turns), agent="naive", out=folder)
-            middle = time.process_time()
-            sim.replay_episode(run.outcomes[0].path)
-            end = time.process_time()
-        print(f"{turns} turns: run {middle - start:.2f} s, replay {end - middle:.2f} s of CPU")
 
 
 def random(repeats: int = 21) -> None:
     """Each tool call has a 10% chance of a fault, of a kind drawn evenly."""
     counts: dict[int, int] = {}
-    result, _ = explored(workload(), watch=lambda now: counts.setdefault(len(now.findings), now.episodes - 1))
+    result = explored(workload(), watch=lambda now: counts.setdefault(len(now.findings), now.episodes - 1))
     bugs = {finding.cause for finding in result.findings}
     print(
         f"explore has all {len(bugs)} causes after {counts[len(bugs)]} episodes, the first after {counts[1]}"
@@ -108,14 +90,11 @@ def replay(episodes: int = 1000) -> None:
     k = -(-episodes // (2 * len(scenarios)))
     same = total = 0
     kinds: set[str] = set()
-    seconds = 0.0
     with tempfile.TemporaryDirectory() as folder:
         for agent in ("naive", "careful"):
             run = sim.run(scenarios, agent=agent, k=k, faults=faults, out=Path(folder, agent))
             for outcome in run.outcomes:
-                start = time.process_time()
                 again = sim.replay_episode(outcome.path)
-                seconds += time.process_time() - start
                 now, recorded = again.episode, again.recorded
                 identical = [event.model_dump(mode="json") for event in now.events] == [
                     event.model_dump(mode="json") for event in recorded.events
@@ -128,11 +107,11 @@ def replay(episodes: int = 1000) -> None:
                 kinds |= {fault.fault for fault in recorded.of(FaultFired)}
         print(
             f"{same} of {total} replay with identical events and verdicts ({len(scenarios)} scenarios, "
-            f"{len(kinds)} of {len(KINDS)} kinds of fault), {1000 * seconds / total:.0f} ms of CPU each"
+            f"{len(kinds)} of {len(KINDS)} kinds of fault)"
         )
 
 
 if __name__ == "__main__":
-    parts = {"search": search, "random": random, "sizes": sizes, "replay": replay}
+    parts = {"search": search, "random": random, "replay": replay}
     for name in sys.argv[1:] or parts:
         parts[name]()
