@@ -9,6 +9,7 @@ import re
 import unicodedata
 import warnings
 from collections.abc import Mapping
+from functools import lru_cache
 from itertools import accumulate
 from typing import Any
 
@@ -64,6 +65,7 @@ def structure(step: str, parameters: Parameters) -> list[str]:
     raise ValueError("it is not a call")
 
 
+@lru_cache(maxsize=16)  # a plan of one step is split, and then read
 def _parse(text: str) -> ast.Module:
     if len(text) > MAX_LENGTH:
         raise ValueError(f"it is longer than {MAX_LENGTH:,} characters")

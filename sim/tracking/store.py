@@ -110,8 +110,11 @@ class Store:
     def fetch(self, ids: Sequence[str]) -> list[Trace]:
         """With their spans, or with none where those cannot be had."""
         found = {}
-        with suppress(NotImplementedError, MlflowException):  # it knows only spans that are in the database
-            found = {trace.info.trace_id: trace for trace in self.traces.batch_get_traces(list(ids))}
+        # The client first looks up where each trace's spans are, which takes longer than fetching them.
+        for source in (self.traces.store, self.traces) if self._file else (self.traces,):
+            with suppress(NotImplementedError, MlflowException):  # some spans are not in the database
+                found = {trace.info.trace_id: trace for trace in source.batch_get_traces(list(ids))}
+                break
         for trace_id in ids:
             if trace_id not in found:
                 try:

@@ -11,6 +11,7 @@ from typer.testing import CliRunner
 from sim import BadInput
 from sim.cli import build
 from sim.traces import read
+from sim.traces.spans import Draft
 from sim.tracking import bulk
 
 pytestmark = pytest.mark.usefixtures("store")
@@ -72,6 +73,15 @@ def test_only_earlier_turns_of_the_same_session_are_evidence(monkeypatch, fetche
     score()
     said = [[a.value for a in t.info.assessments if a.name == "numeric_grounding"] for t in stored_traces()]
     assert said == [[False], [True], [False], [True]]
+
+
+def test_traces_whose_spans_are_files_are_scored_beside_the_rest():
+    experiment = chat("얼마야?", "71,500원이에요.", QUOTE).info.experiment_id
+    draft = Draft("chat", "얼마야?", "91,300원이에요.", start=10**18, end=10**18)
+    draft.add("mcp.get_quote", "TOOL", {}, QUOTE, start=10**18, end=10**18)
+    trace, client = draft.trace("s", experiment), mlflow.tracing.client.TracingClient()
+    client._upload_trace_data(client.start_trace(trace.info), trace.data)
+    assert rates(score())["numeric_grounding"] == 0.5
 
 
 def test_a_filter_and_a_sample_choose_the_same_traces_each_time():
