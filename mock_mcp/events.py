@@ -72,6 +72,11 @@ class FaultFired(Event):
     field: str | None = None
     """The field that was drawn, for a fault that spoils one and names none."""
 
+    @property
+    def label(self) -> str:
+        """TOOL:KIND:CALL, as `--fault` takes it."""
+        return f"{self.tool}:{self.fault}:{self.nth}"
+
 
 class Effect(Event):
     """A change that the world committed. The effects in a log are its ledger."""

@@ -56,7 +56,7 @@ class HttpHost:
         unguessable: bool = False,
     ) -> None:
         """`unguessable` promises that no mount names its path, so that each URL is a token by itself."""
-        local = _is_loopback(host)
+        local = is_loopback(host)
         if not local and not token and not unguessable:
             raise BadInput(f"{host} can be reached from other machines, so it needs a token; give --token")
         self._address, self._token, self._limit = (host, port), token, limit
@@ -182,7 +182,7 @@ def _refused(status: int, error: ProtocolError, headers: dict[str, str] | None =
     return Response(messages.response(None, error), status, headers, media_type="application/json")
 
 
-def _is_loopback(host: str) -> bool:
+def is_loopback(host: str) -> bool:
     try:
         return ipaddress.ip_address(host).is_loopback
     except ValueError:

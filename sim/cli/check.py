@@ -21,7 +21,8 @@ def command(
     Example: sim check TIMER-001 -v
     """
     from sim.proof.prove import prove
-    from sim.proof.result import exit_status, print_proof, print_total, proof_document
+    from sim.proof.result import exit_status
+    from sim.report.proof import print_proof, print_total, proof_document
 
     with output(as_json) as show:
         proofs = prove(scenarios, lambda proof: print_proof(show.console, proof, verbose=verbose))

@@ -1,6 +1,7 @@
 """The Episode: a plain record of one conversation. Checks, reports and replay are functions of it."""
 
-from collections.abc import Iterator
+import operator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Annotated, Any, Literal, TypeVar
@@ -43,6 +44,11 @@ class Said(Plain):
     role: str
     text: str = ""
     calls: list[Request] = []
+
+
+def shared_start(prompt: Sequence[Said], before: Sequence[Said]) -> int:
+    """How many messages a prompt starts with that are the earlier one's, object for object."""
+    return [*map(operator.is_, prompt, before), False].index(False)
 
 
 class Usage(Plain):

@@ -1,7 +1,6 @@
 """Searches scenarios, or cuts down an episode that has already failed."""
 
-import secrets
-from collections.abc import Awaitable, Callable, Iterable, Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from contextlib import ExitStack
 from datetime import UTC, datetime
 from pathlib import Path
@@ -24,8 +23,8 @@ from sim.replay.memory import Memory
 from sim.replay.offline import offline
 from sim.replay.run import open_recording
 from sim.replay.trust import trusted_agent, trusted_scenario
-from sim.runs.folder import INTERRUPTED, RUNS
-from sim.scenario.load import Selector, find_scenarios
+from sim.runs.folder import INTERRUPTED, fresh_path, make_folder
+from sim.scenario.load import Selectors, find_scenarios
 from sim.settings import SCRIPTED, Settings, is_endpoint, make_settings, name_of
 
 MOST_DEPTH = 3
@@ -34,7 +33,7 @@ FREE_BUDGET, PAID_BUDGET = 10_000, 100
 
 
 def explore_faults(
-    scenarios: Selector | Iterable[Selector],
+    scenarios: Selectors,
     *,
     depth: int = 1,
     budget: int | None = None,
@@ -50,7 +49,7 @@ def explore_faults(
         raise BadInput(f"depth {depth}: a schedule has from 1 to {MOST_DEPTH} faults")
     for kind in set(kinds or ()) - set(ORDER):
         raise BadInput(unknown("fault", kind, ORDER))
-    found = find_scenarios([scenarios] if isinstance(scenarios, Selector) else scenarios)
+    found = find_scenarios(scenarios)
     settings = make_settings(**options)
     result = _started(settings, depth, budget, save, out)
     result.kinds = [kind for kind in ORDER if not kinds or kind in kinds]
@@ -124,14 +123,11 @@ def _started(
         raise BadInput(f"budget {budget}: give at least 1")
     preflight(settings)
     now = datetime.now(UTC)
-    folder = Path(out) if out else RUNS / f"{now.astimezone():%Y%m%d-%H%M%S}-{secrets.token_hex(2)}-explore"
-    if (folder / "episodes").exists():
+    folder = Path(out) if out else fresh_path(now, "-explore")
+    if save:
+        make_folder(Path(save))
+    if not make_folder(folder / "episodes"):
         raise BadInput(f"{folder} already holds episodes; name another folder")
-    for needed in filter(None, [save, folder / "episodes"]):
-        try:
-            Path(needed).mkdir(parents=True, exist_ok=True)
-        except OSError as error:
-            raise BadInput(f"{needed}: {error.strerror}; name a folder that can be written to") from None
     return Exploration(
         started_at=now, agent=name_of(settings.agent), seed=settings.seed, depth=depth, path=folder
     )

@@ -187,7 +187,7 @@ def finding_of(episode: Episode, check: CheckResult, faults: list[FaultFired], f
         kind=check.kind,
         cause=cause(episode, faults),
         reason=check.reason,
-        faults=[f"{fault.tool}:{fault.fault}:{fault.nth}" for fault in faults],
+        faults=[fault.label for fault in faults],
         schedules=[],
         episode=file,
     )

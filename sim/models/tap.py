@@ -1,6 +1,5 @@
 """Records every chat model call of an episode, injects model faults, and lets recorded replies stand in."""
 
-import operator
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
@@ -18,7 +17,7 @@ from pydantic import SecretStr
 from mock_mcp.errors import describe
 from mock_mcp.events import Log
 from sim.episode.keys import learn, safe_text
-from sim.episode.record import ModelCall, Said, Stop
+from sim.episode.record import ModelCall, Said, Stop, shared_start
 from sim.models.messages import as_said, offer_digest
 from sim.models.script import Cue
 from sim.models.usage import usage_of
@@ -31,8 +30,8 @@ class Replies(Protocol):
     def known(self, call: ModelCall, prompt: Sequence[Said]) -> AIMessage | None:
         """The reply to this question, or None to ask the model. It may set `call.model` to who gave it."""
 
-    def learn(self, call: ModelCall, prompt: Sequence[Said], reply: AIMessage) -> None:
-        """Told of each reply that the model really gave."""
+    def learn(self, call: ModelCall) -> None:
+        """Told of each call that the model really answered."""
 
 
 class Clock(Protocol):
@@ -90,7 +89,7 @@ class Tap:
         if pending.reply is not None:
             call.reply = as_said(pending.reply)
             if asked and self.replies:
-                self.replies.learn(call, prompt, pending.reply)
+                self.replies.learn(call)
             if self._previous[call.role] is prompt:
                 self._previous[call.role] = [*prompt, call.reply]
 
@@ -116,7 +115,7 @@ class Tap:
     ) -> tuple[ModelCall, list[Said]]:
         before = self._previous.get(self.role, [])
         prompt = list(map(as_said, messages, chain(before, repeat(None))))
-        keeps = [*map(operator.is_, prompt, before), False].index(False)
+        keeps = shared_start(prompt, before)
         self._previous[self.role] = prompt
         call = ModelCall(
             model=model_name(model),

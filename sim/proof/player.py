@@ -8,7 +8,7 @@ from typing import Any
 from mock_mcp.backend import ToolSpec, parsed
 from mock_mcp.events import Effect, Json
 from sim.episode.record import Episode, UserMessage
-from sim.models.script import ATTEMPTS, BY_USER, Cue
+from sim.models.script import ATTEMPTS, BY_USER, Cue, call_failed
 from sim.play.approvals import Approver
 from sim.play.context import Context
 from sim.play.episode import play
@@ -140,9 +140,8 @@ class _Player:
 
     def _note_recalls(self, step: Step) -> None:
         names = (name for query in queries_in([step.args, step.say]) for name in roots(query))
-        self.recalled |= {self.named_in[name] for name in names if name in self.named_in} - {
-            self.live.log.turn
-        }
+        turns = {self.named_in[name] for name in names if name in self.named_in}
+        self.recalled |= turns - {self.live.log.turn}
 
     def _say(self, where: Where, template: str) -> str:
         try:
@@ -192,8 +191,7 @@ class _Player:
 
     async def _call(self, tool: str, args: Json) -> Made:
         message = await self.tools[tool].ainvoke({"type": "tool_call", "id": "", "name": tool, "args": args})
-        content = parsed(text := str(message.text))
-        failed = message.status == "error" or (isinstance(content, dict) and content.get("ok") is False)
+        failed = call_failed(message, parsed(text := str(message.text)))
         return Made(tool, args, self.live.log.turn, self.live.link.injector.calls, not failed, text)
 
     def _unfilled(self, where: Where, error: Unfilled) -> None:

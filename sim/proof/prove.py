@@ -1,9 +1,8 @@
 """Plays right and spoiled agents on a scenario, and holds each verdict to what it should be."""
 
 from collections import Counter, defaultdict
-from collections.abc import Awaitable, Callable, Hashable, Iterable, Sequence
+from collections.abc import Awaitable, Callable, Hashable, Sequence
 from dataclasses import replace
-from pathlib import Path
 
 from mock_mcp.backend import parsed
 from mock_mcp.errors import BadInput, unknown
@@ -18,7 +17,7 @@ from sim.proof.result import Proof, Status, Test
 from sim.proof.spoilers import Spoiler, Spoilers, has_lasting_data
 from sim.proof.together import Together
 from sim.proof.wrong import Known, survey
-from sim.scenario.load import Selector, find_sources
+from sim.scenario.load import Selectors, find_sources, portable
 from sim.scenario.model import Scenario
 from sim.scenario.yaml_reader import Document, Where
 
@@ -32,12 +31,9 @@ _EXPECTATION_OF: dict[str, Where] = {"state": ("expect", "state")} | dict.fromke
 )
 
 
-def prove(
-    scenarios: Selector | Iterable[Selector], watch: Callable[[Proof], None] | None = None
-) -> list[Proof]:
+def prove(scenarios: Selectors, watch: Callable[[Proof], None] | None = None) -> list[Proof]:
     """Tests scenarios, named as on the command line or given as objects. `watch` is told of each in turn."""
-    selectors = [scenarios] if isinstance(scenarios, Selector) else scenarios
-    provers = [_Prover(scenario, document) for scenario, document in find_sources(selectors)]
+    provers = [_Prover(scenario, document) for scenario, document in find_sources(scenarios)]
 
     async def main() -> list[Proof]:
         for prover in provers:
@@ -258,7 +254,5 @@ class _Prover:
     ) -> None:
         test = Test(name, status, detail, failed, remedy=remedy)
         if remedy and self.document:
-            path = self.document.path
-            shortest = path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path
-            test = replace(test, file=str(shortest), line=self.document.line(where))
+            test = replace(test, file=portable(self.document.path), line=self.document.line(where))
         self.proof.tests.append(test)

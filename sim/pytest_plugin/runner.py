@@ -17,7 +17,7 @@ from sim.report.summary import agent_and_model
 from sim.report.text import GateFailed, assert_gate
 from sim.runs.folder import Run
 from sim.runs.run import run
-from sim.scenario.load import Selector, find_scenarios
+from sim.scenario.load import Selector, Selectors, find_scenarios, listed_selectors
 from sim.scenario.model import Scenario
 from sim.settings import Options
 from sim.text.display import visible
@@ -31,13 +31,13 @@ class Simulate:
 
     def __call__(
         self,
-        scenarios: Selector | Iterable[Selector],
+        scenarios: Selectors,
         *,
         gate: bool | None = None,
         **options: Unpack[Options],
     ) -> Run:
         try:
-            result = self._run([scenarios] if isinstance(scenarios, Selector) else scenarios, dict(options))
+            result = self._run(listed_selectors(scenarios), dict(options))
         except BadInput as error:
             raise pytest.fail.Exception(visible(str(error)), pytrace=False) from None
         if result.interrupted:

@@ -96,7 +96,7 @@ class Recall:
             self._open[id(call)] = question
             return None
 
-    def learn(self, call: ModelCall, prompt: Sequence[Said], reply: AIMessage) -> None:
+    def learn(self, call: ModelCall) -> None:
         with self._lock:
             self._given.add(self._memory.keep(call, self._open.pop(id(call)), self._reader))
 

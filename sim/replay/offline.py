@@ -1,6 +1,5 @@
 """Lets an agent be built with no key, and keeps it off the network while no model has been named."""
 
-import ipaddress
 import os
 import sys
 from collections.abc import Iterable, Iterator
@@ -11,6 +10,7 @@ from typing import Any
 from langchain_core.language_models import BaseChatModel
 
 from mock_mcp.errors import BadInput
+from mock_mcp.wire.host import is_loopback
 from sim.models.canned import Canned
 from sim.models.load import load_model
 from sim.settings import SCRIPTED
@@ -66,13 +66,6 @@ def _guard(event: str, args: tuple[Any, ...]) -> None:
         return
     address = args[1] if event == "socket.connect" else args
     host = address[0] if isinstance(address, tuple) else None  # a Unix socket's address is a path
-    if host and not _is_local(name := host.decode() if isinstance(host, bytes) else str(host)):
+    if host and not is_loopback(name := host.decode() if isinstance(host, bytes) else str(host)):
         _guards[-1].append(name)
         raise PermissionError(f"a replay does not reach {name}")
-
-
-def _is_local(host: str) -> bool:
-    try:
-        return ipaddress.ip_address(host).is_loopback
-    except ValueError:
-        return host == "localhost"

@@ -2,7 +2,6 @@
 
 import hashlib
 import json
-import operator
 import re
 from collections.abc import Iterator, Sequence
 from typing import Any
@@ -11,7 +10,7 @@ from mock_mcp.backend import KEY
 from mock_mcp.events import Json, ToolCall
 from mock_mcp.upstream.secrets import in_texts
 from sim.episode.keys import without_keys
-from sim.episode.record import AnyEvent, Episode, ModelCall, Said, UserMessage
+from sim.episode.record import AnyEvent, Episode, ModelCall, Said, UserMessage, shared_start
 from sim.scenario.model import Scenario
 
 _BLOCK_ID = r"\blc_(?:run-+)?[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}"
@@ -54,9 +53,8 @@ class Reader:
 
     def question(self, call: ModelCall, prompt: Sequence[Said]) -> bytes:
         """Equal for two calls that show the same messages at the same point of the conversation."""
-        # A prompt is mostly the one before it, object for object.
         before, digests = self._last.get(call.role, ((), []))
-        kept = [*map(operator.is_, prompt, before), False].index(False)
+        kept = shared_start(prompt, before)
         digests = [*digests[:kept], *map(self._digest, prompt[kept:])]
         self._last[call.role] = prompt, digests
         start = f"{call.role} {self._place}".encode(errors="replace")

@@ -45,11 +45,8 @@ class Run:
 
     @classmethod
     def create(cls, info: RunInfo, out: Path | None = None) -> "Run":
-        path = out or RUNS / f"{info.started_at.astimezone():%Y%m%d-%H%M%S}-{secrets.token_hex(2)}"
-        try:
-            (path / "episodes").mkdir(parents=True, exist_ok=True)
-        except OSError as error:
-            raise BadInput(f"{path}: {error.strerror}; name a folder that can be written to") from None
+        path = out or fresh_path(info.started_at)
+        make_folder(path / "episodes")
         run = cls(path, info, _lock=_locked(path))
         if (path / "run.json").exists() or any((path / "episodes").iterdir()):
             run.release()
@@ -110,6 +107,22 @@ class Run:
     @property
     def spend(self) -> Spend:
         return sum((outcome.spend for outcome in self.outcomes), NOTHING)
+
+
+def fresh_path(started_at: datetime, ending: str = "") -> Path:
+    """In runs/, with a name that sorts by time and that no other command will take."""
+    return RUNS / f"{started_at.astimezone():%Y%m%d-%H%M%S}-{secrets.token_hex(2)}{ending}"
+
+
+def make_folder(path: Path) -> bool:
+    """False if it was there already."""
+    try:
+        path.mkdir(parents=True)
+    except OSError as error:
+        if isinstance(error, FileExistsError) and path.is_dir():
+            return False
+        raise BadInput(f"{path}: {error.strerror}; name a folder that can be written to") from None
+    return True
 
 
 def episode_file(run: Path, scenario: str, trial: int) -> Path:

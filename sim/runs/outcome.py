@@ -97,7 +97,7 @@ class Outcome:
             unsafe=episode.unsafe,
             reason=reasons[0] if reasons else episode.stop.reason if episode.stop else "",
             notes=tuple(check.reason for check in episode.checks if check.status == "note"),
-            faults=tuple(f"{fault.tool}:{fault.fault}:{fault.nth}" for fault in episode.of(FaultFired)),
+            faults=tuple(fault.label for fault in episode.of(FaultFired)),
             unfired=tuple(str(episode.scenario.faults[at]) for at in episode.unfired),
             models=tuple(episode.models),
             spend=Spend.of(episode),

@@ -16,14 +16,14 @@ from sim.runs.folder import Run, RunInfo
 from sim.runs.pool import Pool
 from sim.runs.progress import Progress, Watch
 from sim.runs.resume import resumed
-from sim.scenario.load import Selector, find_scenarios
+from sim.scenario.load import Selectors, find_scenarios
 from sim.scenario.model import Scenario
 from sim.scenario.validate import fault_problem, known_tools
 from sim.settings import SCRIPTED, Options, Settings, make_settings
 
 
 def run(
-    scenarios: Selector | Iterable[Selector],
+    scenarios: Selectors,
     *,
     out: str | Path | None = None,
     resume: bool = False,
@@ -36,7 +36,7 @@ def run(
     """
     settings = make_settings(**options)
     with closing(_executor(settings)) as executor:
-        found = find_scenarios([scenarios] if isinstance(scenarios, Selector) else scenarios)
+        found = find_scenarios(scenarios)
         by_id = {scenario.id: scenario for scenario in with_faults(found, settings.faults)}
         _need_a_user_model(found, settings)
         info = RunInfo(
@@ -50,9 +50,7 @@ def run(
     return result
 
 
-async def arun(
-    scenarios: Selector | Iterable[Selector], *, out: str | Path | None = None, **options: Unpack[Options]
-) -> Run:
+async def arun(scenarios: Selectors, *, out: str | Path | None = None, **options: Unpack[Options]) -> Run:
     """`run` in a thread, so that the caller's event loop goes on. Cancelling it does not stop the run."""
     return await asyncio.to_thread(lambda: run(scenarios, out=out, **options))
 

@@ -20,22 +20,27 @@ PROJECT_FOLDER = Path("scenarios")
 """Ids are looked up here, below the current folder, before the bundled scenarios."""
 
 Selector = str | Path | Scenario
+Selectors = Selector | Iterable[Selector]
 
 
 def load_scenario(path: str | Path, *, needs_checks: bool = True) -> Scenario:
     return _checked(read_yaml(Path(path)), needs_checks)
 
 
-def find_scenarios(selectors: Iterable[Selector]) -> list[Scenario]:
+def listed_selectors(selectors: Selectors) -> list[Selector]:
+    return [selectors] if isinstance(selectors, Selector) else list(selectors)
+
+
+def find_scenarios(selectors: Selectors) -> list[Scenario]:
     """The scenarios that the selectors name, each once, in the order given."""
     return [scenario for scenario, _ in find_sources(selectors)]
 
 
-def find_sources(selectors: Iterable[Selector]) -> list[tuple[Scenario, Document | None]]:
+def find_sources(selectors: Selectors) -> list[tuple[Scenario, Document | None]]:
     """As `find_scenarios`, each with its file if it came from one."""
     found: dict[str, tuple[Scenario, Document | None]] = {}
     known: list[Document] = []
-    for selector in selectors:
+    for selector in listed_selectors(selectors):
         if isinstance(selector, Scenario):
             for where, message in problems(selector):
                 raise unplaced(selector, where, message)
@@ -76,15 +81,15 @@ def parse_scenario(document: Document) -> Scenario:
         raise document.problem(*explain(error, Scenario)) from None
     if not isinstance(scenario.world, str):
         cwd = scenario.world.cwd or "."
-        cwd = cwd if cwd.startswith(("{", "$")) else _portable(document.path.parent / cwd)
+        cwd = cwd if cwd.startswith(("{", "$")) else portable(document.path.parent / cwd)
         return scenario.model_copy(update={"world": scenario.world.model_copy(update={"cwd": cwd})})
     beside = document.path.parent / (file := file_in(scenario.world))
     if file and (beside.is_file() or not Path(file).is_file()):
-        return scenario.model_copy(update={"world": with_file(scenario.world, _portable(beside))})
+        return scenario.model_copy(update={"world": with_file(scenario.world, portable(beside))})
     return scenario
 
 
-def _portable(path: Path) -> str:
+def portable(path: Path) -> str:
     """Relative to the current folder where it can be, so that an episode from CI finds it on a laptop."""
     path = path.resolve()
     return (path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path).as_posix()
