@@ -28,6 +28,7 @@ def rescore(run: Run, extra: Sequence[Check] = (), out: Path | None = None) -> R
     for name in (judged.FILE, stages.FILE):  # the answers are the same, so rulings and floors hold
         if (run.path / name).exists():
             shutil.copyfile(run.path / name, copy.path / name)
+    copy.release()
     return copy
 
 

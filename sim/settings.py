@@ -1,6 +1,8 @@
 """How a run is set up. It travels as this one object, to workers too."""
 
-from collections.abc import Callable, Sequence
+import os
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from datetime import UTC, datetime
 from typing import TYPE_CHECKING, Annotated, Any, Literal, Self, TypedDict
 
@@ -41,6 +43,18 @@ def name_of(thing: object) -> str:
 def is_endpoint(name: object) -> bool:
     """Whether an agent or a server is named by its URL."""
     return isinstance(name, str) and name.startswith(("http://", "https://"))
+
+
+@contextmanager
+def environment_defaults(variables: dict[str, str]) -> Iterator[None]:
+    """Sets those that the user has not, for libraries that take their settings in no other way."""
+    unset = {name: value for name, value in variables.items() if name not in os.environ}
+    os.environ.update(unset)
+    try:
+        yield
+    finally:
+        for name in unset:
+            os.environ.pop(name, None)
 
 
 Named = PlainSerializer(name_of, when_used="json")

@@ -64,7 +64,7 @@ def command(
                 "user_model": user_model,
                 "checks": check,
             }
-            options |= {"budget": budget, "save": save, "out": out, "watch": watch}
+            options |= {"budget": budget, "save": save, "out": out, "watch": watch, "watchdog": True}
             if episodes:
                 result = shrink_episode(episodes[0], world=world, **options)
             else:

@@ -140,6 +140,7 @@ def command(
                 out=out,
                 watch=watch,
                 concurrency=concurrency,
+                workers=1,
             )
         if as_json:
             show.json(result_document(result))

@@ -75,7 +75,14 @@ def command(
             if agent:
                 planned = {case.conversation for case in cases}
                 scenarios = [scenario for scenario in scenarios if scenario.id in planned]
-                run(scenarios, agent=agent, model=model or SCRIPTED, out=folder, concurrency=at_once)
+                run(
+                    scenarios,
+                    agent=agent,
+                    model=model or SCRIPTED,
+                    out=folder,
+                    concurrency=at_once,
+                    workers=1,
+                )
         played = Run.load(folder) if (folder / "run.json").is_file() else None
         report = plans.grade(plans.load_predictions(folder), grader, opened, played)
         if as_json:

@@ -101,7 +101,7 @@ def _score_run(
 
 
 def _print_scored(show: Output, scored: "Scored", export: Path | None) -> None:
-    from sim.report.stages import print_stages
+    from sim.report.stage_lines import print_stages
     from sim.text.display import clipped, counted, visible
 
     def say(line: str, style: str = "") -> None:

@@ -15,11 +15,12 @@ def command(
     import sys
 
     from mock_mcp.errors import BadInput
-    from sim.tracking.place import local_store, tracking_uri, without_password
+    from sim.episode.keys import safe_text
+    from sim.tracking.place import local_store, tracking_uri
 
     uri = tracking_uri()
     if uri.startswith(("http:", "https:", "databricks")):
-        typer.echo(f"MLFLOW_TRACKING_URI names a server, which has its own UI: {without_password(uri)}")
+        typer.echo(f"MLFLOW_TRACKING_URI names a server, which has its own UI: {safe_text(uri)}")
         return
     if not os.environ.get("MLFLOW_TRACKING_URI") and not local_store().exists():
         raise BadInput(f"{local_store()}: nothing has been logged here; start with `sim run TIMER-001`")

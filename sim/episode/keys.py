@@ -9,7 +9,7 @@ from typing import Any
 from mock_mcp.upstream.secrets import in_texts, names_a_secret
 
 HIDDEN = "[hidden]"
-_IN_ADDRESS = re.compile(r"(?<=://)[^/\s@]+@|(?<=[?&])(?:api[-_]?key|key|token|sig|code)=[^&\s]+", re.I)
+_IN_ADDRESS = re.compile(r"(?<=://)[^/\s]*@|(?<=[?&])(?:api[-_]?key|key|token|sig|code)=[^&\s]+", re.I)
 _MASKED = re.compile(r"\bsk-[\w-]*\*{3,}[\w-]*")  # a provider's own half-masked echo
 _known: set[str] = set()
 

@@ -38,6 +38,10 @@ class Request(Plain):
     id: str | None = None
 
 
+ROLES = {"human": "user", "ai": "assistant", "AIMessageChunk": "assistant"}
+"""For LangChain's types of message, where they differ."""
+
+
 class Said(Plain):
     """A message to or from a model, without its provider's wrapping."""
 

@@ -1,7 +1,7 @@
 """Searches scenarios, or cuts down an episode that has already failed."""
 
 from collections.abc import Awaitable, Callable, Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, nullcontext
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
@@ -19,12 +19,14 @@ from sim.explore.search import Lead, Search, finding_of
 from sim.explore.sites import ORDER
 from sim.play.pace import run_paced
 from sim.play.stage import open_stage, preflight
+from sim.play.watchdog import guard
 from sim.replay.memory import Memory
 from sim.replay.offline import offline
 from sim.replay.run import open_recording
 from sim.replay.trust import trusted_agent, trusted_scenario
 from sim.runs.folder import INTERRUPTED, fresh_path, make_folder
 from sim.scenario.load import Selectors, find_scenarios
+from sim.scenario.model import Scenario
 from sim.settings import SCRIPTED, Settings, is_endpoint, make_settings, name_of
 
 MOST_DEPTH = 3
@@ -42,9 +44,13 @@ def explore_faults(
     out: str | Path | None = None,
     share: bool = True,
     watch: Watch | None = None,
+    watchdog: bool = False,
     **options: Any,
 ) -> Exploration:
-    """`options` are those of `Settings`. Without `share`, each schedule asks the model everything anew."""
+    """`options` are those of `Settings`. Without `share`, each schedule asks the model everything anew.
+
+    A `watchdog` stops an agent that blocks the loop or exits. It needs the main thread, and takes SIGUSR1.
+    """
     if not 1 <= depth <= MOST_DEPTH:
         raise BadInput(f"depth {depth}: a schedule has from 1 to {MOST_DEPTH} faults")
     for kind in set(kinds or ()) - set(ORDER):
@@ -64,7 +70,7 @@ def explore_faults(
         for number, lead in enumerate(search.leads, 1):
             await conclude(lab, lead, number, Path(save) if save else None)
 
-    return _finished(settings, result, watch, work)
+    return _finished(settings, result, watch, work, found if watchdog else ())
 
 
 def shrink_episode(
@@ -75,6 +81,7 @@ def shrink_episode(
     out: str | Path | None = None,
     world: str | None = None,
     watch: Watch | None = None,
+    watchdog: bool = False,
     **options: Any,
 ) -> Exploration:
     """`budget` bounds the runs. As in a replay, the file's word starts no server and calls no model."""
@@ -113,7 +120,8 @@ def shrink_episode(
     with ExitStack() as stack:
         if not named:
             stack.enter_context(offline([]))
-        return _finished(settings, _started(settings, 0, budget, save, out), watch, work)
+        result = _started(settings, 0, budget, save, out)
+        return _finished(settings, result, watch, work, [recorded.scenario] if watchdog else ())
 
 
 def _started(
@@ -134,11 +142,16 @@ def _started(
 
 
 def _finished(
-    settings: Settings, result: Exploration, watch: Watch | None, work: Callable[[Lab], Awaitable[None]]
+    settings: Settings,
+    result: Exploration,
+    watch: Watch | None,
+    work: Callable[[Lab], Awaitable[None]],
+    guarded: Sequence[Scenario],
 ) -> Exploration:
     async def main() -> None:
         async with open_stage(settings) as stage:
-            await work(Lab(stage, result, watch))
+            with guard(guarded) if guarded else nullcontext():
+                await work(Lab(stage, result, watch))
 
     try:
         run_paced(main)

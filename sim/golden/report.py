@@ -13,7 +13,8 @@ from sim.golden.cases import MARKS, GoldenCase, Grade, Mark
 from sim.golden.hybrid import RECORDED
 from sim.golden.result import Result, Totals
 from sim.report.comparison import amount, change
-from sim.report.stages import print_stages, stage_table
+from sim.report.stage_lines import print_stages
+from sim.report.stages import stage_table
 from sim.report.style import badge, new_table, plain
 from sim.report.summary import agent_and_model, gate_word
 from sim.runs.gate import Decision

@@ -12,6 +12,7 @@ from sim.episode.files import write_atomically
 from sim.golden.cases import GoldenSet
 from sim.golden.layouts import RECORDED, RUBRIC
 from sim.runs.folder import RUNS
+from sim.scenario.load import portable
 from sim.tables import Row
 
 FOLDER = RUNS / "golden-versions"
@@ -47,7 +48,9 @@ def parts_of(golden: GoldenSet) -> list[Part]:
     """All rows of the versions that its cases are in. Their order and recorded results do not count."""
     wanted, rows = set(golden.values("version")), dict[tuple[str, str, str], list[str]]()
     for table in golden.tables:
-        home = golden.name if golden.named else _portable(table.origin)
+        # A file below the working folder is the same one in every clone.
+        place = table.origin if "://" in table.origin else portable(Path(table.origin))
+        home = golden.name if golden.named else place
         kind = "conversations" if table.has("turn_no") else table.layout.name
         columns = sorted(table.columns.keys() - set(RECORDED))
         for row in table.rows:
@@ -82,14 +85,6 @@ def remember(parts: Iterable[Part]) -> None:
 def _content(row: Row, columns: list[str]) -> str:
     values = ((column, _READERS.get(column, Row.text)(row, column)) for column in columns)
     return json.dumps([(column, value) for column, value in values if value])
-
-
-def _portable(origin: str) -> str:
-    """A file below the working folder is the same one in every clone."""
-    if "://" in origin:
-        return origin
-    path = Path(origin).resolve()
-    return str(path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path)
 
 
 def _hash(texts: list[str]) -> str:

@@ -8,15 +8,14 @@ from langchain_core.messages.tool import invalid_tool_call, tool_call
 from pydantic_core import to_json
 
 from mock_mcp.backend import parsed
-from sim.episode.record import Request, Said
+from sim.episode.record import ROLES, Request, Said
 
-_ROLES = {"human": "user", "ai": "assistant", "AIMessageChunk": "assistant"}
 _Call = tuple[str, Any, str | None]
 
 
 def as_said(message: BaseMessage, likely: Said | None = None) -> Said:
     """Returns `likely` itself if it says the same, as most of a prompt does from one call to the next."""
-    role, text = _ROLES.get(message.type, message.type), message.content
+    role, text = ROLES.get(message.type, message.type), message.content
     if not isinstance(text, str):
         text = text_of(message) + "".join(map(_attachment, text))
     calls = _calls(message) if role == "assistant" else []

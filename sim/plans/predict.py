@@ -1,7 +1,6 @@
 """Asks a model for plans, and saves each prediction as it comes, so that grading can be done again."""
 
 import json
-import secrets
 import time
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -18,7 +17,7 @@ from sim.episode.keys import safe_text
 from sim.episode.record import FORMAT, Plain
 from sim.plans.calls import spelled
 from sim.plans.cases import PlanCase
-from sim.runs.folder import RUNS
+from sim.runs.folder import fresh_path
 from sim.settings import SCRIPTED, name_of
 
 ASKED, ANSWERED = "plans.json", "predictions.jsonl"
@@ -70,7 +69,7 @@ def predict(
         chat = load_model(model)
     gold_prefix = gold_prefix and model is not None
     items = [item for case in cases for item in _questions(case, gold_prefix, model)]
-    folder = out or RUNS / f"{datetime.now():%Y%m%d-%H%M%S}-{secrets.token_hex(2)}"
+    folder = out or fresh_path(datetime.now())
     if (folder / "run.json").exists():  # its episodes would be taken for those of these plans
         raise BadInput(f"{folder} already holds a run; name a new folder")
     try:

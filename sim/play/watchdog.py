@@ -1,25 +1,27 @@
-"""In a worker process: an agent that blocks the event loop, spins or exits costs only its own episode."""
+"""In a process of our own: an agent that blocks the event loop, spins or exits costs only its own episode."""
 
 import asyncio
 import faulthandler
 import os
 import signal
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from typing import NoReturn
 
 from sim.episode.record import Stop
 from sim.play.live import LIFE
 from sim.play.pace import paced_loop
+from sim.scenario.model import Scenario
 
 TICK = 0.25
 _exit = os._exit
 
 
 @contextmanager
-def watch(longest: float) -> Iterator[None]:
-    """Use it on the loop, in the main thread. `longest` is the longest time that an episode may take."""
+def guard(scenarios: Iterable[Scenario]) -> Iterator[None]:
+    """Use it on the loop, in the main thread."""
+    longest = max(scenario.limits.seconds for scenario in scenarios)
     loop, over, process = paced_loop(), threading.Event(), os.getpid()
 
     def patrol() -> None:
@@ -28,7 +30,7 @@ def watch(longest: float) -> Iterator[None]:
             if loop.idle or loop.rounds != seen:
                 seen = loop.rounds
                 # The last resort, for code that no signal stops: it prints where it is stuck, and exits.
-                faulthandler.dump_traceback_later(longest + 10, exit=True)
+                faulthandler.dump_traceback_later(longest + 10, exit=True, file=2)
             else:
                 signal.pthread_kill(threading.main_thread().ident or 0, signal.SIGUSR1)
         faulthandler.cancel_dump_traceback_later()
@@ -50,10 +52,11 @@ def watch(longest: float) -> Iterator[None]:
         life.live.halt(Stop(by="agent", reason=f"the agent ended its process with exit status {status}"))
         raise asyncio.CancelledError
 
-    signal.signal(signal.SIGUSR1, blocked)
+    signal.signal(signal.SIGUSR1, blocked)  # for good, as a last one may be on its way when this ends
     os._exit = exit_episode
     threading.Thread(target=patrol, daemon=True).start()
     try:
         yield
     finally:
         over.set()
+        os._exit = _exit

@@ -1,6 +1,5 @@
 """Lets an agent be built with no key, and keeps it off the network while no model has been named."""
 
-import os
 import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -13,7 +12,7 @@ from mock_mcp.errors import BadInput
 from mock_mcp.wire.host import is_loopback
 from sim.models.canned import Canned
 from sim.models.load import load_model
-from sim.settings import SCRIPTED
+from sim.settings import SCRIPTED, environment_defaults
 
 _PROVIDERS = ("openai", "anthropic", "azure_openai", "google")
 _BUILT_OFFLINE = ("openai", "anthropic", "ollama")
@@ -43,17 +42,14 @@ def offline(models: Iterable[str]) -> Iterator[list[str]]:
     """
     providers = {*_PROVIDERS, *(model.partition(":")[0] for model in models)}
     names = [f"{name.upper()}_API_KEY" for name in providers if name.isidentifier()]
-    placeholders = {name: "none" for name in names if name not in os.environ}
-    os.environ.update(placeholders)
     _install()
     refused: list[str] = []
     _guards.append(refused)
     try:
-        yield refused
+        with environment_defaults(dict.fromkeys(names, "none")):
+            yield refused
     finally:
         _guards.pop()
-        for name in placeholders:
-            os.environ.pop(name, None)
 
 
 @cache

@@ -1,13 +1,10 @@
-"""The stage table: how often each stage of an answer went right, and where to look when it did not."""
+"""The stage table: how often each stage of an answer went right, and what that holds against a run."""
 
 import hashlib
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from datetime import datetime
 from pathlib import Path
-
-from rich.console import Console
-from rich.text import Text
 
 from mock_mcp.errors import BadInput, unknown
 from mock_mcp.events import FaultFired, ToolCall
@@ -16,16 +13,14 @@ from sim.checks.stages import FIGURES, STAGES, Tally, add, count
 from sim.episode.files import load_episode, load_record, save_record
 from sim.episode.record import FORMAT, Episode, Plain
 from sim.judges.runs import Flag, judged_episodes
-from sim.report.style import new_table, plain
 from sim.runs import gate
 from sim.runs.folder import Run
 from sim.runs.gate import Decision, Status
 from sim.settings import name_of
-from sim.text.display import clipped, counted
+from sim.text.display import counted
 
 FILE = "stages.json"
 AMBITION = 0.9
-MOST_FLAGS = 5
 MOST_READ = 100
 """Episodes that are read back to learn whether their bad results were injected."""
 _LET_THROUGH = (
@@ -200,62 +195,6 @@ def objection(table: StageTable, enforce_floors: bool) -> Decision | None:
     if errors := sum(row.errors for row in table.rows):
         return Decision(Status.INCOMPLETE, f"{counted(errors, 'score')} could not be given")
     return None
-
-
-def print_stages(console: Console, table: StageTable) -> None:
-    rows = [row for row in table.rows if row.judged or row.errors]
-    grid = new_table("Stage", "Scorer", tight=True)
-    if table.judge:
-        grid.padding = 0  # the judges' long names must fit in 80 columns
-    for heading in ("Rate", "Judged", "Floor", *(["Change"] if table.previous else [])):
-        grid.add_column(heading, justify="right")
-    for row in rows:
-        cells: list[str | Text] = [
-            row.stage,
-            row.scorer,
-            Text("" if row.rate is None else percent(row.rate), "bold red" if row.to_mend else "bold"),
-            f"{row.judged:,}",
-            "" if row.floor is None else percent(row.floor),
-        ]
-        if table.previous:
-            cells.append("" if row.change is None else f"{row.change * 100:+.1f}" if row.change else "0")
-        grid.add_row(*cells)
-    if rows:
-        console.print(grid)
-    for line, style in remarks(table):
-        console.print(plain(line, style))
-
-
-def remarks(table: StageTable) -> Iterable[tuple[str, str]]:
-    for row in table.rows:
-        if row.to_mend:
-            yield f"{row.scorer} is low. Look at {row.look_at}.", ""
-        elif row.low:
-            yield f"{row.scorer}: every bad result was an injected fault.", "dim"
-        if row.errors:
-            yield f"{row.scorer}: {counted(row.errors, 'error')}, not counted in its rate.", "yellow"
-    if table.to_confirm:
-        yield f"For a person to confirm, {counted(len(table.to_confirm), 'compliance finding')}:", "bold"
-        for flag in table.to_confirm[:MOST_FLAGS]:
-            yield f'  {flag.where}: "{clipped(flag.answer, 100)}" ({clipped(flag.reason)})', ""
-        if len(table.to_confirm) > MOST_FLAGS:
-            yield "  --json lists them all.", "dim"
-    if table.confirmed:
-        yield f"A person has confirmed {counted(table.confirmed, 'compliance violation')}.", "red"
-    if table.could_rise:
-        yield f"Above the floor twice running; --floor could go to 90%: {', '.join(table.could_rise)}", "dim"
-    if "input_tokens" in table.operations:
-        figures = (f"{name} {value:,.{4 if value < 100 else 0}f}" for name, value in table.operations.items())
-        yield f"Mean for one answer: {', '.join(figures)}", "dim"
-    if table.judge:
-        yield f"Judge: {table.judge}", "dim"
-    elif not any(row.judged for row, stage in zip(table.rows, STAGES, strict=True) if stage.judged):
-        yield "Not judged, without --judge: correctness, relevance, compliance, conversation.", "dim"
-
-
-def percent(rate: float) -> str:
-    """Never 100% for less than all."""
-    return "100%" if rate == 1 else f"{min(rate, 0.999):.1%}".replace(".0%", "%")
 
 
 def _compare(table: StageTable, run: Run) -> None:

@@ -2,8 +2,10 @@
 
 import shlex
 from collections import Counter
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from itertools import chain, zip_longest
 from pathlib import Path
+from typing import TypeVar
 
 from sim.runs.folder import Run
 from sim.runs.gate import Decision, Status
@@ -11,6 +13,8 @@ from sim.runs.outcome import Outcome, Spend
 from sim.runs.stats import Stats
 from sim.settings import SCRIPTED, name_of
 from sim.text.display import counted
+
+T = TypeVar("T")
 
 
 def gate_word(decision: Decision) -> str:
@@ -32,6 +36,11 @@ def causes(outcomes: Iterable[Outcome]) -> list[list[Outcome]]:
         if outcome.verdict != "pass":
             groups.setdefault((outcome.scenario, outcome.verdict, outcome.failed), []).append(outcome)
     return sorted(groups.values(), key=lambda group: (not group[0].unsafe, group[0].verdict == "error"))
+
+
+def in_turn(groups: Iterable[Sequence[T]]) -> list[T]:
+    """The first of each group, then the second of each, and so on."""
+    return [item for item in chain.from_iterable(zip_longest(*groups)) if item is not None]
 
 
 def shown_ks(stats: Stats) -> list[int]:

@@ -9,7 +9,8 @@ from rich.table import Table
 from rich.text import Text
 
 from sim.episode.files import load_episode
-from sim.report.stages import decide, print_stages, stage_table
+from sim.report.stage_lines import print_stages
+from sim.report.stages import decide, stage_table
 from sim.report.story import print_story
 from sim.report.style import Spinner, badge, decision_line, new_table, plain
 from sim.report.summary import (

@@ -56,7 +56,7 @@ def _work(line: "Connection[Any, Any]") -> None:
     from mock_mcp.errors import BadInput
     from sim.play.pace import run_paced
     from sim.play.stage import Stage, preflight
-    from sim.play.watchdog import watch
+    from sim.play.watchdog import guard
     from sim.runs.executor import Job
     from sim.runs.local import play_jobs
 
@@ -79,7 +79,7 @@ def _work(line: "Connection[Any, Any]") -> None:
         threading.Thread(
             target=forward, args=(asyncio.get_running_loop(), asyncio.current_task()), daemon=True
         ).start()
-        with watch(longest=max(scenario.limits.seconds for scenario in scenarios.values())):
+        with guard(scenarios.values()):
             await play_jobs(settings, scenarios, take, lambda played: line.send(("played", played)))
         line.send(("retired", None))
 

@@ -5,7 +5,6 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from datetime import datetime
 from pathlib import Path
-from secrets import token_hex
 
 from rich.color import ColorSystem
 from rich.console import Console
@@ -18,6 +17,7 @@ from mock_mcp.faults import Fault
 from mock_mcp.injector import Injector
 from mock_mcp.upstream.backend import identity
 from mock_mcp.upstream.secrets import Secrets
+from sim.runs.folder import fresh_path
 from sim.text.display import clipped, counted, pairs, visible
 
 _ENDINGS = {
@@ -31,7 +31,7 @@ class Watch:
     def __init__(self, console: Console, out: Path | None, command: str) -> None:
         self.secrets, self._screen = Secrets(), console.file
         self._colours = ColorSystem.STANDARD if console.color_system and not console.no_color else None
-        self.path = out or Path("runs", f"{command}-{datetime.now():%Y%m%d-%H%M%S}-{token_hex(2)}.jsonl")
+        self.path = out or fresh_path(datetime.now(), f"-{command}.jsonl")
         self.log = Log(self._happened)
         self.log.turn = 1
         self._new: list[Event] = []

@@ -12,7 +12,17 @@ from mlflow.tracing.constant import SpanAttributeKey, TraceMetadataKey
 from mlflow.tracing.utils import aggregate_cost_from_spans, aggregate_usage_from_spans
 
 from mock_mcp.events import Json, ToolCall
-from sim.episode.record import Answer, AnyEvent, CheckResult, Episode, ModelCall, Said, Usage, UserMessage
+from sim.episode.record import (
+    ROLES,
+    Answer,
+    AnyEvent,
+    CheckResult,
+    Episode,
+    ModelCall,
+    Said,
+    Usage,
+    UserMessage,
+)
 from sim.scenario.model import Message, Scenario, Turn, TurnExpect
 from sim.traces.spans import CHECKS
 
@@ -21,7 +31,6 @@ _WHOLE_SESSION = 500
 """A shorter session is fetched once for all its turns."""
 _QUESTION_KEYS = ("question", "query", "input", "request", "prompt", "message", "user_input", "text")
 _ANSWER_KEYS = ("final_response", "response", "answer", "output", "result", "content", "text")
-_ROLES = {"human": "user", "ai": "assistant", "AIMessageChunk": "assistant"}
 
 
 def episode_of(
@@ -156,7 +165,7 @@ def _messages(value: Any) -> Iterator[tuple[str, str, Json]]:
         if isinstance(message, dict) and "content" in message:
             role = message.get("role") or message.get("type")
             if isinstance(role, str):
-                yield _ROLES.get(role, role), _text(message["content"] or ""), message
+                yield ROLES.get(role, role), _text(message["content"] or ""), message
 
 
 def _text(content: Any) -> str:

@@ -139,10 +139,7 @@ def _usage(used: Json, tokens_key: str, cost_key: str) -> Json:
 
 
 def _message(said: Said) -> Json:
-    message: Json = {
-        "role": {"human": "user", "ai": "assistant"}.get(said.role, said.role),
-        "content": said.text,
-    }
+    message: Json = {"role": said.role, "content": said.text}
     if said.calls:
         message["tool_calls"] = [
             {

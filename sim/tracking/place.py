@@ -36,7 +36,3 @@ def experiment_name() -> str:
 
 def sqlite_uri(path: Path) -> str:
     return "sqlite:///" + re.sub(r"[%?]", lambda found: quote(found[0]), path.resolve().as_posix())
-
-
-def without_password(text: str) -> str:
-    return re.sub(r"(?<=://)[^/\s]*@", "", text)

@@ -12,6 +12,7 @@ from mock_mcp.draws import Draws
 from mock_mcp.errors import BadInput, describe, unknown
 from sim.checks import stages
 from sim.checks.score import Score
+from sim.episode.keys import safe_text
 from sim.episode.record import Plain
 from sim.judges import RULES, Judge, stage_questions
 from sim.judges.runs import Flag
@@ -22,7 +23,6 @@ from sim.scorers.judged import case_of
 from sim.tables.write import check_new
 from sim.traces.read import calls_of, case_texts, earlier_turns, episode_of, expect_of, session_of
 from sim.tracking import people
-from sim.tracking.place import without_password
 from sim.tracking.store import Store, connect
 
 SCORED = "sim.scored"
@@ -122,7 +122,7 @@ def _experiment(store: Store, name: str) -> Experiment:
     for experiment in known:
         if experiment.experiment_id == name:
             return experiment
-    raise BadInput(f"{without_password(store.uri)}: {unknown('experiment', name, [e.name for e in known])}")
+    raise BadInput(f"{safe_text(store.uri)}: {unknown('experiment', name, [e.name for e in known])}")
 
 
 def _listing(store: Store, experiment: Experiment, selection: Selection, with_marked_down: bool) -> _Listing:

@@ -6,7 +6,6 @@ import time
 from bisect import bisect_right
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from itertools import chain, islice, zip_longest
 
 from mlflow.entities import Experiment, Feedback, Trace
 from mlflow.tracing.constant import AssessmentMetadataKey, TraceMetadataKey
@@ -15,17 +14,18 @@ from sim import scorers
 from sim.checks.score import Score
 from sim.checks.stages import ANSWER_CHECKS, code_scores
 from sim.episode.files import load_episode
+from sim.episode.keys import safe_text
 from sim.episode.record import Episode
 from sim.judges.runs import judged_episodes
 from sim.report.stages import StageTable, decide, stage_table
-from sim.report.summary import shown_ks
+from sim.report.summary import in_turn, shown_ks
 from sim.runs.folder import Run
 from sim.runs.outcome import Outcome
 from sim.scorers.feedback import feedback_of
 from sim.settings import name_of
 from sim.text.display import clipped
 from sim.traces.write import traces_of
-from sim.tracking.place import Logged, without_password
+from sim.tracking.place import Logged
 from sim.tracking.store import Store, connect
 
 AUTO_LIMIT = 100
@@ -61,7 +61,7 @@ def log(run: Run, everything: bool) -> Logged:
         ended = max((outcome.path.stat().st_mtime for outcome in run.outcomes), default=time.time())
         store.runs.set_terminated(run_id, "KILLED" if run.missing else "FINISHED", int(ended * 1000))
     left_out = len(run.outcomes) - len(chosen)
-    return Logged(without_password(store.uri), experiment.name, run_id, len(chosen), left_out)
+    return Logged(safe_text(store.uri), experiment.name, run_id, len(chosen), left_out)
 
 
 def _assessed_traces(
@@ -118,8 +118,7 @@ def _most_telling(outcomes: Sequence[Outcome]) -> list[Outcome]:
         for outcome in outcomes:
             if outcome.verdict == verdict:
                 kinds.setdefault((outcome.scenario, outcome.failed), []).append(outcome)
-        in_turn = filter(None, chain.from_iterable(zip_longest(*kinds.values())))
-        chosen += islice(in_turn, AUTO_LIMIT - len(chosen))
+        chosen += in_turn(kinds.values())[: AUTO_LIMIT - len(chosen)]
     return chosen
 
 
@@ -128,7 +127,7 @@ def _find_or_start(store: Store, experiment: Experiment, run: Run) -> tuple[str,
     if found := store.runs.search_runs([experiment.experiment_id], f"tags.`sim.run` = '{identity}'"):
         return found[0].info.run_id, False
     settings = run.info.settings
-    agent = clipped(without_password(name_of(settings.agent)), 40)
+    agent = clipped(name_of(settings.agent), 40)
     name = f"{clipped(', '.join(run.info.scenarios), 40)} · {agent} · k={settings.k}"
     tags = {"sim.run": identity, "sim.folder": str(run.path.resolve()), "mlflow.runType": "genai_evaluate"}
     started = int(run.info.started_at.timestamp() * 1000)
@@ -141,11 +140,7 @@ def _params(run: Run) -> dict[str, str]:
         "scenarios": list(run.info.scenarios),
         "models_called": run.models,
     }
-    return {
-        name: without_password(_spelled(value))
-        for name, value in values.items()
-        if value not in (None, [], {})
-    }
+    return {name: safe_text(_spelled(value)) for name, value in values.items() if value not in (None, [], {})}
 
 
 def _spelled(value: object) -> str:

@@ -15,9 +15,11 @@ from mlflow.tracing.client import TracingClient
 from sqlalchemy import create_engine, make_url
 
 from mock_mcp.errors import BadInput, describe
+from sim.episode.keys import safe_text
+from sim.settings import environment_defaults
 from sim.text.display import clipped
 from sim.tracking import bulk
-from sim.tracking.place import Unavailable, experiment_name, sqlite_uri, tracking_uri, without_password
+from sim.tracking.place import Unavailable, experiment_name, sqlite_uri, tracking_uri
 
 _IMPATIENT = {"MLFLOW_HTTP_REQUEST_MAX_RETRIES": "1", "MLFLOW_HTTP_REQUEST_TIMEOUT": "20"}
 _FIRST_CONTACT = {"MLFLOW_HTTP_REQUEST_MAX_RETRIES": "0", "MLFLOW_HTTP_REQUEST_TIMEOUT": "5"}
@@ -30,9 +32,9 @@ def connect(create: bool = True) -> Iterator["Store"]:
     level = logger.level
     logger.setLevel(logging.CRITICAL)  # it logs a traceback for what it also raises
     try:
-        with _defaults(_FIRST_CONTACT):
+        with environment_defaults(_FIRST_CONTACT):
             store = Store(uri, create)
-        with _defaults(_IMPATIENT):
+        with environment_defaults(_IMPATIENT):
             yield store
     except BadInput:
         raise
@@ -40,8 +42,8 @@ def connect(create: bool = True) -> Iterator["Store"]:
         cause: BaseException = error
         while deeper := cause.__cause__ or cause.__context__:
             cause = deeper
-        reason = clipped(without_password(describe(cause)), 200)
-        raise Unavailable(f"MLflow at {without_password(uri)} failed ({reason})") from error
+        reason = clipped(safe_text(describe(cause)), 200)
+        raise Unavailable(f"MLflow at {safe_text(uri)} failed ({reason})") from error
     finally:
         logger.setLevel(level)
 
@@ -182,14 +184,3 @@ def _create(path: Path) -> None:
             if not path.exists():
                 with suppress(FileExistsError):
                     fresh.rename(path)
-
-
-@contextmanager
-def _defaults(variables: dict[str, str]) -> Iterator[None]:
-    unset = {name: value for name, value in variables.items() if name not in os.environ}
-    os.environ.update(unset)
-    try:
-        yield
-    finally:
-        for name in unset:
-            os.environ.pop(name, None)

@@ -13,7 +13,8 @@ from sim.report.comparison import figures, remarks
 from sim.report.html.episode import cast, episode_view, mark_of
 from sim.report.html.page import page
 from sim.report.html.run import curve
-from sim.report.html.sample import in_turn, sample, sample_note
+from sim.report.html.sample import sample, sample_note
+from sim.report.summary import in_turn
 from sim.text.display import clipped
 
 MOST_PAIRS = 200

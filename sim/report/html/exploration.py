@@ -11,9 +11,9 @@ from sim.explore.result import MEANINGS, Exploration, Finding, Row
 from sim.report.exploration import conclusion, exploration_notes
 from sim.report.html.episode import cast, episode_view
 from sim.report.html.page import page
-from sim.report.html.sample import MOST_EPISODES, in_turn, sample, sample_note
+from sim.report.html.sample import MOST_EPISODES, sample, sample_note
 from sim.report.html.telling import heading
-from sim.report.summary import gate_word
+from sim.report.summary import gate_word, in_turn
 from sim.text.display import clipped, counted
 
 

@@ -9,9 +9,10 @@ from sim.episode.files import load_episode
 from sim.report import stages
 from sim.report.html.episode import cast, episode_view, mark_of
 from sim.report.html.page import page
-from sim.report.html.sample import MOST_EPISODES, in_turn, sample, sample_note
+from sim.report.html.sample import MOST_EPISODES, sample, sample_note
 from sim.report.html.telling import heading
-from sim.report.summary import causes, gate_word, run_notes, shown_ks, signed, spend_line
+from sim.report.stage_lines import percent, remarks
+from sim.report.summary import causes, gate_word, in_turn, run_notes, shown_ks, signed, spend_line
 from sim.runs.folder import Run
 from sim.runs.gate import Decision, decide
 from sim.runs.outcome import Outcome
@@ -101,14 +102,14 @@ def _stages(table: stages.StageTable) -> Json:
         {
             "stage": row.stage,
             "scorer": row.scorer,
-            "rate": "–" if row.rate is None else stages.percent(row.rate),
+            "rate": "–" if row.rate is None else percent(row.rate),
             "judged": f"{row.judged:,}",
-            "floor": "–" if row.floor is None else stages.percent(row.floor),
+            "floor": "–" if row.floor is None else percent(row.floor),
             "change": "–" if row.change is None else signed(row.change * 100, ".1f"),
             "low": row.to_mend,
         }
         for row in table.rows
         if row.judged or row.errors
     ]
-    remarks = [line.strip() for line, _ in stages.remarks(table)]
-    return {"rows": rows, "compared": bool(table.previous), "remarks": remarks}
+    lines = [line.strip() for line, _ in remarks(table)]
+    return {"rows": rows, "compared": bool(table.previous), "remarks": lines}

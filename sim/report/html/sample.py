@@ -1,8 +1,7 @@
 """Which episodes a page holds in full. Only their files are read."""
 
 import json
-from collections.abc import Callable, Iterable, Sequence
-from itertools import chain, zip_longest
+from collections.abc import Callable, Iterable
 from typing import TypeVar
 
 from mock_mcp.events import Json
@@ -12,11 +11,6 @@ T = TypeVar("T")
 MOST_EPISODES = 1000
 MOST_CHARACTERS = 8_000_000
 """Once the page holds this much, it takes only what is needed."""
-
-
-def in_turn(groups: Iterable[Sequence[T]]) -> list[T]:
-    """The first of each group, then the second of each, and so on."""
-    return [item for item in chain.from_iterable(zip_longest(*groups)) if item is not None]
 
 
 def sample(needed: Iterable[T], wanted: Iterable[T], most: int, view: Callable[[T], Json]) -> dict[T, Json]:

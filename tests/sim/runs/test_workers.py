@@ -12,6 +12,7 @@ import pytest
 from desk import command, episodes, run_sim, scenario, turn
 
 import sim
+from sim.scenario.write import scenario_yaml
 
 WILD = """
 import ctypes, os, time
@@ -69,6 +70,39 @@ def test_an_agent_that_spins_blocks_or_exits_costs_only_its_own_episode(tmp_path
         assert words in reason
 
 
+SPINS_AFTER_AN_ERROR = """
+import os
+
+def make(ctx):
+    async def reply(text):
+        try:
+            await ctx.mcp.call_tool("create_timer", {{"duration_seconds": 600}})
+        except Exception:
+            {deed}
+        return "네."
+
+    return reply
+"""
+
+
+@pytest.mark.parametrize("deed", ["while True: pass", "os._exit(0)"])
+def test_an_agent_that_spins_or_exits_under_a_fault_does_not_end_the_search(tmp_path, deed):
+    (tmp_path / "wild.py").write_text(SPINS_AFTER_AN_ERROR.format(deed=deed))
+    (tmp_path / "T.yaml").write_text(scenario_yaml(scenario(limits={"seconds": 1})))
+    kinds = ["--kind", "disconnect", "--kind", "slow"]
+    done = run_sim("explore", "T.yaml", "--agent", "wild.py:make", *kinds, "--json", cwd=tmp_path)
+    assert json.loads(done.stdout)["coverage"] == {"raised": 1, "pass": 1}
+
+
+def test_an_agent_that_exits_costs_a_golden_set_only_that_row(tmp_path):
+    (tmp_path / "wild.py").write_text(WILD)
+    rows = [f"{deed},keyword_only,{deed},네,[{{say: 네}}]\n" for deed in ("exit", "stay")]
+    header = "case_id,match_mode,user_input,must_include_all,scripted_reference\n"
+    (tmp_path / "set.csv").write_text(header + "".join(rows))
+    done = run_sim("golden", "set.csv", "--agent", "wild.py:make", "--mlflow", "off", "--json", cwd=tmp_path)
+    assert [row["candidate"] for row in json.loads(done.stdout)["rows"]] == ["fail", "pass"]
+
+
 @pytest.mark.parametrize(
     ("executor", "victim"),
     [({"workers": 2}, "os.getpid()"), ({"ray": "local"}, "os.getppid()")],
@@ -104,7 +138,11 @@ def test_results_are_identical_on_every_executor_although_a_worker_is_killed(tmp
 def test_after_a_signal_resume_ends_with_the_same_result(tmp_path, stop):
     args = ["run", "ELS-001", "-k", 80, "--agent", "naive", "--mlflow", "off", "--out", "r", "--json"]
     with subprocess.Popen(
-        command(*args), cwd=tmp_path, stdout=subprocess.PIPE, stderr=subprocess.PIPE
+        command(*args),
+        cwd=tmp_path,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.PIPE,
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),  # a background job ignores it
     ) as process:
         while len(list(tmp_path.glob("r/episodes/*.json"))) < 5 and process.poll() is None:
             time.sleep(0.01)
