@@ -1,5 +1,6 @@
 """Runs a command in a folder of its own, and measures it with the processes that it starts."""
 
+import compileall
 import os
 import subprocess
 import sys
@@ -9,6 +10,10 @@ from dataclasses import dataclass
 from pathlib import Path
 
 SIM = [Path(sys.executable).with_name("sim")]
+
+# As an installed package is. Under PYTHONDONTWRITEBYTECODE, each command would compile our edits again.
+for _package in ("sim", "mock_mcp", "agents"):
+    compileall.compile_dir(Path(__file__).parents[1] / _package, quiet=1)
 
 
 @dataclass

@@ -10,6 +10,7 @@ import tempfile
 from pathlib import Path
 
 from measure import SIM, best, measure
+from sizes import conversation
 
 import sim
 
@@ -66,6 +67,28 @@ def cpu():
         print("agent-chaos was left out: it needs Python 3.12")
 
 
+def long():
+    """Each model call is sent the whole history, so no agent's cost is linear in its turns."""
+    with tempfile.TemporaryDirectory() as folder:
+        for turns, episodes in ((10, 110), (100, 20)):
+            run = [
+                *SIM,
+                "run",
+                conversation(Path(folder), turns),
+                "--agent",
+                "naive",
+                "--mlflow",
+                "off",
+                "-k",
+            ]
+            cost = per_episode(
+                episodes,
+                naive=lambda k, run=run: [*run, k],
+                bare=lambda k, turns=turns: [*script("bare")(k), turns],
+            )
+            ratio(f"naive / its bare stack, {turns} turns", cost["naive"] / cost["bare"], 1.35)
+
+
 def mlflow():
     cost = per_episode(100, logged=ours(mlflow="all"), stock=script("stock"))
     ratio("scored and logged to MLflow / the stock route", cost["logged"] / cost["stock"], 1 / 6)
@@ -85,6 +108,7 @@ def latency():
     ideal, playing = 200 / 50 * 9 * 0.5, max(map(sum, spans)) - min(spans)[0]
     print(f"  {playing:.1f} s of episodes, {whole:.1f} s for the whole command; ideal {ideal:.0f} s")
     ratio("200 episodes, 50 at once, a 500 ms model / ideal", playing / ideal, 1.2)
+    ratio("the same, with the command's start-up and report", whole / ideal, 1.2)
 
 
 def waiting():
@@ -111,7 +135,8 @@ def scale():
 
 def start_up():
     imports = [sys.executable, "-c", "import mcp, langgraph.graph, langgraph.prebuilt; print()"]
-    commands = {"imports": imports, "help": [*SIM, "--help"], "list": [*SIM, "list"], "first": ours()(1)}
+    first = ours(mlflow="auto")(1)
+    commands = {"imports": imports, "help": [*SIM, "--help"], "list": [*SIM, "list"], "first": first}
     wall = best(7, "first_output", **commands)
     print("  seconds:", ", ".join(f"{name} {value:.2f}" for name, value in wall.items()))
     ratio("sim --help / importing mcp and langgraph", wall["help"] / wall["imports"], 1 / 4)
@@ -119,7 +144,7 @@ def start_up():
     ratio("first verdict / the same", wall["first"] / wall["imports"], 1.25)
 
 
-PARTS = {part.__name__: part for part in (cpu, mlflow, latency, waiting, workers, scale, start_up)}
+PARTS = {part.__name__: part for part in (cpu, long, mlflow, latency, waiting, workers, scale, start_up)}
 
 if __name__ == "__main__":
     sys.stdout.reconfigure(line_buffering=True)

@@ -1,4 +1,4 @@
-"""python bare.py EPISODES: `naive` and the scripted model on a bare in-process MCP server, with no harness.
+"""python bare.py EPISODES [TURNS]: `naive` and the scripted model on a bare MCP server, with no harness.
 
 The client has the same lean options as ours, and the server is built once, so the comparison flatters nobody.
 """
@@ -7,6 +7,7 @@ import asyncio
 import json
 import sys
 from contextlib import nullcontext
+from itertools import cycle, islice
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -51,17 +52,17 @@ def as_tool(listing):
     )
 
 
-async def talk(graph, thread):
+async def talk(graph, thread, turns):
     now.timers = []
     # All that the scripted model asks of a tap. This one records nothing.
     TAP.set(SimpleNamespace(cue=(cue := Cue()), call=lambda *_: nullcontext(Pending())))
-    for turn in W.turns:
+    for turn in islice(cycle(W.turns), turns):
         cue.begin(turn.user[0], turn.reference)
         await graph.ainvoke({"messages": [("user", turn.user[0])]}, {"configurable": {"thread_id": thread}})
-    assert len(now.timers) == 3
+    assert len(now.timers) == turns
 
 
-async def main(episodes):
+async def main(episodes, turns=3):
     saver, tools = InMemorySaver(), [as_tool(listing) for listing in LISTINGS]
     ctx = SimpleNamespace(
         model=ScriptedModel(), tools=tools, policy=world.policy, checkpointer=saver, store=None
@@ -69,9 +70,9 @@ async def main(episodes):
     graph = naive.make(ctx)
     for episode in map(str, range(episodes)):
         async with Client(SERVER, mode="2026-07-28", validate_tool_results=False, cache=None) as now.client:
-            await talk(graph, episode)
+            await talk(graph, episode, turns)
         saver.delete_thread(episode)
 
 
 if __name__ == "__main__":
-    asyncio.run(main(int(sys.argv[1])))
+    asyncio.run(main(*map(int, sys.argv[1:])))

@@ -75,7 +75,16 @@ def _with_ray_address(args: list[str]) -> list[str]:
     return args if address else [*args[:at], "local", *args[at:]]
 
 
+def _needs_a_worker(args: list[str]) -> bool:
+    """Guessed ahead of parsing, so that it starts a tenth of a second sooner. A miss costs only time."""
+    return args[:1] == ["run"] and not re.search(r" (--ray|--workers[= ]0|--help|-h)\b", " ".join(args))
+
+
 def main() -> None:
+    if _needs_a_worker(sys.argv[1:]):
+        from sim.runs.spawn import start_early
+
+        start_early()
     gc.set_threshold(20_000)  # by default it searches the libraries again and again as they are imported
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):  # conversations are in any language, whatever the locale

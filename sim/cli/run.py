@@ -77,10 +77,6 @@ def command(
 
     Example: sim run TIMER-001 -k 5 --agent naive
     """
-    from sim.runs.spawn import start_early
-
-    if local_workers := workers != 0 and not ray:
-        start_early()
     from sim.cli.preload import FOR_MLFLOW, FOR_REPORTS, preloading
     from sim.report.document import run_document
     from sim.report.files import write_reports
@@ -93,7 +89,7 @@ def command(
         if scoring.judge:
             scoring.judge.calibrate()
         found = find_scenarios(scenarios)
-        later = [*FOR_REPORTS, *(FOR_MLFLOW if mlflow != "off" else [])] if local_workers else []
+        later = [*FOR_REPORTS, *(FOR_MLFLOW if mlflow != "off" else [])] if workers != 0 and not ray else []
         with preloading(later), progress(show.console, show.log) as watch:
             result = run(
                 found,
