@@ -6,6 +6,8 @@ import sys
 import tempfile
 from pathlib import Path
 
+from inputs import W
+
 import sim
 from mock_mcp.events import FaultFired
 from mock_mcp.kinds import KINDS
@@ -19,14 +21,6 @@ from sim.scenario.load import find_scenarios
 from sim.settings import Settings
 
 
-def workload(turns: int = 3) -> sim.Scenario:
-    """Workload W, or its turns over and over."""
-    data = sim.load_scenario(Path(__file__).parent / "w" / "W.yaml").model_dump(exclude_defaults=True)
-    data["turns"] = list(itertools.islice(itertools.cycle(data["turns"]), turns))
-    data["expect"]["effects"][0]["count"] = data["expect"]["state"][0]["equals"] = turns
-    return sim.Scenario.model_validate(data)
-
-
 def explored(scenario: sim.Scenario, **options: object) -> Exploration:
     with tempfile.TemporaryDirectory() as folder:
         return sim.explore_faults(scenario, agent="naive", out=folder, **options)
@@ -35,7 +29,7 @@ def explored(scenario: sim.Scenario, **options: object) -> Exploration:
 def search() -> None:
     found = []
     for share in (False, True):
-        result = explored(workload(), depth=2, share=share)
+        result = explored(sim.load_scenario(W), depth=2, share=share)
         found.append([(finding.check, finding.cause, finding.schedules) for finding in result.findings])
         print(
             f"W, depth 2, share={share}: {result.schedules} schedules, "
@@ -48,7 +42,9 @@ def search() -> None:
 def random(repeats: int = 21) -> None:
     """Each tool call has a 10% chance of a fault, of a kind drawn evenly."""
     counts: dict[int, int] = {}
-    result = explored(workload(), watch=lambda now: counts.setdefault(len(now.findings), now.episodes - 1))
+    result = explored(
+        sim.load_scenario(W), watch=lambda now: counts.setdefault(len(now.findings), now.episodes - 1)
+    )
     bugs = {finding.cause for finding in result.findings}
     print(
         f"explore has all {len(bugs)} causes after {counts[len(bugs)]} episodes, the first after {counts[1]}"
@@ -57,7 +53,7 @@ def random(repeats: int = 21) -> None:
     for tool, target in (("get_quote", "read"), ("create_timer", "write")):
         kinds = [name for name, kind in KINDS.items() if kind.applies_to(target)]
         faults += [sim.Fault(tool=tool, kind=kind, rate=1 - 0.9 ** (1 / len(kinds))) for kind in kinds]
-    scenario = workload().model_copy(update={"faults": faults})
+    scenario = sim.load_scenario(W).model_copy(update={"faults": faults})
 
     async def until_all_are_seen(seed: int) -> tuple[int, int]:
         seen: dict[str, int] = {}
@@ -111,7 +107,14 @@ def replay(episodes: int = 1000) -> None:
         )
 
 
+def careful() -> None:
+    writing = [scenario for scenario in find_scenarios(["*"]) if scenario.expect.effects]
+    with tempfile.TemporaryDirectory() as folder:
+        result = sim.explore_faults(writing, agent="careful", depth=2, budget=10**6, out=folder)
+    print(f"careful, {len(writing)} scenarios: {result.schedules} schedules, {len(result.findings)} findings")
+
+
 if __name__ == "__main__":
-    parts = {"search": search, "random": random, "replay": replay}
+    parts = {"search": search, "random": random, "careful": careful, "replay": replay}
     for name in sys.argv[1:] or parts:
         parts[name]()

@@ -9,8 +9,8 @@ import sys
 import tempfile
 from pathlib import Path
 
+from inputs import conversation
 from measure import SIM, best, measure
-from sizes import conversation
 
 import sim
 
