@@ -24,8 +24,6 @@ _PACE: contextvars.ContextVar["Pace | None"] = contextvars.ContextVar("pace", de
 _ENDS_A_SLEEP = asyncio.futures._set_result_unless_cancelled  # type: ignore[attr-defined]
 LONGEST_LAG = 10
 """Real seconds for which a timeout waits for the loop to idle. With an agent that polls, it never does."""
-LONGEST_SPELL = 0.05
-"""Real seconds for which a loop that never idles leaves its sockets unread."""
 
 
 @dataclass(eq=False, slots=True)
@@ -119,7 +117,6 @@ class _Selector(selectors.DefaultSelector):
         super().__init__()
         self._skip = skip
         self.idle = False
-        self._polled = 0.0
         self._owners: dict[int, Pace] = {}
 
     def register(self, fileobj: Any, events: int, data: Any = None) -> selectors.SelectorKey:
@@ -137,24 +134,17 @@ class _Selector(selectors.DefaultSelector):
         return key
 
     def select(self, timeout: float | None = None) -> list[tuple[selectors.SelectorKey, int]]:
-        """Gives one ready socket at a time, and only once the work that the last one started is done.
-
-        Given all at once, episodes would take turns step by step, and each would wait for all the others'
-        work before it asked its model again.
-        """
         if timeout == 0:
-            if time.monotonic() - self._polled < LONGEST_SPELL:
-                return []
-            ready = super().select(0)
+            return super().select(0)
         # The loop is about to idle. Its own wake-up pipe is always registered.
-        elif not (ready := super().select(0)[:1]) and not self._skip(len(self.get_map()) == 1):
-            self.idle = True
-            try:
-                ready = super().select(timeout)[:1]
-            finally:
-                self.idle = False
-        self._polled = time.monotonic()
-        return ready
+        ready = super().select(0)
+        if ready or self._skip(len(self.get_map()) == 1):
+            return ready
+        self.idle = True
+        try:
+            return super().select(timeout)
+        finally:
+            self.idle = False
 
 
 class _PacedLoop(asyncio.SelectorEventLoop):
