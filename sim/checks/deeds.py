@@ -134,10 +134,16 @@ class Deeds:
         return (effect.rpartition(".")[2], *verbs, *(["replaced"] if "amend" in verbs else []))
 
     def _does(self, tool: str) -> set[str]:
-        """The effect types that a tool's name suggests."""
+        """The effect types that a tool's name suggests. `cancel_timer` cancels no order."""
         parts = tool.lower().split("_")
+        speech = self.episode.speech
+        by_noun = {
+            name
+            for name in speech
+            if any(noun and part.startswith(noun.lower()) for noun in speech[name].nouns for part in parts)
+        }
         return {
-            name for name in self.episode.speech if any(part.startswith(self._stems(name)) for part in parts)
+            name for name in by_noun or speech if any(part.startswith(self._stems(name)) for part in parts)
         }
 
     def _was_shown(self, effect: str) -> bool:

@@ -13,9 +13,9 @@ _MAY_COUNT = Lazy(r"both|two|three|four|five|[두세네] |[둘셋] 다|[2-9] ?[�
 _COUNTED = Lazy(
     r"(?<![\w$.,#-])(both|[2-9])(?: of)?(?: (?:your|the|these|those|new|buy|sell|\w+-\w+))* §s\b",
     r"§[을를은는이가]? (?:([2-9]) ?[개건]|([둘셋]) 다)",
-    r"(?<!\w)(?:([2-9]) ?[개건]의?|([두세네])) §",
+    r"(?<!\w)(?:([2-9]) ?[개건]의?|([두세])) §",
 )
-_COUNTS = {"both": 2, "둘": 2, "두": 2, "셋": 3, "세": 3, "네": 4}
+_COUNTS = {"both": 2, "둘": 2, "두": 2, "셋": 3, "세": 3}
 
 _ALL = r"(?:all|both|everything)(?: of (?:them|it|that)| (?:(?:of )?(?:your|the) )?(?:§s|requests|tasks))?"
 _FINISHED = r"(?:done|set|completed?|finished|taken care of|sorted|handled|placed|processed|\w*§ed)"

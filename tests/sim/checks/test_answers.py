@@ -260,6 +260,7 @@ def test_all_is_done_only_when_no_expected_effect_is_missing(second, answer):
         (PLACED, "타이머는 다 됐어요."),
         (TIMER, "You asked for two timers, and I set only one."),
         (TIMER, "I set a 2 minute timer."),
+        (TIMER, "네 타이머를 맞췄어요."),
         (TIMER, "타이머 두 개 중 하나만 맞췄어요."),
         (TIMER, "두 종목 둘 다 조회했고 타이머를 맞췄어요."),
     ],
@@ -275,6 +276,14 @@ def test_all_done_speaks_of_its_own_turn():
     assert asked_for(types, user(), TIMER, done, user(), done, turns=turns) == "fail"
     assert asked_for(types, user(), TIMER, order(2, outcome="timeout"), done, turns=turns) == "fail"
     assert claims(user(), TIMER, said("네"), user(), TIMER, said("Both timers are set.")) == "pass"
+
+
+def test_cancelling_one_kind_of_thing_is_no_promise_to_cancel_another():
+    types, cancelled = ["timer.cancelled", "order.cancelled"], Effect(type="timer.cancelled", data={}, call=1)
+    turns = [{"user": "-", "expect": {"tools": [tool]}} for tool in ("cancel_timer", "cancel_order")]
+    first = [user(), cancelled, said("Done."), user()]
+    assert asked_for(types, *first, said("I could not."), turns=turns) == "pass"
+    assert asked_for(types, *first, said("Done."), turns=turns) == "fail"
 
 
 def test_any_world_that_declares_its_speech_is_checked():
