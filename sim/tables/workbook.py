@@ -8,10 +8,11 @@ import io
 import re
 import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from datetime import date, time
 from decimal import Decimal
 from itertools import repeat
+from typing import IO, Any
 from xml.etree.ElementTree import Element, fromstring, iterparse
 from xml.parsers import expat
 from zipfile import ZipFile
@@ -40,6 +41,7 @@ _KNOWN_FORMATS = BUILTIN_FORMATS | dict.fromkeys([*range(27, 37), *range(50, 59)
 def sheet_grids(source: str, content: bytes) -> list[Grid]:
     with _refusing(source):
         reader = ExcelReader(io.BytesIO(content), read_only=True, keep_links=False)
+        reader.archive = _Archive(source, content)
         _check_size(source, reader.archive, len(content))
         reader.read_manifest()
         reader.read_workbook()
@@ -59,6 +61,22 @@ def _check_size(source: str, archive: ZipFile, packed: int) -> None:
             f"{source}: it unpacks to {unpacked:,} bytes; the limit is {MAX_UNPACKED:,}, and {MAX_RATIO} "
             "times its size. Split it, or save it as CSV"
         )
+
+
+class _Archive(ZipFile):
+    """Checks each part that is asked for. The others, such as pictures, may hold anything."""
+
+    def __init__(self, source: str, content: bytes) -> None:
+        super().__init__(io.BytesIO(content))
+        self._source = source
+
+    def open(self, name: Any, *args: Any, **options: Any) -> IO[bytes]:
+        with super().open(name) as part:
+            _check_xml(self._source, part.read())
+        return super().open(name, *args, **options)
+
+
+def _check_xml(source: str, xml: bytes) -> None:
     depth = 0
 
     def enter(*_: object) -> None:
@@ -73,13 +91,11 @@ def _check_size(source: str, archive: ZipFile, packed: int) -> None:
     def refuse_entity(*_: object) -> None:
         raise ValueError("it declares an XML entity")
 
-    for part in archive.infolist():
-        depth, parser = 0, expat.ParserCreate()
-        parser.ordered_attributes = True  # a list is made sooner than a dict
-        parser.StartElementHandler, parser.EndElementHandler = enter, leave
-        parser.EntityDeclHandler = refuse_entity
-        with suppress(expat.ExpatError):  # a picture, say
-            parser.Parse(archive.read(part), True)
+    parser = expat.ParserCreate()
+    parser.ordered_attributes = True  # a list is made sooner than a dict
+    parser.StartElementHandler, parser.EndElementHandler = enter, leave
+    parser.EntityDeclHandler = refuse_entity
+    parser.Parse(xml, True)
 
 
 class _Book:

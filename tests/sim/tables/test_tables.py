@@ -173,6 +173,19 @@ def test_an_xml_entity_is_refused():
         read(edited("<worksheet", '<!DOCTYPE w [<!ENTITY a "b">]><worksheet'))
 
 
+@pytest.mark.parametrize(
+    ("part", "content"),
+    [
+        ("xl/media/logo.svg", '<!DOCTYPE svg [<!ENTITY a "b">]><svg/>'),
+        ("customXml/item1.xml", '<?xml version="1.0" encoding="euc-kr"?><a/>'),
+    ],
+)
+def test_a_part_that_is_not_read_may_hold_anything(part, content):
+    with zipfile.ZipFile(book := edited("<worksheet", "<worksheet"), "a") as archive:
+        archive.writestr(part, content)
+    assert read(book) == [("A", "x", None)]
+
+
 def test_neither_a_claimed_size_nor_formatted_empty_cells_count():
     assert read(edited('ref="A1:B2"', 'ref="A1:BDWGN1"')) == [("A", "x", None)]
     far = "".join(f'<row r="{row}"><c r="XFD{row}" s="0"/></row>' for row in [*range(3, 2000), 1_048_576])
