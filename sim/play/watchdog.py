@@ -19,8 +19,8 @@ _exit = os._exit
 
 
 @contextmanager
-def guard(scenarios: Iterable[Scenario]) -> Iterator[None]:
-    """Use it on the loop, in the main thread."""
+def guard(scenarios: Iterable[Scenario], *, replaceable: bool = False) -> Iterator[None]:
+    """Use it on the loop, in the main thread. A `replaceable` process exits if no signal stops its agent."""
     longest = max(scenario.limits.seconds for scenario in scenarios)
     loop, over, process = paced_loop(), threading.Event(), os.getpid()
 
@@ -29,8 +29,8 @@ def guard(scenarios: Iterable[Scenario]) -> Iterator[None]:
         while not over.wait(TICK):
             if loop.idle or loop.rounds != seen:
                 seen = loop.rounds
-                # The last resort, for code that no signal stops: it prints where it is stuck, and exits.
-                faulthandler.dump_traceback_later(longest + 10, exit=True, file=2)
+                if replaceable:  # it prints where it is stuck first
+                    faulthandler.dump_traceback_later(longest + 10, exit=True)
             else:
                 signal.pthread_kill(threading.main_thread().ident or 0, signal.SIGUSR1)
         faulthandler.cancel_dump_traceback_later()

@@ -79,7 +79,7 @@ def _work(line: "Connection[Any, Any]") -> None:
         threading.Thread(
             target=forward, args=(asyncio.get_running_loop(), asyncio.current_task()), daemon=True
         ).start()
-        with guard(scenarios.values()):
+        with guard(scenarios.values(), replaceable=True):
             await play_jobs(settings, scenarios, take, lambda played: line.send(("played", played)))
         line.send(("retired", None))
 
