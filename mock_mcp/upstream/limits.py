@@ -13,7 +13,8 @@ from mock_mcp.wire import messages
 MAX_BYTES = 64 * 2**20
 """The largest message that is read at all. A result may come twice in one, as text and as structure."""
 
-_SURROGATE = re.compile(r"\\ud[89a-f][0-9a-f]{2}", re.I)
+_SURROGATE = re.compile(r"(\\\\|\\ud[89ab][0-9a-f]{2}\\ud[c-f][0-9a-f]{2})|\\ud[89a-f][0-9a-f]{2}", re.I)
+"""Half of a pair, unless the group matched: that is a whole pair, or an escaped backslash."""
 
 
 def read_from_server(data: bytes) -> Json:
@@ -25,7 +26,8 @@ def read_from_server(data: bytes) -> Json:
             raise messages.TooDeep from None
         message = None
         with suppress(ValueError):  # a server that cuts a text short may cut through a character
-            message = from_json(_SURROGATE.sub(r"\\ufffd", data.decode(errors="replace")))
+            text = data.decode(errors="replace")
+            message = from_json(_SURROGATE.sub(lambda found: found[1] or "\ufffd", text))
     return message if isinstance(message, dict) else {}
 
 

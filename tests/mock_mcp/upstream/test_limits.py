@@ -11,6 +11,7 @@ import raw_server
 from servers import SIM, listening, running, saved
 from wires import linked, seen
 
+from mock_mcp.upstream.limits import read_from_server
 from mock_mcp.upstream.recording import Recording
 from sim.play.pace import run_paced
 
@@ -104,3 +105,7 @@ def test_so_does_the_proxy_of_a_url_and_it_keeps_its_connection(tmp_path, way):
         check_the_proxy(ask, out, TOO_MUCH[2:4] + UNREADABLE)
         ports = {http.post(url, json=request("text")).headers["x-client-port"] for _ in range(20)}
         assert len(ports) <= 3
+
+
+def test_half_a_character_costs_only_itself():
+    assert read_from_server(rb'{"a": "\ud83d\ude00 \ud83d \\ud83d"}') == {"a": "😀 \ufffd \\ud83d"}
