@@ -52,7 +52,7 @@ def as_tool(listing):
     )
 
 
-async def talk(graph, thread, turns):
+async def talk(graph, thread, turns=3):
     now.timers = []
     # All that the scripted model asks of a tap. This one records nothing.
     TAP.set(SimpleNamespace(cue=(cue := Cue()), call=lambda *_: nullcontext(Pending())))

@@ -1,6 +1,7 @@
 """Between LangChain's messages and the plain ones that an episode records."""
 
 import hashlib
+from collections.abc import Sequence
 from typing import Any
 
 from langchain_core.messages import AIMessage, BaseMessage
@@ -10,18 +11,17 @@ from pydantic_core import to_json
 from mock_mcp.backend import parsed
 from sim.episode.record import ROLES, Request, Said
 
-_Call = tuple[str, Any, str | None]
-
 
 def as_said(message: BaseMessage, likely: Said | None = None) -> Said:
     """Returns `likely` itself if it says the same, as most of a prompt does from one call to the next."""
     role, text = ROLES.get(message.type, message.type), message.content
     if not isinstance(text, str):
         text = text_of(message) + "".join(map(_attachment, text))
-    calls = _calls(message) if role == "assistant" else []
+    calls = _calls(message) if role == "assistant" else ()
     if likely and likely.text == text and likely.role == role and _asks_the_same(likely.calls, calls):
         return likely
-    return Said(role=role, text=text, calls=[Request(name=n, args=args, id=key) for n, args, key in calls])
+    requests = [Request(name=call["name"] or "", args=call["args"] or {}, id=call["id"]) for call in calls]
+    return Said(role=role, text=text, calls=requests)
 
 
 def text_of(message: BaseMessage) -> str:
@@ -29,13 +29,17 @@ def text_of(message: BaseMessage) -> str:
     return message.content if isinstance(message.content, str) else str(message.text)
 
 
-def _calls(message: Any) -> list[_Call]:
-    calls = message.tool_calls + message.invalid_tool_calls
-    return [(call["name"] or "", call["args"] or {}, call["id"]) for call in calls] if calls else []
+def _calls(message: Any) -> Sequence[Any]:
+    return [*message.tool_calls, *message.invalid_tool_calls]
 
 
-def _asks_the_same(said: list[Request], calls: list[_Call]) -> bool:
-    return calls == ([(call.name, call.args, call.id) for call in said] if said else [])
+def _asks_the_same(said: list[Request], calls: Sequence[Any]) -> bool:
+    if not calls or len(said) != len(calls):
+        return not (said or calls)
+    for old, new in zip(said, calls, strict=True):
+        if old.id != new["id"] or old.name != (new["name"] or "") or old.args != (new["args"] or {}):
+            return False
+    return True
 
 
 def as_reply(said: Said) -> AIMessage:

@@ -38,7 +38,11 @@ class _EachMessageOnce(JsonPlusSerializer):
         self._home = home
 
     def dumps_typed(self, obj: Any) -> tuple[str, bytes]:
-        if type(obj) is not list or not obj or not all(isinstance(item, BaseMessage) for item in obj):
+        if (
+            type(obj) is not list
+            or not obj
+            or not all(issubclass(kind, BaseMessage) for kind in set(map(type, obj)))
+        ):
             return super().dumps_typed(obj)
         live, keys = LIFE.get(self._home).live, array("Q")
         for message in obj:
