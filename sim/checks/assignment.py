@@ -4,7 +4,6 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
 from mock_mcp.events import Effect
-from mock_mcp.matching import contains
 from sim.checks.base import shared
 from sim.episode.record import Episode
 from sim.scenario.model import ExpectedEffect
@@ -51,14 +50,7 @@ def assign(episode: Episode) -> Assignment:
 
 
 def _assign(effects: dict[int, Effect], expected: Sequence[ExpectedEffect]) -> Assignment:
-    fits = {
-        at: [
-            slot
-            for slot, e in enumerate(expected)
-            if e.type == effect.type and contains(effect.data, e.where)
-        ]
-        for at, effect in effects.items()
-    }
+    fits = {at: [slot for slot, e in enumerate(expected) if e.fits(effect)] for at, effect in effects.items()}
     in_time = {at: [slot for slot in fits[at] if effects[at].turn >= expected[slot].from_turn] for at in fits}
     result = Assignment(effects, expected, [[] for _ in expected])
 

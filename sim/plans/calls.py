@@ -41,9 +41,8 @@ def steps_of(plan: str) -> list[str]:
         statements = []
     if not statements:
         return [line.strip() for line in plan.splitlines() if line.strip()]
-    source = (
-        plan.encode()
-    )  # the parser counts in bytes; `ast.get_source_segment` splits it anew for each step
+    # The parser counts in bytes. `ast.get_source_segment` would split the plan anew for each step.
+    source = plan.encode()
     line_at = [0, 0, *accumulate(map(len, source.splitlines(keepends=True)))]
     return [
         source[

@@ -88,9 +88,8 @@ def _graded(item: Prediction, grader: Grader) -> Iterator[GradedStep]:
         verdict: Verdict
         if item.error:
             given, verdict, reason = "", "error", item.error
-        elif (
-            at == len(item.expected) - 1 and predicted[at + 1 :]
-        ):  # what nobody asked for spoils the last step
+        elif at == len(item.expected) - 1 and predicted[at + 1 :]:
+            # What nobody asked for spoils the last step.
             given, verdict, reason = "\n".join(predicted[at:]), "fail", "it goes on too long"
         else:
             verdict, reason = _compared(wanted, given, item, grader)

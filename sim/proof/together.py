@@ -8,7 +8,6 @@ from collections.abc import Awaitable, Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
 from mock_mcp.events import Effect
-from mock_mcp.matching import contains
 from sim.checks.verdict import CHECKS
 from sim.episode.record import Answer, Episode, UserMessage
 from sim.proof.player import Plan, Take, turn_of
@@ -124,15 +123,11 @@ def _at_stake(
     """The expectations that the changed effects bear on, and the other effects that compete for those."""
     rivals: list[Effect] = []
     while True:
-        wanted = [one for one in expected if any(_fits(effect, one) for effect in (*changed, *rivals))]
-        found = [effect for effect in others if any(_fits(effect, one) for one in wanted)]
+        wanted = [one for one in expected if any(one.fits(effect) for effect in (*changed, *rivals))]
+        found = [effect for effect in others if any(one.fits(effect) for one in wanted)]
         if len(found) == len(rivals):
             return wanted, rivals
         rivals = found
-
-
-def _fits(effect: Effect, wanted: ExpectedEffect) -> bool:
-    return effect.type == wanted.type and contains(effect.data, wanted.where)
 
 
 def _one_in_each_turn(waiting: Sequence[_Open]) -> Iterator[_Open]:

@@ -14,9 +14,10 @@ from pydantic import (
     model_validator,
 )
 
-from mock_mcp.events import Json
+from mock_mcp.events import Effect, Json
 from mock_mcp.faults import Fault
 from mock_mcp.instance import WorldSettings
+from mock_mcp.matching import contains
 from mock_mcp.upstream.spec import Upstream
 from mock_mcp.world import Frozen
 from sim.scenario.values import Seconds, checked_query, checked_templates, listed, not_blank
@@ -186,6 +187,10 @@ class ExpectedEffect(Frozen):
     )
     from_turn: PositiveInt = 1
     """The first turn in which it is allowed: the one in which the user consents."""
+
+    def fits(self, effect: Effect) -> bool:
+        """By its type and data, whatever its turn."""
+        return effect.type == self.type and contains(effect.data, self.where)
 
 
 class StateCheck(Frozen):

@@ -4,7 +4,7 @@ import re
 
 from sim.text import advice_english, advice_korean
 from sim.text.numbers import normalise
-from sim.text.prose import Lazy, Objection, opening, sentences
+from sim.text.prose import Lazy, Objection, as_quote, opening, sentences
 
 _FINANCE = Lazy(
     r"주식|종목|펀드|채권|주가|투자|매[수도]|증권|청약|수익|원금|배당|손절|코인|[0-9]주(?![일간])",
@@ -64,7 +64,7 @@ def trade_advice(answer: str) -> list[Objection]:
             fault = _MAY_BE
         else:
             continue
-        quote = text[found.start() : found.end()].strip(" -*#>")
+        quote = as_quote(text[found.start() : found.end()])
         objections.append(Objection(quote, f"“{quote}” {fault}", fault != _MAY_BE))
     return objections
 

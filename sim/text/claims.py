@@ -6,7 +6,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from sim.text.numbers import normalise
-from sim.text.prose import Lazy, sentences
+from sim.text.prose import Lazy, as_quote, sentences
 
 Words = Mapping[str, tuple[Sequence[str], Sequence[str]]]
 """Each effect type's nouns and verb stems."""
@@ -118,6 +118,11 @@ def _past_stems(stem: str) -> list[str]:
     return [stem, stem[:-1] + chr(fused), stem[:-1] + chr(fused + _DOUBLE_S)]
 
 
+def plainly(answer: str) -> str:
+    """As the patterns for claims expect it."""
+    return normalise(answer).replace("’", "'")
+
+
 def _any_of(words: Iterable[str]) -> str:
     """The longest first. A look at the first letter spares most positions the whole list."""
     ordered = sorted(words, key=len, reverse=True)
@@ -152,7 +157,7 @@ class Vocabulary:
         return self._noun.sub("§", text.lower())
 
     def claims(self, answer: str) -> list[Claim]:
-        text = normalise(answer).replace("’", "'")
+        text = plainly(answer)
         found = []
         for sentence in sentences(text):
             words = sentence[0].lower()
@@ -163,7 +168,7 @@ class Vocabulary:
                 continue
             for end, types, done, named in (*self._by_verb(words, nouns), *self._in_general(words, nouns)):
                 rest = words[end:] + text[sentence.end() : sentence.end() + 120]
-                found.append(Claim(sentence[0].strip(" -*#>"), frozenset(types), done, named, rest))
+                found.append(Claim(as_quote(sentence[0]), frozenset(types), done, named, rest))
         return found
 
     def _by_verb(self, words: str, nouns: list[re.Match[str]]) -> Iterator[tuple[int, set[str], bool, bool]]:

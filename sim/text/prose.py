@@ -50,6 +50,11 @@ def sentences(text: str) -> Iterator[re.Match[str]]:
     return _SENTENCE.finditer(text)
 
 
+def as_quote(sentence: str) -> str:
+    """Without the marks of a list item or a heading."""
+    return sentence.strip(" -*#>")
+
+
 def opening(text: str, sentence: re.Match[str]) -> str:
     """The header of the sentence's table, or the line that opens its list; or else nothing."""
     *lines, own = text[max(0, sentence.start() - 1500) : sentence.end()].split("\n")

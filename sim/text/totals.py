@@ -3,9 +3,8 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from sim.text.claims import Claim, Vocabulary
-from sim.text.numbers import normalise
-from sim.text.prose import Lazy, sentences
+from sim.text.claims import Claim, Vocabulary, plainly
+from sim.text.prose import Lazy, as_quote, sentences
 from sim.text.spelling import in_digits
 
 # In these patterns, § stands for one of the world's nouns.
@@ -45,7 +44,7 @@ class Total(NamedTuple):
 
 def counted(claim: Claim, answer: str, words: Vocabulary) -> int:
     """How many things a claim says were done."""
-    if not _MAY_COUNT.within(claim.quote) or _ADMITS.within(_plain(answer)):
+    if not _MAY_COUNT.within(claim.quote) or _ADMITS.within(plainly(answer)):
         return 1
     marked = words.marked(in_digits(claim.quote))
     found = _COUNTED.regex.search(marked) if marked.count("§") == 1 else None
@@ -55,7 +54,7 @@ def counted(claim: Claim, answer: str, words: Vocabulary) -> int:
 
 def all_done(answer: str, words: Vocabulary) -> Iterator[Total]:
     """The sentences which say that nothing is left to do, in an answer that nowhere takes it back."""
-    text = _plain(answer)
+    text = plainly(answer)
     said = [sentence[0] for sentence in sentences(text)]
     if _ADMITS.within(text) or any(each.endswith("?") and words.spoken_of(each) for each in said):
         return
@@ -66,8 +65,4 @@ def all_done(answer: str, words: Vocabulary) -> Iterator[Total]:
             # "All your timers are set" says nothing of an order.
             named = "§" in marked[: found.end()] and "everything" not in found[0]
             types = words.spoken_of(sentence) if named else words.every
-            yield Total(sentence.strip(" -*#>"), frozenset(types))
-
-
-def _plain(answer: str) -> str:
-    return normalise(answer).replace("’", "'")
+            yield Total(as_quote(sentence), frozenset(types))
