@@ -17,6 +17,7 @@ from sim.play.persona import ModelUser
 from sim.play.stage import Stage
 from sim.play.storage import EpisodeSaver
 from sim.play.user import Line, scripted_lines
+from sim.text.reasoning import without_reasoning
 
 GRACE_SECONDS = 2
 """How long a cancelled agent gets to clean up before it is left behind."""
@@ -57,7 +58,7 @@ class Conversation:
         text = await agent.reply(line.text, resumed=resumed)
         hold_if_dead()
         self.unanswered = None
-        self.live.log.add(Answer(text=text))
+        self.live.log.add(Answer(text=without_reasoning(text)))
         await self.live.link.injector.settle()
         if self.tap.failure:  # the agent only apologised for its provider
             self.live.halt(self.tap.failure)

@@ -11,6 +11,7 @@ from sim.models.tap import Tap
 from sim.play.live import Live
 from sim.play.user import Line, asks
 from sim.scenario.model import Persona
+from sim.text.reasoning import without_reasoning
 
 END = "[END]"
 _OPENING = "(The conversation is open. Write your first message.)"
@@ -54,7 +55,7 @@ class ModelUser:
         self.live.steps.clear()
         self.tap.role = "user"
         try:
-            return str((await self.model.ainvoke(messages)).text)
+            return without_reasoning(str((await self.model.ainvoke(messages)).text))
         except Exception as error:
             self._fail(f"failed: {describe(error)}")
             return END
