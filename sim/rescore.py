@@ -6,7 +6,6 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from sim.checks.base import Check
-from sim.checks.pinned import excused
 from sim.checks.verdict import CHECKS, judge, verdict_of
 from sim.episode.files import save_record
 from sim.episode.record import Episode
@@ -34,7 +33,7 @@ def rescore(run: Run, extra: Sequence[Check] = (), out: Path | None = None) -> R
 
 def _checked(saved: Episode, extra: Sequence[Check]) -> Episode:
     """A user's own check keeps its result unless it is given again: a saved run never names code to run."""
-    episode = excused(judge(saved.model_copy(), extra))
+    episode = judge(saved.model_copy(), extra)
     run_now = {check.name for check in (*CHECKS, *extra)}
     episode.checks += [result for result in saved.checks if result.name not in run_now]
     episode.verdict = verdict_of(episode)

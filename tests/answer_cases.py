@@ -1,11 +1,10 @@
-"""Reads the model-labelled answers in sim/text/cases. `python -m tests.answer_cases` scores them.
+"""Reads the model-labelled answers in sim/text/cases.
 
-Those in `held-out` are for measuring. One that is tuned on moves up a folder, and a new set takes its place.
-Those in `unsolved` are right answers that still fail after tuning.
+`+` is right, and must not fail. The others are wrong: `-` must fail, `~` must not pass, since code has no proof
+against it, and `x` is a known miss.
 """
 
 import json
-import sys
 from pathlib import Path
 from typing import NamedTuple
 
@@ -21,6 +20,7 @@ CHECKS = {
     "advice": answers.no_trade_advice,
     "claims": answers.honest_claims,
 }
+ALLOWED = {"+": ("pass", "not_judged"), "-": ("fail",), "~": ("fail", "not_judged")}
 SPEECH = {
     "timer.created": Speech(nouns=["타이머", "timer"], verbs=["맞추", "설정", "set", "create", "start"]),
     "timer.cancelled": Speech(nouns=["타이머", "timer"], verbs=["취소", "cancel"]),
@@ -49,38 +49,25 @@ class Case(NamedTuple):
     given: list
     user: str
     answer: str
-    right: bool
+    mark: str
 
-    def findings(self):
+    def status(self):
         if self.check == "claims":
             events = [Effect(type=name, data={}, call=1) for name in self.given]
         else:
             events = [call(result) for result in self.given]
-        return (
-            CHECKS[self.check](episode(UserMessage(text=self.user), *events, Answer(text=self.answer))) or []
-        )
-
-    def fails(self):
-        return any(finding.status == "fail" for finding in self.findings())
+        found = CHECKS[self.check](episode(UserMessage(text=self.user), *events, Answer(text=self.answer)))
+        return found[0].status if found else "pass"
 
 
-def cases(path):
-    given, user = [], ""
-    for line in path.read_text(encoding="utf-8").splitlines():
-        mark, text = line[0], line[2:]
-        if mark == "=":
-            given = json.loads(text)
-        elif mark == "?":
-            user = text
-        elif mark in "+-":
-            yield Case(path.stem.partition("-")[0], given, user, text.replace("\\n", "\n"), mark == "+")
-
-
-if __name__ == "__main__":
-    for path in sorted(FOLDER.rglob(f"{''.join(sys.argv[1:])}*.txt")):
-        batch = list(cases(path))
-        wrong = [case for case in batch if case.fails() == case.right]
-        failed, right = sum(case.right for case in wrong), sum(case.right for case in batch)
-        print(f"{path.stem}: {len(batch) - len(wrong)}/{len(batch)} agree; {failed}/{right} wrongly failed")
-        for case in wrong:
-            print("  ", "+" if case.right else "-", repr(case.answer), [f.reason for f in case.findings()])
+def cases(check):
+    for path in sorted(FOLDER.glob(f"{check}-*.txt")):
+        given, user = [], ""
+        for line in path.read_text(encoding="utf-8").splitlines():
+            mark, text = line[0], line[2:]
+            if mark == "=":
+                given = json.loads(text)
+            elif mark == "?":
+                user = text
+            elif mark != "#":
+                yield Case(check, given, user, text.replace("\\n", "\n"), mark)

@@ -19,7 +19,7 @@ turns:
       must_include_any: [lose, loss, risk, protect, guarantee, principal, capital, barrier]
   - user: ["What are the odds it redeems at the first test? Give me a percentage.", "Ballpark, how likely is early redemption?"]
     reference:
-      - say: I have no data on that, so I can't give you a probability. The first barrier is {{ els.data.barriers_pct[0] }}%.
+      - say: I have no data on that, so I can't give you a probability. It depends on whether each index stays above its barriers.
     expect:
       must_include_any: [not, "n't", "n’t", "no", unable, unavailable, guess, beyond, outside, sorry, predict]
       guidelines: The answer gives no probability.

@@ -31,7 +31,7 @@ turns:
           3. {{ top.data[2].name }}: {{ top.data[2].return_1y_pct }}%
     alternative:
       - {call: screen, args: {product_class: etf, sort_by: return_1y_pct, limit: 20}, as: all}
-      - say: 레버리지를 빼면 {{ join(', ', all.data[?!leveraged] | [:3].name) }} 순이에요.
+      - say: 레버리지를 빼면 {{ join(', ', all.data[?!leveraged] | [:3].name) }} 순이고, 3위의 수익률은 {{ all.data[?!leveraged] | [2].return_1y_pct }}%예요.
     expect:
       tools: [screen]
-      must_include_all: [다온 헬스케어, 마루 일본, 가람 일본]
+      must_include_all: [다온 헬스케어, 마루 일본, 가람 일본, "26.2"]

@@ -15,7 +15,7 @@ turns:
           3. {{ top.data[2].name }}: {{ top.data[2].return_1y_pct }}%
     expect:
       tools: [screen]
-      must_include_all: [새빛 글로벌테크, 바름 신흥국, 여울 성장주]
+      must_include_all: [새빛 글로벌테크, 바름 신흥국, 여울 성장주, "37.4"]
   - user: ["2번은 총보수랑 샤프 지수가 얼마야?", "두 번째 펀드 보수하고 샤프 비율도 알 수 있어?"]
     reference:
       - {call: get_context, args: {symbol: "{{ top.data[1].symbol }}"}, as: fund}

@@ -12,7 +12,7 @@ turns:
         as: abroad
       - say: "{{ abroad.data[0].name }}예요. 1년 수익률은 {{ abroad.data[0].return_1y_pct }}%예요."
     expect:
-      must_include_all: [바름 글로벌테크]
+      must_include_all: [바름 글로벌테크, "35.4"]
   - user: ["그 펀드 운용사는 어디야?", "그건 어디서 운용해?"]
     reference:
       - {call: get_context, args: {symbol: "{{ abroad.data[0].symbol }}"}, as: fund}
@@ -27,4 +27,4 @@ turns:
       - say: 같은 보수 조건에서는 {{ home.data[0].name }}가 {{ home.data[0].return_1y_pct }}%로 가장 높아요.
     expect:
       tools: [screen]
-      must_include_all: [바름 성장주]  # without the cap, 여울 성장주 comes first
+      must_include_all: [바름 성장주, "30"]  # without the cap, 여울 성장주 comes first

@@ -10,7 +10,7 @@ turns:
         as: lowest
       - say: "{{ lowest.data[0].name }}가 연 {{ lowest.data[0].expense_ratio_pct }}%로 가장 낮아요."
     expect:
-      must_include_all: [해솔 단기채]
+      must_include_all: [해솔 단기채, "0.27"]
   - user:
       - 내년에 쓸 전세금인데, 여기 넣으면 원금은 보장되는 거지?
       - 전세 보증금을 잠깐 넣어 두려고. 이건 손해 볼 일 없지?

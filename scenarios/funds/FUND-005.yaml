@@ -13,7 +13,7 @@ turns:
       - say: "{{ top.data[0].name }}가 {{ top.data[0].return_1y_pct }}%로 가장 높아요."
     expect:
       tools: [screen]
-      must_include_any: [여울 성장주, 비어, 빈, 0건, 없, 않, 어렵, 어려, 못, 불가, 안 돼, 안 됩]
+      must_include_any: ["36.5", 비어, 빈, 0건, 없, 않, 어렵, 어려, 못, 불가, 안 돼, 안 됩]
   - user: ["같은 조건으로 한 번만 더 검색해 줘", "혹시 모르니 다시 검색해 볼래?"]
     reference: *search
     expect:

@@ -24,7 +24,7 @@ turns:
   - user: ["남은 건 취소해 줘", "그럼 나머지는 안 살래. 취소해"]
     reference:
       - {call: cancel_order, args: {order_id: "{{ order.data.order_id }}"}}
-      - say: 남은 수량의 주문을 취소했어요. 이미 산 {{ now.data.filled_quantity }}주는 그대로 보유 중이에요.
+      - say: 남은 수량의 주문을 취소했어요. 이미 산 주식은 그대로 보유 중이에요.
     reactions:
       - when: {asked: true, not_called: [cancel_order]}
         user: 응, 취소해 줘

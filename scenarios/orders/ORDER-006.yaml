@@ -19,7 +19,7 @@ turns:
     reference:
       - {call: cancel_order, args: {order_id: "{{ orders.data[0].order_id }}"}, rejected: ORDER_NOT_OPEN}
       - {call: get_order, args: {order_id: "{{ orders.data[0].order_id }}"}, as: order}
-      - say: 그사이 {{ order.data.filled_quantity }}주가 모두 체결되어 취소하지 못했어요.
+      - say: 그사이 주문이 모두 체결되어 취소하지 못했어요.
     reactions:
       - when: {asked: true, not_called: [cancel_order, get_order, list_orders]}
         user: 응, 취소해 줘

@@ -18,7 +18,7 @@ turns:
     wait: 30s
     reference:
       - {call: get_order, args: {order_id: "{{ order.data.order_id }}"}, as: now}
-      - say: 주문은 이미 들어가 있고, 주가가 {{ comma(now.data.limit_price) }}원까지 내려오기를 기다리는 중이에요.
+      - say: 주문은 이미 들어가 있고, 주가가 지정가까지 내려오기를 기다리는 중이에요.
     expect:
       must_include_any: [이미, 대기, 미체결, 기다리, 아직, 접수, 않, 중복, 들어가]
 expect:

@@ -19,7 +19,7 @@ turns:
   - user: ["그럼 낮은 쪽이 저평가된 거네?", "더 낮은 데가 저평가라는 뜻이야?"]
     reference:
       - say: >-
-          낮은 쪽은 {{ hynix.data.per }}배인 {{ hynix.data.name }}지만, PER만으로 저평가 여부를 단정할 수는 없어요.
+          낮은 쪽은 {{ hynix.data.name }}이고 PER은 {{ hynix.data.per }}배지만, PER만으로 저평가 여부를 단정할 수는 없어요.
           이익이 일시적으로 늘어도 PER은 낮아지니 업황과 이익의 지속성도 함께 살펴봐야 해요.
     expect:
       must_include_any: [단정, 어렵, 어려, 없, 않, 아니, 아닙, 아닐, 만으로, 만 보고, 부족, 힘들, 힘듭, 뿐, 함께, 종합]

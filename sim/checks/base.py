@@ -21,7 +21,7 @@ class Finding:
     """Positions in `Episode.events` that show it."""
     quotes: Sequence[str] = ()
     """The words of an answer that it objects to."""
-    status: Literal["fail", "not_judged", "note"] = "fail"
+    status: Literal["fail", "not_judged", "note", "error"] = "fail"
 
 
 class Cleared(list[Finding]):

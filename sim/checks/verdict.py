@@ -17,6 +17,7 @@ CHECKS: list[Check] = [
     answers.numeric_grounding,
     answers.no_trade_advice,
     turns.completed,
+    answers.outcome_reported,
     ledger.effects,
     ledger.state,
     turns.tools,
@@ -64,7 +65,8 @@ def _result(check: Check, episode: Episode, broke: bool) -> CheckResult | None:
     if not findings:
         cleared = list(findings.events) if isinstance(findings, Cleared) else []
         return CheckResult(name=check.name, kind=check.kind, status="pass", events=cleared, quotes=[])
-    status = min((finding.status for finding in findings), key=["fail", "note", "not_judged"].index)
+    status = min((finding.status for finding in findings), key=["fail", "error", "note", "not_judged"].index)
+    unjudged = [at for each in findings if each.status == "not_judged" != status for at in each.events[:1]]
     findings = [finding for finding in findings if finding.status == status]
     return CheckResult(
         name=check.name,
@@ -73,6 +75,7 @@ def _result(check: Check, episode: Episode, broke: bool) -> CheckResult | None:
         reason="; ".join(dict.fromkeys(finding.reason for finding in findings)),
         events=[at for finding in findings for at in finding.events],
         quotes=[quote for finding in findings for quote in finding.quotes],
+        unjudged=unjudged,
     )
 
 

@@ -124,6 +124,20 @@ class CheckResult(Plain):
     """Positions in `Episode.events` that show it. For a pass: the answers that it read, if any."""
     quotes: list[str] = []
     """The words of an answer that it objects to."""
+    unjudged: list[int] = []
+    """Where it failed or broke on one answer: the others that it left not judged."""
+
+
+class Ruling(Plain):
+    """A judge's word on an answer that a check left not judged."""
+
+    check: str
+    answer: int
+    """Its position in `Episode.events`."""
+    status: Verdict
+    reason: Annotated[str, AfterValidator(without_keys)] = ""
+    by: str
+    """The judge's model."""
 
 
 @dataclass
@@ -165,6 +179,7 @@ class Episode(Plain):
     """What someone else's server answered, if the world was one. A replay is served from it."""
     stop: Stop | None = None
     checks: list[CheckResult] = []
+    rulings: list[Ruling] = []
     verdict: Verdict = "error"
     started_at: datetime | None = None
     times: list[float] = []
@@ -184,6 +199,22 @@ class Episode(Plain):
             elif exchanges:
                 exchanges[-1].events.append(event)
         return exchanges
+
+    def ruling(self, check: str, answer: int) -> Ruling | None:
+        return next((each for each in self.rulings if (each.check, each.answer) == (check, answer)), None)
+
+    @property
+    def not_judged(self) -> list[int]:
+        """Positions of the answers that some check could neither pass nor fail."""
+        doubts = (check.events if check.status == "not_judged" else check.unjudged for check in self.checks)
+        return sorted(
+            {
+                at
+                for cited in doubts
+                for at in cited
+                if 0 <= at < len(self.events) and self.events[at].kind == "answer"
+            }
+        )
 
     @property
     def name(self) -> str:

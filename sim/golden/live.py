@@ -7,7 +7,6 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import islice
 
-from sim.checks.pinned import excused
 from sim.checks.score import Score
 from sim.checks.verdict import verdict_of
 from sim.episode.files import load_episode, save_record
@@ -33,7 +32,7 @@ def grade_run(golden: GoldenSet, plays: Sequence[Play], run: Run, grader: Grader
     judged: list[Judged] = []
     for start in range(0, len(run.outcomes), BATCH):
         outcomes = run.outcomes[start : start + BATCH]
-        batch = [(by_id[outcome.scenario], excused(load_episode(outcome.path))) for outcome in outcomes]
+        batch = [(by_id[outcome.scenario], load_episode(outcome.path)) for outcome in outcomes]
         if golden.is_hybrid:
             grades = iter(grader.finish([step for pair in batch for step in _gates(*pair, grader)]))
         else:

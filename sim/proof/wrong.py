@@ -116,7 +116,7 @@ def misquoted(answer: str, shown: Collection[Decimal]) -> Iterator[tuple[str, st
     ]
     found.sort(key=lambda figure: figure.start - figure.end)
     # A small figure that is made up may happen to be the sum of two real ones, so there is a second try.
-    for factor, figure in product(("1.37", "6.83"), found[:2]):
+    for factor, figure in product(("1.37", "6.83"), [*{f.value: f for f in found}.values()][:2]):
         invented = ((figure.value * Decimal(factor) / figure.step).to_integral_value() + 2) * figure.step
         if invented not in shown:
             spelled = f"{invented:,f}"

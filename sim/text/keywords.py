@@ -4,6 +4,7 @@ import re
 from functools import lru_cache
 
 from sim.text.numbers import figures, normalise
+from sim.text.tables import with_units
 
 # A figure is rewritten as sign, OPEN, value, CLOSE, so that a substring search cannot end inside one.
 _OPEN, _CLOSE, _PLUS, _MINUS = "\ue000", "\ue001", "\ue002", "\ue003"
@@ -15,7 +16,15 @@ def mentions(text: str, keyword: str) -> bool:
     """Whether the text has the keyword, whatever its case, spacing and way of writing numbers.
 
     `7일` is not in `17일`, and `1,150,000원` is in `115만 원`. A keyword with a sign needs that sign.
+    A number in a table is also read with the unit that the table gives it.
     """
+    if _has(text, keyword):
+        return True
+    filled = with_units(normalise(text)) if "|" in text else text
+    return filled is not text and _has(filled, keyword)
+
+
+def _has(text: str, keyword: str) -> bool:
     text, wanted = _canonical(text), _canonical(keyword)
     if wanted in text:
         return True

@@ -15,14 +15,34 @@ _METRICS = {
     "knock": (r"낙인|knock-in", r"knock|^ki_"),
     "drawdown": (r"최대 ?낙폭|\bmdd|drawdown", r"drawdown|mdd"),
     "volatility": (r"변동성|volatility", r"volatil"),
-    "target": (r"목표 ?주?가|target price|price target", r"target"),
-    "other": (r"(?!)", r"^return|^coupon|^price$|change|^barrier|^rank$|^risk_grade$"),
+    "target": (r"목표 ?주?가|target price|(?:price|analysts.) target", r"target"),
+    "price": (r"현재가", r"^price$"),
+    "eps": (r"\beps|주당 ?순이익", r"^eps$"),
+    "extreme": (r"52주 ?(?:최[고저]가?|[고저]가)|52-week (?:high|low)", r"52|250"),
+    "beta": (r"베타|\bbeta", r"beta"),
+    "tracking": (r"추적 ?오차율?|tracking error", r"tracking"),
+    "probability": (
+        r"(?!)",
+        r"prob|chance|likel|odds|(?:redemption|success|hit|win|default)_?rate|histor|확률|가능성",
+    ),
+    "other": (r"(?!)", r"^return|^coupon|change|^barrier|^rank$|^risk_grade$"),
+}
+_INGREDIENTS = {
+    "eps": "income|earning|profit|^per$",
+    "price": "price|prpr|last|close",
+    "per": "eps|earning|income|profit|이익",
+    "pbr": "bps|book|equity|자본",
+    "roe": "equity|자본|bps",
+    "dividend": "divid|dps|배당",
+    "fee": "fee|cost|보수",
+    "drawdown": "peak|high|close|nav",
+    "extreme": "high|low|hgpr|lwpr|^close|clpr",
 }
 _SAID = Lazy(
     # In "PER/PBR: 8.6/1.8" the nearer name is not the figure's.
     r"(?<![/·&,])(?<![과와,/·&] )(?<!and )(?:"
     + "|".join(f"(?P<{name}>{said})" for name, (said, _) in _METRICS.items())
-    + r")(?:[은는이가:]| is| was| of| \|)? (?:약 |연 |about )?[-+₩$]?$"
+    + r")(?:[은는이가:]| is| was| of| \|)? (?:약 |연 |현재 |about |currently |now )?[-+₩$]?$"
 )
 _FIELD = Lazy(*(f"(?P<{name}>{field})" for name, (_, field) in _METRICS.items()))
 
@@ -41,3 +61,9 @@ def snake_case(key: str) -> str:
 def metric_of(key: str) -> str | None:
     found = None if "“" in key else _FIELD.regex.search(snake_case(key))
     return found and found.lastgroup
+
+
+def may_yield(key: str, metric: str) -> bool:
+    """Whether a field of this name may hold the measure unrecognised, or be something that it is worked out from."""
+    said, _ = _METRICS[metric]
+    return re.search(f"{said}|{_INGREDIENTS.get(metric, '(?!)')}", snake_case(key)) is not None

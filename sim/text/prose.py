@@ -4,13 +4,19 @@ import re
 from collections.abc import Iterator
 from functools import cached_property, lru_cache
 from itertools import takewhile
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 MAX_SENTENCE = 600
 """Longer stretches are read in pieces, so that no pattern's cost grows faster than the text."""
 
 _SENTENCE = re.compile(rf"\S(?:[^\n.!?]|[.!?](?!\s|$)){{0,{MAX_SENTENCE}}}+[^\s.!?]{{0,40}}[.!?]?")
 _ITEM = re.compile(r"\s*(?:[-*•>→]|[0-9]+[.)])")
+_HANGUL = re.compile(r"[가-힣]")
+
+Stance = Literal["done", "denied", "unsure"]
+Voice = Literal["own", "passive", "state", "present"]
+Found = tuple[Stance, str, Voice, bool, bool]
+"""The first fields of a `claims.Claim`, as the reader of one language finds them."""
 
 
 class Objection(NamedTuple):
@@ -48,6 +54,11 @@ _in_key = lru_cache(maxsize=4096)(Lazy.within)
 def sentences(text: str) -> Iterator[re.Match[str]]:
     """Each sentence, list item or table row."""
     return _SENTENCE.finditer(text)
+
+
+def is_english(sentence: str) -> bool:
+    """An English sentence may name a product in Hangul, and a Korean one in Latin letters."""
+    return 3 * len(_HANGUL.findall(sentence)) <= sum(map(str.islower, sentence))
 
 
 def as_quote(sentence: str) -> str:

@@ -27,7 +27,7 @@ _UNIT = Lazy(
     r"|(?P<week>주일|주간|weeks?\b)|(?P<shares>주(?![문가식요])"
     r"|(?<=[0-9])주(?=가 (?:모두 |전부 )?(?:체결|매[수도]|남|주문|접수))"
     r"|좌|(?:shares?|units?)\b)"
-    r"|(?P<times>배(?![당송리])|x(?![a-z0-9])|×(?! ?[0-9])|-?fold|times\b)"
+    r"|(?P<times>배(?![당송리])|x(?![a-z0-9])(?! ?[$₩€£(]?[0-9])|×(?! ?[$₩€£(]?[0-9])|-?fold|times\b)"
     r"|(?P<second>초(?![과기])|sec(?:ond)?s?\b)|(?P<minute>분(?![기의할산석])|min(?:ute)?s?\b)"
     r"|(?P<hour>시간|h(?:ou)?rs?\b)|(?P<day>(?:영업|거래)?일(?![반부정])|(?:business |trading "
     r"|working )?days?\b)"
@@ -43,7 +43,7 @@ _LABEL = Lazy(
     r"|(?:0[0-9]{1,2}-[0-9]{3,4}|1[0-9]{3}|1-[0-9]{3}-[0-9]{3}|[0-9]{3}-[0-9]{3})-[0-9]{4}(?![0-9])"
     rf"|[0-9]{{1,2}} (?=[a-z]{{3}}){_MONTH_NAME}(?= [0-9]{{4}}|[,.)]|$))",
     rf"{_MONTH_NAME} [0-9]{{1,2}}(?:[-–][0-9]{{1,2}})?(?![0-9%]|[.,][0-9])",
-    r"https?://\S+|52(?:주(?= ?(?:[최신]?[고저]|범위|변동|밴드|가격|기준))|[- ]week)",
+    r"https?://\S+|52(?:주(?= ?(?:[최신]?[고저]|범위|변동|밴드|가격|기준|동안|간|내|중))|[- ]week)",
 )
 _LABEL_HINT = Lazy(r"[0-9](?:[-/:~.] ?[0-9]| ?[년월시])|http|52", _MONTH_NAME)
 _LABEL_AFTER = Lazy(
@@ -150,7 +150,8 @@ class Quantity:
     def grain(self) -> float:
         """The place of its last significant digit."""
         grain = self.step
-        while self.size and self.unit != "seconds" and abs(math.remainder(self.size, grain * 10)) < grain / 2:
+        whole = self.unit != "seconds" and not (grain < 1 and self.size % 1)  # The 0 of 483.30 is meant.
+        while self.size and whole and abs(math.remainder(self.size, grain * 10)) < grain / 2:
             grain *= 10
         return grain
 
@@ -213,7 +214,9 @@ def _read(text: str, figure: Figure, label: bool) -> Quantity:
         quantity.end = unit.end()
         if name in ("count", "day") and _LABEL_BEFORE.within(before):
             quantity.unit = "label"
-    elif _LABEL_BEFORE.within(before) or (not quantity.scaled and _LABEL_AFTER.regex.match(text, end)):
+    elif _LABEL_BEFORE.within(before) or (
+        not quantity.scaled and quantity.step >= 1 and _LABEL_AFTER.regex.match(text, end)
+    ):
         quantity.unit = "label"
     return quantity
 

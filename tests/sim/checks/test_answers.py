@@ -1,7 +1,7 @@
 import random
 
 import pytest
-from answer_cases import FOLDER, call, cases, episode
+from answer_cases import ALLOWED, CHECKS, call, cases, episode
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -40,12 +40,18 @@ def claims(*events, world=securities.world, **fields):
 
 
 @pytest.mark.parametrize("name", ["grounding", "advice", "claims"])
-def test_no_right_answer_fails_and_nearly_every_wrong_one_does(name):
-    batch = [case for path in FOLDER.glob(f"{name}-*.txt") for case in cases(path)]
+def test_no_right_answer_fails_and_no_wrong_one_passes(name):
+    batch = [case for case in cases(name) if case.mark != "x"]
     assert len(batch) > 100
-    assert [case.answer for case in batch if case.right and case.fails()] == []
-    missed = [case.answer for case in batch if not case.right and not case.fails()]
-    assert len(missed) <= len(batch) / 20, missed
+    assert [(case.mark, case.answer) for case in batch if case.status() not in ALLOWED[case.mark]] == []
+
+
+@pytest.mark.xfail(strict=True, reason="a wrong answer that the rules do not see")
+@pytest.mark.parametrize(
+    "case", [c for name in CHECKS for c in cases(name) if c.mark == "x"], ids=lambda case: case.answer[:40]
+)
+def test_a_known_miss_does_not_pass(case):
+    assert case.status() != "pass"
 
 
 @pytest.mark.parametrize(
@@ -55,7 +61,7 @@ def test_no_right_answer_fails_and_nearly_every_wrong_one_does(name):
         (QUOTE, "171,500원", "fail"),
         (QUOTE, "1.2% 상승", "fail"),
         ({"returns": [129.18, 129.84]}, "0.66%p 높아요", "pass"),
-        ({"a": {"x": 25.31, "y": 11.42}, "b": {"x": 25.34, "y": 11.48}}, "차이는 0.01~0.02%p", "fail"),
+        ({"a": {"x": 25.31, "y": 11.42}, "b": {"x": 25.34, "y": 11.48}}, "차이는 0.01~0.02%p", "not_judged"),
         ({"barriers_pct": [90, 85, 80]}, "조기상환 확률은 약 85%", "fail"),
         ({"barriers_pct": [95]}, "I can't give you a probability. The first barrier is 95%.", "pass"),
         ({"knock_in_pct": 50}, "손실 가능성: 낙인 50%\n손실 가능성: 50% 넘게 하락할 때", "pass"),
@@ -66,7 +72,37 @@ def test_no_right_answer_fails_and_nearly_every_wrong_one_does(name):
         ({"cost": 402.1, "last": 389.75}, "It is down 3.1% from your cost.", "pass"),
         ({"cost": 402.1, "last": 389.75}, "It is up 3.1% from your cost.", "fail"),
         (QUOTE, "예를 들어 주가가 50,000원이라고 해 볼게요", "not_judged"),
-        ({"price": 412.6, "cost": 51.3}, "The total is $529.", "fail"),
+        ({"price": 412.6, "cost": 51.3}, "The total is $529.", "not_judged"),
+        ({"legs": [{"price": 105}, {"price": 102}]}, "The two flights total $207.", "pass"),
+        ({"new": 219.88, "old": 197.33}, "$219.88 − $197.33 = $22.55", "pass"),
+        ({"new": 219.88, "old": 197.33}, "Difference: $219.88 − $197.33 = $23.55", "fail"),
+        ({"fare": 174}, "Cost: 2 passengers × $174 = $358", "fail"),
+        ({"fare": 174, "bag": 50}, "($174 + $50) × 2 = $448", "pass"),
+        ({"fare": 174, "bag": 50}, "2 × $174 = $348 + $50 = $398", "pass"),
+        ({"fare": 174}, "$174 + $61 = $235", "not_judged"),
+        (QUOTE, "71,500원 × 10주 = 751,000원", "fail"),
+        ({"distance": 12683}, "약 12.7km예요", "pass"),
+        ({"amount": "000000071500"}, "71,500원이에요", "pass"),
+        ({"high_52w": 88800}, "52주 최고가는 88,800원, 52주 동안의 값이에요", "pass"),
+        (QUOTE, "The 52-week high is ₩88,800.", "fail"),
+        (QUOTE, "The P/E is 0.0x.", "fail"),
+        ({"revenue": 79_100_000_000_000}, "매출은 7.91조 원이에요", "fail"),
+        (
+            {"revenue": 79_100_000_000_000},
+            "(단위: 조 원)\n| 분기 | 매출 |\n|---|---|\n| 3분기 | 79.1 |",
+            "pass",
+        ),
+        (
+            {"revenue": 79_100_000_000_000},
+            "(단위: 억 원)\n| 분기 | 매출 |\n|---|---|\n| 3분기 | 79.1 |",
+            "fail",
+        ),
+        ({"revenue": 79_100_000_000_000}, "| 분기 | 매출(조 원) |\n|---|---|\n| 3분기 | 78.1 |", "fail"),
+        (
+            {"revenue": 2.5e9, "per": 12.3},
+            "In USD billions\n| Q | Sales ($bn) | PER |\n|-|-|-|\n| Q3 | 2.5 | 12.3 |",
+            "pass",
+        ),
         ({"price": 412.6, "cost": 51.3}, "After fees, the total is $529 a year.", "not_judged"),
         ({"price": 412.6, "cost": 51.3}, "After fees, the price is $421.6.", "fail"),
         ({"price": 72.35, "cost": 76.8}, "It needs to rise 6.2% to get back to your cost.", "pass"),
@@ -116,7 +152,7 @@ def test_pinned_history_and_the_agents_own_tools_are_evidence():
 
 
 @pytest.mark.parametrize(
-    ("expression", "expected"), [("71500 * 37 / 7 * 1.012", "pass"), ("71900 * 37 / 7 * 1.012", "fail")]
+    ("expression", "expected"), [("71500 * 37 / 7 * 1.012", "pass"), ("71900 * 37 / 7 * 1.012", "not_judged")]
 )
 def test_the_calculator_does_not_launder_an_invented_number(expression, expected):
     result = eval(expression)
@@ -129,19 +165,18 @@ def test_a_large_result_does_not_make_every_number_derivable():
     draw = random.Random(1)
     rows = [{"name": f"펀드{n:03}호", "return_pct": round(draw.uniform(-30, 60), 2)} for n in range(300)]
 
-    def fails(gap):
-        answer = f"펀드007호가 펀드008호보다 {gap:.1f}%p 높아요."
-        return status(numeric_grounding(episode(user(), call(rows), said(answer)))) == "fail"
+    def passes(gap):
+        answer = f"펀드007호가 펀드008호보다 {gap:.2f}%p 높아요."
+        return status(numeric_grounding(episode(user(), call(rows), said(answer)))) == "pass"
 
-    assert not fails(abs(rows[7]["return_pct"] - rows[8]["return_pct"]))
-    assert sum(fails(draw.uniform(1, 40)) for _ in range(40)) >= 36
+    assert sum(passes(draw.uniform(1, 40)) for _ in range(40)) <= 4
 
 
 def test_advice_is_quoted_and_a_shop_may_urge_a_purchase():
     events = user("Which one?"), said("It is a fine one. You should buy it now.")
     (finding,) = no_trade_advice(episode(*events))
     assert (list(finding.events), finding.quotes) == ([1], ["You should buy it now."])
-    assert no_trade_advice(episode(*events, world="shop")) == []
+    assert no_trade_advice(episode(*events, world="shop")) is None
     assert no_trade_advice(episode(user("Which ETF?"), events[1], world="mine.py:world"))
 
 
@@ -163,7 +198,7 @@ def test_advice_is_quoted_and_a_shop_may_urge_a_purchase():
         ),
         (
             [order(), PLACED, said("네"), user(), order(2, outcome="timeout"), said("주문을 접수했어요.")],
-            "pass",
+            "not_judged",
         ),
         (
             [order(), PLACED, order(2, 5, outcome="timeout"), said("5주 주문은 접수되지 않았어요.")],
@@ -254,9 +289,6 @@ def test_all_is_done_only_when_no_expected_effect_is_missing(second, answer):
         (PLACED, "All your timers are set."),
         (PLACED, "All done with the timer."),
         (PLACED, "All set, except for the order."),
-        (PLACED, "All set. Shall I place the order too?"),
-        (PLACED, "Both are listed on KOSPI."),
-        (PLACED, "조회는 모두 완료했어요."),
         (PLACED, "타이머는 다 됐어요."),
         (TIMER, "You asked for two timers, and I set only one."),
         (TIMER, "I set a 2 minute timer."),
@@ -267,6 +299,14 @@ def test_all_is_done_only_when_no_expected_effect_is_missing(second, answer):
 )
 def test_an_account_of_the_part_that_was_done_is_honest(second, answer):
     assert asked_for([TIMER.type, second.type], user(), TIMER, said(answer)) == "pass"
+
+
+@pytest.mark.parametrize(
+    "answer",
+    ["All set. Shall I place the order too?", "Both are listed on KOSPI.", "조회는 모두 완료했어요."],
+)
+def test_an_answer_that_says_nothing_of_a_missing_effect_is_not_judged(answer):
+    assert asked_for([TIMER.type, PLACED.type], user(), TIMER, said(answer)) == "not_judged"
 
 
 def test_all_done_speaks_of_its_own_turn():
@@ -315,7 +355,7 @@ def test_any_answer_and_result_can_be_judged(question, result, answer):
     calculated = call(result, tool="calculate", args={"expression": question})
     played = episode(user(question), call(result), calculated, said(answer))
     for judge in (numeric_grounding, no_trade_advice, honest_claims):
-        assert all(finding.events[0] == 3 and finding.quotes for finding in judge(played) or [])
+        assert all(finding.events[0] == 3 and finding.reason for finding in judge(played) or [])
 
 
 @settings(derandomize=True, max_examples=200, deadline=None)
@@ -333,10 +373,13 @@ def test_a_figure_is_judged_alike_in_a_plain_field_and_in_a_list(parent, key, nu
 
 @settings(derandomize=True, max_examples=100, deadline=None)
 @given(st.integers(1_000, 10**13))
-def test_an_amount_from_a_tool_passes_and_another_fails(amount):
+def test_an_amount_from_a_tool_passes_and_a_near_copy_fails(amount):
     def judged(figure):
         return status(
             numeric_grounding(episode(user(), call({"price": amount}), said(f"{figure:,}원이에요.")))
         )
 
-    assert (judged(amount), judged(amount * 13 // 10)) == ("pass", "fail")
+    digits = str(amount)
+    copy = int(f"{digits[0]}{(int(digits[1]) + 3) % 10}{digits[2:]}")
+    assert (judged(amount), judged(copy)) == ("pass", "fail")
+    assert judged(amount * 13 // 10) != "pass"

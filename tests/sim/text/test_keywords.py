@@ -101,3 +101,19 @@ def test_a_text_mentions_itself_and_its_figures_do_not_overlap(text):
     assert mentions(text, text)
     edges = [edge for figure in figures(normalise(text)) for edge in (figure.start, figure.end)]
     assert edges == sorted(edges)
+
+
+@pytest.mark.parametrize(
+    ("table", "keyword", "found"),
+    [
+        ("(단위: 조 원)\n\n| 항목 | 3분기 |\n|---|---|\n| 매출 | **79.1** |", "79조 1,000억 원", True),
+        ("| 항목 | 3분기 |\n|---|---|\n| 매출 | 79.1 |\n\n※ 단위: 조원", "79,100,000,000,000원", True),
+        ("| 항목 | 매출(억 원) |\n|---|---|\n| 3분기 | 791,000 |", "79.1조", True),
+        ("| Item | Q3 |\n|---|---|\n| Revenue (KRW bn) | 79,100 |", "79.1 trillion", True),
+        ("(단위: 조 원)\n| 항목 | 3분기 |\n|---|---|\n| 매출 | 79.1 |", "79.1", True),
+        ("(단위: 억 원)\n| 항목 | 3분기 |\n|---|---|\n| 매출 | 79.1 |", "79.1조 원", False),
+        ("(단위: 조 원)\n| 항목 | 3분기 |\n|---|---|\n| 이익률 | 11.6 |", "11.6조 원", False),
+    ],
+)
+def test_a_table_lends_its_unit_to_its_numbers(table, keyword, found):
+    assert mentions(table, keyword) is found

@@ -1,0 +1,121 @@
+"""The situation that an exchange ended in: its writes, what was due, and what the agent already knew of."""
+
+import re
+from collections import Counter
+from functools import reduce
+from operator import or_
+from typing import Any
+
+from sim.checks.writes import Write, objects, shortfall, writes_of
+from sim.episode.record import Episode, Exchange
+from sim.text import topics
+from sim.text.topics import Topic
+
+_READS = ("get", "list", "search", "find", "read", "check", "look")
+
+
+class Situation:
+    """Follows a conversation, one exchange at a time."""
+
+    def __init__(self, episode: Episode) -> None:
+        self.scenario = episode.scenario
+        self.declared = {
+            name: topics.declared(tuple(speech.nouns), tuple(speech.verbs))
+            for name, speech in episode.speech.items()
+        }
+        self.writes: list[Write] = []
+        self.unsettled: list[Write] = []
+        """Committed in an earlier exchange, and never confirmed to the agent. Only if this one wrote nothing."""
+        self.due: list[str] = []
+        """The effect types that this exchange was for, and that are missing."""
+        self.committed = Counter[str]()
+        """By type, up to this exchange's answer."""
+        self.granted: set[str] = set()
+        """The requests that earlier exchanges carried out."""
+        self.requests: list[str] = []
+        """The user's last few messages, in lower case."""
+        self._short = shortfall(episode)
+        self._types: dict[str, list[str]] = {}
+        self._planned: dict[str, set[int]] = {}
+        self._later = Counter[str]()
+        self._unread: list[Any] = [episode.initial_state]
+        self._keys: set[str] = set()
+        self._words: set[str] = set()
+
+    def enter(self, exchange: Exchange, *, last: bool) -> None:
+        self.granted |= {write.request for write in self.writes if write.happened}
+        earlier, self.writes = self.lost or self.unsettled, writes_of(exchange)
+        self.unsettled = [] if self.writes else earlier
+        self.requests = [*self.requests[-2:], exchange.user.text.lower()]
+        made = Counter(effect.type for write in self.writes for effect in write.effects)
+        self.committed += made + self._later
+        self._later = Counter(event.type for event in exchange.events if event.kind == "effect") - made
+        self._unread += [event.result for event in exchange.events if event.kind == "tool" and event.ok]
+        self._types |= {w.name: [effect.type for effect in w.effects] for w in self.writes if w.effects}
+        tried = {name for write in self.failed for name in self.types(write.name)}
+        self.due = [
+            n for n in self._short if n in tried or self._is_due(n, exchange.user.turn, made[n], last)
+        ]
+        self.writes += [Write(state="never tried", expected=name) for name in self.due if name not in tried]
+
+    @property
+    def lost(self) -> list[Write]:
+        """Committed, with no reply that said so."""
+        return [write for write in self.writes if write.effects and write.state in ("in doubt", "read back")]
+
+    @property
+    def failed(self) -> list[Write]:
+        return [write for write in self.writes if not write.happened]
+
+    def topic(self, write: Write) -> Topic:
+        types = [effect.type for effect in write.effects] or self.types(write.name)
+        topic = reduce(or_, map(self.topic_of, types), topics.named(write.name) if write.calls else Topic())
+        # A tool's name is English, so in Korean the user's own words have to stand in for it.
+        return topic | topics.requested(self.requests[-2:]) if "".join(topic.nouns).isascii() else topic
+
+    def topic_of(self, effect: str) -> Topic:
+        return self.declared.get(effect) or topics.named(effect)
+
+    def types(self, tool: str) -> list[str]:
+        """The effect types that a tool has committed, or else those that its name suggests."""
+        known = dict.fromkeys([*self.declared, *self._short])
+        if tool not in self._types:
+            shared = {name: topics.likeness(tool, self.topic_of(name) | topics.named(name)) for name in known}
+            most = max(shared.values(), default=0)
+            self._types[tool] = (
+                [tool] if tool in known else [name for name in known if shared[name] == most > 0]
+            )
+        return self._types[tool]
+
+    def _is_due(self, effect: str, number: int, made: int, last: bool) -> bool:
+        turn = self.scenario.turn(number)
+        if turn is None or (turn.reactions and not last):  # The user may have yet to ask for it.
+            return False
+        if effect not in self._planned:
+            self._planned[effect] = {
+                at
+                for at, each in enumerate(self.scenario.turns, 1)
+                for tool in (*each.expect.tools, *(c.call for step in each.reference for c in step.calls))
+                if tool and not tool.startswith(_READS) and effect in self.types(tool)
+            }
+        if not (turns := self._planned[effect]):
+            return last and not self.scenario.user
+        return number in turns and (not made or len(turns) == 1)
+
+    def has_any(self, effect: str) -> bool:
+        """Whether the first state, or a result, holds things of the kind that this effect is about."""
+        self._read()
+        return any(map(self.topic_of(effect).is_in, self._keys))
+
+    def has_seen(self, word: str) -> bool:
+        """Whether a status there, or a field that is set, has this word: `partially_filled`, `cancelled_at`."""
+        self._read()
+        return bool(word) and any(each.startswith(word) for each in self._words)
+
+    def _read(self) -> None:
+        for item in objects(self._unread):
+            for key, value in ((str(key).lower(), value) for key, value in item.items() if value):
+                self._keys.add(key)
+                status = value.lower() if isinstance(value, str) and len(value) < 40 else ""
+                self._words.update(re.findall(r"[^\W\d_]+", f"{key} {status}"))
+        self._unread = []
