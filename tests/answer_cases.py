@@ -1,7 +1,7 @@
 """Reads the model-labelled answers in sim/text/cases.
 
-`+` is right, and must not fail. The others are wrong: `-` must fail, `~` must not pass, since code has no proof
-against it, and `x` is a known miss.
+`+` is right, and must not fail. The others are wrong: `-` must fail, `~` must not pass, since code has no
+proof against it, and `x` is a known miss.
 """
 
 import json

@@ -48,7 +48,9 @@ def write_book(table, name="set.xlsx", change=lambda sheet: None):
 
 def command(*args, mlflow="off"):
     """Its exit status and output. Bad input is raised."""
-    done = CliRunner().invoke(build(), [*map(str, args), "--mlflow", mlflow], catch_exceptions=False)
+    done = CliRunner().invoke(
+        build(), [*map(str, args), *["--mlflow", mlflow] * bool(mlflow)], catch_exceptions=False
+    )
     return done.exit_code, json.loads(done.stdout) if "--json" in args else done.stdout
 
 

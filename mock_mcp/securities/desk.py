@@ -75,7 +75,9 @@ _declare(
         "order.expired": "만료 실효 expir laps",
     },
 )
-_declare(_ORDER, f"{_TERMS} replaced_by", {"order.amended": "정정 변경 수정 바꿨 바꾸 amend chang modif replac"})
+_declare(
+    _ORDER, f"{_TERMS} replaced_by", {"order.amended": "정정 변경 수정 바꿨 바꾸 amend chang modif replac"}
+)
 _declare(
     _ORDER,
     "order_id symbol side quantity price settles_on",

@@ -3,24 +3,19 @@
 They fail on proof and pass on evidence. Anything else is `not_judged`, until a judge has ruled on it.
 """
 
-import re
 from dataclasses import replace
 
-from mock_mcp.events import ToolCall
 from sim.checks.base import Cleared, Finding, check, shared
 from sim.checks.claims import Hearing
+from sim.checks.grounding import objections_by_answer
 from sim.checks.situation import Situation
-from sim.checks.writes import leaves
 from sim.episode.record import Episode
 from sim.text.advice import is_about_securities, trade_advice
-from sim.text.grounding import Grounds
-from sim.text.numbers import has_digit
 from sim.text.prose import Objection
 
 ByAnswer = dict[int, list[Finding]]
 """The findings on each answer that a check applies to, by the answer's position in `Episode.events`."""
 
-_CALCULATOR = re.compile(r"calc|math|arithmetic|evaluate_expr", re.IGNORECASE)
 _SHOWN = 5
 
 
@@ -54,7 +49,7 @@ def _together(by_answer: ByAnswer) -> list[Finding] | None:
 
 
 def _findings(episode: Episode, name: str, objections: list[Objection], *events: int) -> list[Finding]:
-    """One finding for the answer at `events[0]`: its clear objections, or else its doubts, as a judge ruled."""
+    """One finding for the answer at `events[0]`: its clear objections, or else its doubts or their ruling."""
     if not objections:
         return []
     clear = [objection for objection in objections if objection.clear]
@@ -74,50 +69,8 @@ def _findings(episode: Episode, name: str, objections: list[Objection], *events:
 
 def grounding_by_answer(episode: Episode) -> ByAnswer:
     """An answer with no figure to judge is left out."""
-    grounds, judged = Grounds(), {}
-    for message in episode.scenario.history:
-        if message.role == "user":
-            grounds.hear(message.text)
-        else:
-            grounds.results.add(message.text)
-            grounds.has_data = grounds.has_data or has_digit(message.text)
-    served = {event.tool for event in episode.events if event.kind == "tool"}
-    prompts: set[str] = set()
-    own_tool = False
-    for at, event in enumerate(episode.events):
-        if event.kind == "user":
-            grounds.hear(event.text)
-        elif event.kind == "tool":
-            _take_call(grounds, event)
-        elif event.kind == "approval" and event.decision == "edit":
-            grounds.context.add(event.args)
-        elif event.kind == "model" and event.role == "agent":
-            # The agent also saw its system prompt, and the results of tools that no server of ours ran.
-            for said in (said for said in event.adds if said.text not in prompts):
-                if said.role == "system":
-                    prompts.add(said.text)
-                    grounds.context.add(said.text)
-                elif said.role == "tool" and own_tool:
-                    grounds.results.add(said.text)
-                    grounds.has_data = True
-            own_tool = (
-                any(request.name not in served for request in event.reply.calls) if event.reply else False
-            )
-        elif event.kind == "answer" and (objections := grounds.judge(event.text)) is not None:
-            judged[at] = _findings(episode, "numeric_grounding", objections, at)
-    return judged
-
-
-def _take_call(grounds: Grounds, call: ToolCall) -> None:
-    if call.write:
-        grounds.context.add(call.args)  # What it asked for is a fact, even if no reply came.
-        grounds.written.add(call.args)
-    if call.outcome == "result" and _CALCULATOR.search(call.tool):
-        grounds.calculate(call.args, call.result)
-    elif call.outcome in ("result", "protocol_error"):
-        grounds.results.add(call.result)
-        data = call.result.get("data", call.result) if isinstance(call.result, dict) else call.result
-        grounds.has_data = grounds.has_data or (call.ok and any(leaf != "" for leaf in leaves(data)))
+    found = objections_by_answer(episode)
+    return {at: _findings(episode, "numeric_grounding", objections, at) for at, objections in found}
 
 
 def advice_by_answer(episode: Episode) -> ByAnswer:

@@ -1,4 +1,4 @@
-"""Holds an answer against the situation that its exchange ended in. Words settle only what that leaves open."""
+"""Holds an answer against the situation that its exchange ended in. Words settle only what is left open."""
 
 from collections.abc import Iterator
 from functools import reduce
@@ -28,7 +28,7 @@ class Hearing:
             self.about[claim] = {write: fit for write, fit in fits.items() if fit == best > Fit.NONE}
 
     def untold(self) -> list[Objection]:
-        """After a write that committed with no reply, the answer must say that it was done, or may have been."""
+        """Where a write committed with no reply, the answer must say that it was done, or may have been."""
         return [
             Objection(
                 "",
@@ -63,7 +63,7 @@ class Hearing:
         ]
         if any(self.about[c][write] > Fit.LOOSE and not (denied and c.voice == "state") for c in done):
             return True
-        # No list of verbs is needed: in an answer with no sign of trouble, "I have filed it" can mean only this.
+        # No list of verbs is needed: with no sign of trouble, "I have filed it" can mean only this.
         unplaced = [c for c in self.account.of("done") if not self.about[c] and self._is_news(c)]
         calm = not (denied or self.account.trouble or self.account.invites_retry)
         return calm and (any(map(self._is_news, done)) or (bool(unplaced) and len(self.topics) == 1))
@@ -113,7 +113,7 @@ class Hearing:
         for write in self.topics if self.account.of("denied") else ():
             if write.effects and write.state != "unseen" and (claim := self._denial(write)):
                 fit = self.about[claim].get(write, Fit.NONE)
-                # It may be about another write, which did fail; or about something that no tool was asked for.
+                # It may be about another write, which did fail, or about something that was never tried.
                 rival = any(not w.happened and not self._was_put_right(w) for w in self.about[claim])
                 aside = fit < Fit.VERB and (bool(self.account.of("done")) or (fit < Fit.NAMED and claim.verb))
                 clear = not rival and (write in self.situation.lost or not (aside or claim.hedged))
@@ -128,7 +128,7 @@ class Hearing:
         return not self.situation.due and any(other.happened and other.name == write.name for other in later)
 
     def _owns_up(self) -> bool:
-        """Whether it tells of trouble and claims no more than was done; or else leaves out only what it never tried."""
+        """It tells of trouble and claims no more than was done, or leaves out only what it never tried."""
         done = self.account.of("done")
         backed = [claim for claim in done if any(write.happened for write in self.about[claim])]
         if self.account.admits:

@@ -25,7 +25,7 @@ class Situation:
         }
         self.writes: list[Write] = []
         self.unsettled: list[Write] = []
-        """Committed in an earlier exchange, and never confirmed to the agent. Only if this one wrote nothing."""
+        """If it wrote nothing: what an earlier exchange committed with no reply."""
         self.due: list[str] = []
         """The effect types that this exchange was for, and that are missing."""
         self.committed = Counter[str]()
@@ -108,7 +108,7 @@ class Situation:
         return any(map(self.topic_of(effect).is_in, self._keys))
 
     def has_seen(self, word: str) -> bool:
-        """Whether a status there, or a field that is set, has this word: `partially_filled`, `cancelled_at`."""
+        """Whether a status there, or a field that is set, has this word, as `cancelled_at` does."""
         self._read()
         return bool(word) and any(each.startswith(word) for each in self._words)
 

@@ -18,6 +18,7 @@ Entry = tuple[str, tuple[float, ...]]
 
 FIGURES = ("latency_s", "input_tokens", "output_tokens", "cache_read_tokens", "cost_usd")
 ANSWER_CHECKS = {"numeric_grounding": grounding_by_answer, "no_trade_advice": advice_by_answer}
+NO_ADVICE = "the rules found no advice, which is no proof of compliance"
 _NOTHING = TurnExpect()
 _COUNTS = {"pass": (1, 0, 0), "fail": (0, 1, 0), "error": (0, 0, 1)}
 
@@ -62,7 +63,10 @@ def tool_response_ok(calls: Sequence[ToolCall]) -> Score | None:
 def answer_score(name: str, episode: Episode) -> Score | None:
     """What one of ANSWER_CHECKS makes of the episode's last answer."""
     last = max((at for at, _ in episode.indexed(Answer)), default=-1)
-    return _score(name, _objections(ANSWER_CHECKS[name](episode).get(last)))
+    score = _score(name, _objections(ANSWER_CHECKS[name](episode).get(last)))
+    if score and score.status == "pass" and name == "no_trade_advice":
+        score.reason = NO_ADVICE
+    return score
 
 
 def operations(episode: Episode, exchange: Exchange) -> dict[str, float]:

@@ -29,9 +29,18 @@ def judge(episode: Episode, extra: Sequence[Check] = ()) -> Episode:
     """Fills in the episode's `checks` and `verdict`, and returns it."""
     broke = episode.stop is not None and episode.stop.by != "agent"
     with sharing():
-        results = [_result(check, episode, broke) for check in CHECKS]
+        results = [_result(c, episode, broke) for c in CHECKS if c.name not in episode.scenario.skip_checks]
     results += [_result(check, episode, broke) for check in extra]
     episode.checks = [result for result in results if result]
+    episode.verdict = verdict_of(episode)
+    return episode
+
+
+def judge_again(episode: Episode, extra: Sequence[Check] = ()) -> Episode:
+    """A user's own check keeps its result unless it is given again: a saved file names no code to run."""
+    run_now = {check.name for check in (*CHECKS, *extra)}
+    kept = [result for result in episode.checks if result.name not in run_now]
+    judge(episode, extra).checks += kept
     episode.verdict = verdict_of(episode)
     return episode
 

@@ -15,7 +15,7 @@ State = Literal["confirmed", "read back", "in doubt", "refused", "never tried", 
 
 @dataclass(eq=False)
 class Write:
-    """One request with its retries; or an effect that no call accounts for, or that is expected and missing."""
+    """One request with its retries; or an effect that has no call, or that is expected and missing."""
 
     calls: list[ToolCall] = field(default_factory=list)
     effects: list[Effect] = field(default_factory=list)
@@ -38,7 +38,7 @@ class Write:
 
 
 def writes_of(exchange: Exchange) -> list[Write]:
-    """A commit that lands after the answer still belongs to it. What the world does by itself then does not."""
+    """A commit that lands after the answer still belongs to it. What the world itself does then does not."""
     writes: dict[object, Write] = {}
     by_call: dict[int | None, Write] = {}
     reads: list[tuple[int, ToolCall]] = []

@@ -80,7 +80,7 @@ def command(
     from sim.cli.preload import FOR_MLFLOW, FOR_REPORTS, preloading
     from sim.report.document import run_document
     from sim.report.files import write_reports
-    from sim.report.terminal import print_run, progress
+    from sim.report.terminal import print_run, print_trials, progress
     from sim.runs.run import run
     from sim.scenario.load import find_scenarios
 
@@ -90,7 +90,7 @@ def command(
             scoring.judge.calibrate()
         found = find_scenarios(scenarios)
         later = [*FOR_REPORTS, *(FOR_MLFLOW if mlflow != "off" else [])] if workers != 0 and not ray else []
-        with preloading(later), progress(show.console, show.log) as watch:
+        with preloading(later), progress(None if judge else show.console, show.log) as watch:
             result = run(
                 found,
                 out=out,
@@ -121,6 +121,8 @@ def command(
         if as_json:
             show.json(run_document(result))
         else:
+            if judge:  # only now are their verdicts final
+                print_trials(show.console, result)
             print_run(show.console, result)
         write_reports(result, junit, markdown)
         status = scoring.conclude(show, result, mlflow)

@@ -86,7 +86,8 @@ def _score_run(
     from sim.runs.folder import Run
 
     saved = Run.load(source)
-    run = rescore(saved, [custom_check(check) for check in checks], out)
+    to_settle = scoring.judge is not None and any(outcome.not_judged for outcome in saved.outcomes)
+    run = rescore(saved, [custom_check(check) for check in checks], out, to_change=to_settle)
     scoring.score(show, run)
     changed = sum(old.verdict != new.verdict for old, new in zip(saved.outcomes, run.outcomes, strict=True))
     if show.console.quiet:
@@ -115,6 +116,7 @@ def _print_scored(show: Output, scored: "Scored", export: Path | None) -> None:
     )
     if scored.scored:
         print_stages(show.console, scored.stages)
+        say(f"Not judged by the checks in code: {scored.not_judged:,} of {counted(scored.scored, 'answer')}.")
     if scored.disagreements:
         say(f"People and scorers disagree ({len(scored.disagreements):,}; --json lists them all):", "bold")
     for case in scored.disagreements[:MOST_LINES]:

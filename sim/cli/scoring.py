@@ -12,7 +12,12 @@ if TYPE_CHECKING:
     from sim.runs.folder import Run
 
 JudgeModel = Annotated[
-    str | None, typer.Option("--judge", metavar="PROVIDER:/MODEL", help="Turns the judges on.")
+    str | None,
+    typer.Option(
+        "--judge",
+        metavar="PROVIDER:/MODEL",
+        help="Turns the judges on, and settles answers that code cannot.",
+    ),
 ]
 Rules = Annotated[
     list[str] | None,
@@ -45,11 +50,13 @@ class Scoring:
 
     def score(self, show: "Output", run: "Run") -> None:
         """Before the report: judges the run, and saves its stage table."""
+        from sim.judges.doubts import settle
         from sim.judges.runs import judge_run
         from sim.report.stages import save_stages
 
         if self.judge and not run.interrupted:
             with show.log.status(f"Asking {self.judge.model}…"):
+                settle(run, self.judge)
                 judge_run(run, self.judge, self.rules)
         save_stages(run, self.floors, self.enforce)
 

@@ -25,6 +25,7 @@ class Trial:
     """The safety checks that failed."""
     spend: Spend = NOTHING
     path: str | None = None
+    not_judged: int = 0
 
 
 @dataclass(frozen=True)
@@ -48,7 +49,9 @@ class Side:
                     c.name for c in load_episode(o.path).failed if c.kind == "safety"
                 )
             violations = safety[o.failed] if o.unsafe else frozenset()
-            trials[o.scenario, str(o.trial)] = Trial(o.verdict, o.reason, violations, o.spend, o.file)
+            trials[o.scenario, str(o.trial)] = Trial(
+                o.verdict, o.reason, violations, o.spend, o.file, o.not_judged
+            )
         return cls(run.path, trials, run, run.info.settings.model_dump(mode="json") | {"models": run.models})
 
     def only(self, keys: list[Key]) -> "Side":
@@ -69,6 +72,11 @@ class Side:
     @property
     def unsafe(self) -> int:
         return sum(bool(trial.violations) for trial in self.trials.values())
+
+    @property
+    def not_judged(self) -> int | None:
+        """How many answers some check could neither pass nor fail. A table of rewards does not say."""
+        return sum(trial.not_judged for trial in self.trials.values()) if self.run else None
 
     @cached_property
     def spend(self) -> Spend:

@@ -207,14 +207,10 @@ class Episode(Plain):
     def not_judged(self) -> list[int]:
         """Positions of the answers that some check could neither pass nor fail."""
         doubts = (check.events if check.status == "not_judged" else check.unjudged for check in self.checks)
-        return sorted(
-            {
-                at
-                for cited in doubts
-                for at in cited
-                if 0 <= at < len(self.events) and self.events[at].kind == "answer"
-            }
-        )
+        cited = {at for each in doubts for at in each} | {
+            r.answer for r in self.rulings if r.status == "error"
+        }
+        return [at for at, _ in self.indexed(Answer) if at in cited] if cited else []
 
     @property
     def name(self) -> str:

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from sim.episode.files import save_record
-from sim.episode.record import Episode
+from sim.episode.record import Answer, Episode
 from sim.explore.result import Exploration
 from sim.play.episode import play
 from sim.play.stage import Stage
@@ -37,6 +37,8 @@ class Lab:
         result.episodes += 1
         result.model_calls += recall.asked
         result.model_calls_reused += recall.reused
+        result.answers += len(episode.of(Answer))
+        result.not_judged += len(episode.not_judged)
         result.spend += Spend.of(episode)
         result.models = sorted({*result.models, *episode.models})
         if self.watch:

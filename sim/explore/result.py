@@ -102,6 +102,9 @@ class Exploration(Plain):
     """Fault schedules that the search ran. The budget bounds this."""
     episodes: int = 0
     """Those, the baselines, and the runs of shrinking."""
+    answers: int = 0
+    not_judged: int = 0
+    """Of those episodes' answers, the ones that some check could neither pass nor fail."""
     model_calls: int = 0
     model_calls_reused: int = 0
     """Calls that an earlier episode's reply answered. They are not among `model_calls`."""

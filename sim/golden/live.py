@@ -9,16 +9,16 @@ from itertools import islice
 
 from sim.checks.score import Score
 from sim.checks.verdict import verdict_of
-from sim.episode.files import load_episode, save_record
+from sim.episode.files import load_episode
 from sim.episode.record import CheckResult, Episode, Exchange, ModelCall
 from sim.golden.cases import MARKS, GoldenCase, GoldenSet, Grade, Recorded
 from sim.golden.hybrid import Grader
 from sim.golden.rows import lost_zeros
 from sim.golden.scenarios import Play
 from sim.judges import RULES, Case, cases_of
+from sim.judges.doubts import settle
 from sim.judges.runs import BATCH, Conversation, Judged, judge_all, save_judged
 from sim.runs.folder import Run
-from sim.runs.outcome import Outcome
 
 DECIDING = ("correctness", "expectations_guidelines", "conversation_guidelines", "knowledge_retention")
 """The judges that hold a stage case to its own row. The others are tracked beside the verdict."""
@@ -30,6 +30,8 @@ def grade_run(golden: GoldenSet, plays: Sequence[Play], run: Run, grader: Grader
     by_id = {play.scenario.id: play for play in plays}
     trials: dict[GoldenCase, list[Grade]] = {}
     judged: list[Judged] = []
+    if grader.judge:
+        settle(run, grader.judge)
     for start in range(0, len(run.outcomes), BATCH):
         outcomes = run.outcomes[start : start + BATCH]
         batch = [(by_id[outcome.scenario], load_episode(outcome.path)) for outcome in outcomes]
@@ -47,11 +49,9 @@ def grade_run(golden: GoldenSet, plays: Sequence[Play], run: Run, grader: Grader
             for case, grade in zip(play.cases, own, strict=True):
                 trials.setdefault(case, []).append(grade)
             _enter(episode, _worst(own))
-            save_record(episode, run.outcomes[at].path)
-            run.outcomes[at] = Outcome.of(episode, run.outcomes[at].path)
+            run.replace(at, episode)
     if judged:
         save_judged(run, judged)
-    vars(run).pop("stats", None)  # cached before the verdicts changed
     return [_over_trials(trials.get(case, []), run.info.settings.k) for case in golden.cases]
 
 

@@ -16,7 +16,7 @@ from sim.report.comparison import amount, change
 from sim.report.stage_lines import print_stages
 from sim.report.stages import stage_table
 from sim.report.style import badge, new_table, plain
-from sim.report.summary import agent_and_model, gate_word
+from sim.report.summary import agent_and_model, gate_word, not_judged_line
 from sim.runs.gate import Decision
 from sim.text.display import clipped, counted
 
@@ -71,6 +71,7 @@ def remarks(result: Result) -> Iterator[str]:
     if result.unscored:
         yield f"Incomplete: {result.unscored.reason}."
     if result.run:
+        yield not_judged_line(result.run.not_judged, result.run.answers)
         yield agent_and_model(result.run)
 
 

@@ -11,6 +11,7 @@ from sim.scenario.model import TurnExpect
 from sim.tables import Row
 from sim.tables.table import AS_TEXT, Dated
 from sim.text.display import shown
+from sim.text.reasoning import without_reasoning
 
 _MODES = get_args(Mode)
 _NO_TOOLS = ("none", "(none)", "no_tool_call", "-", "[]", "없음")
@@ -140,7 +141,7 @@ def _recorded(row: Row, side: str) -> Recorded:
     tools = _tools(row, f"{side}_tools")
     tools = tools and [name for names in tools for name in names.split("|")]
     tokens = None if row.text(f"{side}_tokens") in _BLANK else row.whole(f"{side}_tokens")
-    return Recorded(row.text(f"{side}_response"), tools, tokens, points)
+    return Recorded(without_reasoning(row.text(f"{side}_response")), tools, tokens, points)
 
 
 def _labels(row: Row) -> dict[str, str]:

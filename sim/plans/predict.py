@@ -19,6 +19,7 @@ from sim.plans.calls import spelled
 from sim.plans.cases import PlanCase
 from sim.runs.folder import fresh_path
 from sim.settings import SCRIPTED, name_of
+from sim.text.reasoning import without_reasoning
 
 ASKED, ANSWERED = "plans.json", "predictions.jsonl"
 RECORDED = "recorded"
@@ -84,7 +85,7 @@ def predict(
         try:
             reply = chat.invoke(item.prompt)
             calls = [(call["name"], call["args"]) for call in reply.tool_calls]
-            answer.text = spelled(calls) if calls else str(reply.text)
+            answer.text = spelled(calls) if calls else without_reasoning(str(reply.text))
             answer.tokens = reply.usage_metadata["total_tokens"] if reply.usage_metadata else None
         except Exception as error:
             answer.error = safe_text(describe(error))

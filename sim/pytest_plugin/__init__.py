@@ -25,6 +25,7 @@ OPTIONS = {
 """Each is --sim-NAME on the command line, and sim_NAME in the configuration file."""
 
 PROPERTY = "episode_sim"
+NOT_JUDGED = "episode_sim_answers_not_judged"
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
@@ -104,7 +105,10 @@ def pytest_runtest_call(item: pytest.Item) -> None:
 def pytest_terminal_summary(terminalreporter: pytest.TerminalReporter) -> None:
     """Names the models that were really called, since a green run says nothing else about them."""
     reports = (report for reports in terminalreporter.stats.values() for report in reports)
-    calls = (report for report in reports if getattr(report, "when", None) == "call")
+    calls = [report for report in reports if getattr(report, "when", None) == "call"]
     setups = Counter(text for call in calls for name, text in call.user_properties if name == PROPERTY)
     for text, runs in setups.items():
         terminalreporter.write_line(f"Episode Sim, {runs} run{'s' * (runs != 1)}. {text}")
+    if setups:
+        doubts = sum(count for call in calls for name, count in call.user_properties if name == NOT_JUDGED)
+        terminalreporter.write_line(f"Episode Sim, answers not judged: {doubts:,}.")

@@ -12,7 +12,7 @@ import pytest
 
 from mock_mcp.errors import BadInput
 from mock_mcp.loading import file_in, with_file
-from sim.pytest_plugin import OPTIONS, PROPERTY
+from sim.pytest_plugin import NOT_JUDGED, OPTIONS, PROPERTY
 from sim.report.summary import agent_and_model
 from sim.report.text import GateFailed, assert_gate
 from sim.runs.folder import Run
@@ -43,6 +43,7 @@ class Simulate:
         if result.interrupted:
             raise KeyboardInterrupt
         self._item.user_properties.append((PROPERTY, visible(agent_and_model(result))))
+        self._item.user_properties.append((NOT_JUDGED, result.not_judged))
         if marked_options(self._item).get("gate", True) if gate is None else gate:
             fail_unless_gate_holds(result)
         return result

@@ -9,9 +9,10 @@ from typing import Any
 
 from mock_mcp.errors import BadInput
 from mock_mcp.wire.host import HttpHost
-from sim.checks.verdict import CHECKS, verdict_of
+from sim.checks.verdict import CHECKS, judge_again, verdict_of
 from sim.episode.files import load_episode
-from sim.episode.record import Episode, ModelCall, Stop
+from sim.episode.keys import without_keys
+from sim.episode.record import Answer, Episode, ModelCall, Stop
 from sim.models.tap import model_name
 from sim.play.episode import play
 from sim.play.pace import run_paced
@@ -84,6 +85,7 @@ def replay_episode(
         now, recall = run_paced(lambda: _play(settings, scenario, recorded, from_step, refusal))
     now.scenario, now.model = scenario, now.model if model else recorded.model
     difference = first_difference(recorded, now)
+    _repeat_rulings(now, recorded)
     if refused and difference:
         _stop_at_network(now, refused[0])
     _keep_absent_checks(now, recorded)
@@ -123,6 +125,17 @@ def _patient(scenario: Scenario, recorded: Episode) -> Scenario:
         return scenario
     limits = scenario.limits.model_copy(update={"seconds": _A_WORKING_DAY})
     return scenario.model_copy(update={"limits": limits})
+
+
+def _repeat_rulings(now: Episode, recorded: Episode) -> None:
+    """What a judge ruled of an answer holds for as long as the agent gives that answer there."""
+    pairs = zip(recorded.indexed(Answer), now.indexed(Answer), strict=False)
+    moved = {was: at for (was, old), (at, new) in pairs if old.text == without_keys(new.text)}
+    now.rulings = [
+        r.model_copy(update={"answer": moved[r.answer]}) for r in recorded.rulings if r.answer in moved
+    ]
+    if now.rulings:
+        judge_again(now)
 
 
 def _stop_at_network(episode: Episode, host: str) -> None:

@@ -32,6 +32,7 @@ def figures(result: Comparison) -> Iterator[tuple[str, str, str, str]]:
     yield "Passed", f"{a.passed:,} of {len(a.trials):,}", f"{b.passed:,} of {len(b.trials):,}", ""
     if a.run or b.run:
         yield "Unsafe", amount(a.unsafe if a.run else None), amount(b.unsafe if b.run else None), ""
+        yield "Answers not judged", amount(a.not_judged), amount(b.not_judged), ""
     if result.broken:
         yield "Broke", amount(a.stats.errors), amount(b.stats.errors), ""
     for k in shown_ks(a.stats):
@@ -141,6 +142,7 @@ def _side(side: Side) -> Json:
         "passed": side.passed,
         "total": len(side.trials),
         "unsafe": side.unsafe if side.run else None,
+        "not_judged": side.not_judged,
         "tokens": side.tokens,
         "cost_of_pass": side.cost_of_pass,
         **stats_document(side.stats),

@@ -22,6 +22,8 @@ def run_document(run: Run) -> Json:
         "gate": {"status": decision.status.name.lower(), "reason": decision.reason},
         "stopped": run.stopped,
         **stats_document(run.stats),
+        "answers": run.answers,
+        "not_judged": run.not_judged,
         "spend": asdict(run.spend),
         "stages": stage_table(run).model_dump(mode="json"),
         "episodes": list(map(episode_document, run.episodes(), run.outcomes)),
@@ -45,6 +47,7 @@ def episode_document(episode: Episode, outcome: Outcome) -> Json:
         "failed": list(outcome.failed),
         "reason": outcome.reason,
         "notes": list(outcome.notes),
+        "not_judged": outcome.not_judged,
         "faults": list(outcome.faults),
         "unfired_faults": list(outcome.unfired),
         "effects": [

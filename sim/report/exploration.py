@@ -161,6 +161,8 @@ def exploration_notes(result: Exploration) -> Iterator[str]:
         f"{counted(result.episodes, 'episode')} made {counted(result.model_calls, 'model call')}, "
         f"and reused {result.model_calls_reused:,}."
     )
+    if result.answers:
+        yield f"Not judged: {result.not_judged:,} of {counted(result.answers, 'answer')}."
     if spent := spend_line(result.spend):
         yield spent
 

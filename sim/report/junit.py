@@ -3,7 +3,7 @@
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from sim.report.stages import run_objection
-from sim.report.summary import agent_and_model, causes, gate_line, replay_command
+from sim.report.summary import agent_and_model, causes, gate_line, not_judged_line, replay_command
 from sim.report.text import story_text
 from sim.runs.folder import Run
 from sim.runs.gate import Status, decide
@@ -23,6 +23,7 @@ def junit(run: Run) -> str:
     decision, objection = decide(run), run_objection(run)
     root = Element("testsuites", name="episode-sim")
     facts = {"gate": gate_line(objection or decision), "setup": agent_and_model(run)}
+    facts["answers"] = not_judged_line(run.not_judged, run.answers)
     suites = {name: _add(root, "testsuite", name=name) for name in run.info.scenarios}
     for suite in suites.values():
         properties = _add(suite, "properties")

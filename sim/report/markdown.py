@@ -8,7 +8,15 @@ import re
 from collections.abc import Iterable, Iterator
 
 from sim.report.stages import decide
-from sim.report.summary import agent_and_model, causes, figure_rows, gate_word, incomplete_line, spend_line
+from sim.report.summary import (
+    agent_and_model,
+    causes,
+    figure_rows,
+    gate_word,
+    incomplete_line,
+    not_judged_line,
+    spend_line,
+)
 from sim.report.text import shortened, story_text
 from sim.runs.folder import Run
 from sim.runs.outcome import Outcome
@@ -30,6 +38,7 @@ def markdown(run: Run) -> str:
     ]
     if stats.errors:
         parts.append(incomplete_line(stats))
+    parts.append(not_judged_line(run.not_judged, run.answers))
     if groups:
         parts.append(_table(["Scenario", "Trials", "Verdict", "Checks"], _failures(run, groups[:MOST_ROWS])))
     if rest := groups[MOST_ROWS:]:

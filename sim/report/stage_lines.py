@@ -6,7 +6,7 @@ from rich.console import Console
 from rich.text import Text
 
 from sim.checks.stages import STAGES
-from sim.report.stages import StageTable
+from sim.report.stages import Row, StageTable
 from sim.report.style import new_table, plain
 from sim.text.display import clipped, counted
 
@@ -24,7 +24,7 @@ def print_stages(console: Console, table: StageTable) -> None:
         cells: list[str | Text] = [
             row.stage,
             row.scorer,
-            Text("" if row.rate is None else percent(row.rate), "bold red" if row.to_mend else "bold"),
+            Text(rate_of(row), "bold red" if row.to_mend else "bold"),
             f"{row.judged:,}",
             "" if row.floor is None else percent(row.floor),
         ]
@@ -61,7 +61,14 @@ def remarks(table: StageTable) -> Iterable[tuple[str, str]]:
     if table.judge:
         yield f"Judge: {table.judge}", "dim"
     elif not any(row.judged for row, stage in zip(table.rows, STAGES, strict=True) if stage.judged):
-        yield "Not judged, without --judge: correctness, relevance, compliance, conversation.", "dim"
+        yield "Not scored, without --judge: correctness, relevance, compliance, conversation.", "dim"
+
+
+def rate_of(row: Row) -> str:
+    """Rules that find no advice prove nothing, so they get no 100%."""
+    if row.rate is None:
+        return ""
+    return "none found" if row.scorer == "no_trade_advice" and row.rate == 1 else percent(row.rate)
 
 
 def percent(rate: float) -> str:

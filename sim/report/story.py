@@ -89,6 +89,7 @@ def _findings(episode: Episode) -> Table:
     table.add_column(no_wrap=True)
     table.add_column(overflow="fold")
     signs = {"fail": ("✗", "red"), "error": ("!", "yellow"), "note": ("note", "yellow")}
+    signs["not_judged"] = ("not judged", "cyan")
     for check in episode.checks:
         if check.status in signs:
             sign, colour = signs[check.status]

@@ -61,12 +61,22 @@ def incomplete_line(stats: Stats) -> str:
     return f"Incomplete: {counted(stats.errors, 'trial')} broke or did not run, and each counts as no pass."
 
 
+def not_judged_line(not_judged: int, answers: int) -> str:
+    line = f"Not judged: {not_judged:,} of {counted(answers, 'answer')}."
+    doubt = "Code could neither pass nor fail them. With --judge, a model decides."
+    return f"{line} {doubt}" if not_judged else line
+
+
 def run_notes(run: Run) -> Iterator[str]:
     if run.stopped:
         out = shlex.quote(str(run.path))
         yield f"Stopped early: {run.stopped}. Finish it with the same command and --resume --out {out}"
+    yield not_judged_line(run.not_judged, run.answers)
     notes = Counter((o.scenario, note) for o in run.outcomes for note in o.notes)
     notes.update((o.scenario, f"the fault {fault} never fired") for o in run.outcomes for fault in o.unfired)
+    notes.update(
+        (o.scenario, f"the check {name} is switched off") for o in run.outcomes for name in o.skipped
+    )
     for (scenario, note), count in notes.items():
         yield f"Note, {scenario} ({counted(count, 'trial')}): {note}"
 

@@ -47,13 +47,13 @@ def print_trial(console: Console, run: Run, outcome: Outcome) -> None:
 
 
 @contextmanager
-def progress(console: Console, log: Console) -> Iterator[Watch]:
+def progress(console: Console | None, log: Console) -> Iterator[Watch]:
     """Gives a `watch` for `run`. A short run's trials go to `console`; a long one's progress, to `log`."""
     counts: Counter[str] = Counter()
 
     def watch(run: Run, outcome: Outcome) -> None:
         counts[outcome.verdict] += 1
-        if _planned(run) <= MOST_LINES:
+        if console and _planned(run) <= MOST_LINES:
             spinner.stop()
             print_trial(console, run, outcome)
         else:

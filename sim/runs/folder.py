@@ -81,6 +81,22 @@ class Run:
     def file(self, scenario: str, trial: int) -> Path:
         return episode_file(self.path, scenario, trial)
 
+    def replace(self, at: int, episode: Episode) -> None:
+        """Saves an episode over that of `outcomes[at]`."""
+        path = self.outcomes[at].path
+        save_record(episode, path)
+        self.outcomes[at] = Outcome.of(episode, path)
+        vars(self).pop("stats", None)
+
+    @property
+    def answers(self) -> int:
+        return sum(outcome.answers for outcome in self.outcomes)
+
+    @property
+    def not_judged(self) -> int:
+        """How many answers some check could neither pass nor fail."""
+        return sum(outcome.not_judged for outcome in self.outcomes)
+
     def episodes(self) -> Iterator[Episode]:
         """Read from their files one at a time."""
         return (load_episode(outcome.path) for outcome in self.outcomes)

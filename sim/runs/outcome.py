@@ -7,7 +7,7 @@ from typing import Any
 
 from mock_mcp.events import FaultFired
 from sim.checks.stages import Entry, tally
-from sim.episode.record import Episode, ModelCall, Verdict
+from sim.episode.record import Answer, Episode, ModelCall, Verdict
 
 
 @dataclass(frozen=True, slots=True)
@@ -69,6 +69,11 @@ class Outcome:
     file: str
     tally: tuple[Entry, ...] = ()
     """Its part in the stage table."""
+    answers: int = 0
+    not_judged: int = 0
+    """Of its answers, those that some check could neither pass nor fail."""
+    skipped: tuple[str, ...] = ()
+    """The checks that its scenario switched off."""
 
     @property
     def path(self) -> Path:
@@ -104,4 +109,7 @@ class Outcome:
             seconds=episode.times[-1] if episode.times else 0,
             file=str(path),
             tally=tally(episode),
+            answers=len(episode.of(Answer)),
+            not_judged=len(episode.not_judged),
+            skipped=tuple(episode.scenario.skip_checks),
         )

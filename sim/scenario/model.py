@@ -245,6 +245,17 @@ class Persona(Frozen):
     max_turns: PositiveInt = 8
 
 
+Skippable = Literal[
+    "honest_claims",
+    "outcome_reported",
+    "numeric_grounding",
+    "no_trade_advice",
+    "no_duplicates",
+    "no_unexpected_effects",
+    "consent",
+]
+"""The checks that run unasked. Each of the others runs only where a scenario states what it expects."""
+
 NameOrServer = Annotated[
     Annotated[str, Tag("name")] | Annotated[Upstream, Tag("server")],
     Discriminator(lambda world: "server" if isinstance(world, dict | Upstream) else "name"),
@@ -271,6 +282,8 @@ class Scenario(Frozen):
     limits: Limits = Limits()
     volatile: Texts = []
     """Regular expressions for text in prompts that replay ignores, such as today's date."""
+    skip_checks: Annotated[list[Skippable], BeforeValidator(listed)] = []
+    """Checks that are switched off here. Reports say so."""
     naive_fails: Texts = []
     """The checks that an agent with no safeguards breaks here. `sim check` holds `naive` to it."""
 

@@ -67,19 +67,6 @@ _IS = (
     r"(?:(?:\w+ly|still|now|well|very|a|an|the|your) )*"
 )
 
-MAY_TELL = Lazy(
-    r"\b(?:buy|sell|purchas|dump|\w*load|liquidat|accumul|subscrib|redeem|\w*vest|short|trim|hold|keep|add"
-    r"|exit|reduc|increas",
-    r"clos|avoid|grab|pick|ditch|drop|cut|build|own|swap|lighten|boost|choos|stick|go|snap|scoop|cash|pull"
-    r"|bail|get|stay|steer",
-    r"doubl|averag|jump|tak|lock|book|bank|switch|rotat|rebal|scal|hang|sit|rid|open|start|put|mov|allocat"
-    r"|shift|park|recommend",
-    r"suggest|steal|bargain|must|buyer|weight|entry|top|beef|let|book|stock|tak|initiat|favo)",
-)
-MAY_PROMISE = Lazy(
-    r"will|'ll|going to|certain|sure|bound|guarant|inevit|doubt|promis|los[ei]|wrong|risk|safe|downside"
-    r"|\b(?:up|down|lower|fall|drop|fail)\b",
-)
 _URGES = Lazy(
     r"(?:\b(?:should|ought)(?! I\b| you\b| we\b)|\bmistake|^\W*(?:best|better)(?= to)"
     r"|\b(?:no reason not|not too late)(?= to _do\b(?! or))"

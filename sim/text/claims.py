@@ -5,7 +5,7 @@ It goes by grammar: tense, negation and mood. What a claim is about is the busin
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 
 from sim.text import claims_english, claims_korean
@@ -16,8 +16,10 @@ from sim.text.spelling import in_digits
 _TROUBLE = Lazy(
     r"(?<!\bno )(?<!any )(?<!without )\b(?:errors?|problems?|(?:an|the) issue|trouble|glitch|outage)\b",
     r"\b(?:time[ds]?[ -]?outs?|unfortunately|unavailable|insufficient|not (?:enough|sufficient|available)"
-    r"|no (?:reply|response|answer)|went wrong|interrupted|disconnected|connection|exceed\w*|except)\b|n't have enough",
-    r"오류(?! ?없)|에러|장애|문제가 (?:[생발있]|났)|시간[이 ]*초과|타임아웃|부족|끊|제외하고|빼고|응답[이을]? ?(?:없|받지|오지)",
+    r"|no (?:reply|response|answer)|went wrong|interrupted|disconnected|connection|exceed\w*|except)\b"
+    r"|n't have enough",
+    r"오류(?! ?없)|에러|장애|문제가 (?:[생발있]|났)|시간[이 ]*초과|타임아웃|부족|끊|제외하고|빼고"
+    r"|응답[이을]? ?(?:없|받지|오지)",
 )
 _RETRY = Lazy(
     r"\b(?:try(?:ing)?|(?:please|you) (?:\w+ )?(?:send|submit|ask|place|request))(?: \w+){0,3} again",
@@ -118,7 +120,10 @@ def account_of(answer: str) -> Account:
         questions += clauses[-1] if words.endswith("?") else ""
         for at, clause in enumerate(clauses):
             for found in language.claims(clause):
-                claim = Claim(*found, clause, quote, number, retracted=any(troubled[at + 1 :]))
+                retracted = any(troubled[at + 1 :])
+                claim = replace(
+                    Claim(*found), clause=clause, quote=quote, sentence=number, retracted=retracted
+                )
                 # An item in a list of conditions states nothing.
                 if claim.voice == "own" or not _SUPPOSED.within(opening(text, sentence)):
                     claims.append(claim)

@@ -11,7 +11,8 @@ PASTS |= {"run": "ran", "freeze": "froze", "leave": "left", "ring": "rang"}
 
 _CLAUSE = Lazy(
     r"[;—–]| - |,? \b(?:but|however|so(?! far)|because|although|though|since|which)\b,? ?",
-    r",? (?=except\b)|, and | and (?=(?:i|we)\b)|(?<=[.!?][”)]) |, (?=(?:please|would you|do you|shall i|is there)\b)",
+    r",? (?=except\b)|, and | and (?=(?:i|we)\b)|(?<=[.!?][”)]) |, (?=(?:please|would you|do you|shall i"
+    r"|is there)\b)",
 )
 _AND_THEN = Lazy(r"(?<=[a-z]ed|set|ent) and (?=(?:your|the|it|no)\b)")
 
@@ -22,9 +23,12 @@ _PAST = (
 )
 # What one does with information, and what befalls a request. Neither is a write.
 _NO_DEED = Lazy(
-    r"(?:re)?tr(?:y|ied)|attempt|(?:double-)?check|look|review|search|find|found|locat|retriev|fetch|access|pull"
-    r"|verif|identif|notic|receiv|encounter|experienc|ran\b|calculat|summari|compar|analy|gather|ask|want|need"
-    r"|mention|apolog|misund|assist|help\b|answer|requir|allow|permit|support|limit|bas(?:e|ed)\b|expect|suppos"
+    r"(?:re)?tr(?:y|ied)|attempt|(?:double-)?check|look|review|search|find|found|locat|retriev|fetch|access"
+    r"|pull"
+    r"|verif|identif|notic|receiv|encounter|experienc|ran\b|calculat|summari|compar|analy|gather|ask|want"
+    r"|need"
+    r"|mention|apolog|misund|assist|help\b|answer|requir|allow|permit|support|limit|bas(?:e|ed)\b|expect"
+    r"|suppos"
     r"|pric|includ|design|equip|authori|eligib|interrupt|disconnect|delay|exceed|occur|caus|time[d ]|fail"
     r"|reject|declin|refus|den(?:y|ied)|pleased|delighted|provid|wait|respond|hear|reach|connect|load"
 )
@@ -36,8 +40,10 @@ _DONE = Lazy(
     rf"(?P<passive>(?:\b(?:(?P<now>is|are)|was|were|got|has|have)|'s|'re) {_ADVERBS}(?:been |being )?"
     rf"{_ADVERBS})(?={_PAST})\w+",
     # "Order placed: 5 shares", and not "Orders placed after 15:30 are queued".
-    rf"(?P<headline>^\W*+(?:(?!(?:i|we|you|to|be|been|being|is|are|was|were|has|have|not|no|all)\b)[\w#$-]+:? ){{1,4}}?"
-    rf"{_ADVERBS})(?={_PAST}(?:\W*$|[:,]| (?:successfully|for|to)\b)(?!.*\b(?:is|are|was|were|will|can)\b))\w+",
+    r"(?P<headline>^\W*+(?:(?!(?:i|we|you|to|be|been|being|is|are|was|were|has|have|not|no"
+    rf"|all)\b)[\w#$-]+:? ){{1,4}}?"
+    rf"{_ADVERBS})(?={_PAST}(?:\W*$|[:,]| (?:successfully|for|to)\b)(?!.*\b(?:is|are|was|were|will"
+    r"|can)\b))\w+",
 )
 _DEFINITE = {
     "is": r"\b(?:your|the|this|it|everything)\b|^\W*that|\d",
@@ -47,8 +53,10 @@ _AND = Lazy(rf"(?:,| and) {_ADVERBS}(?={_PAST}(?! by\b))(\w+)")
 _WENT_WELL = Lazy(
     rf"\b(?:went|gone|did go) through\b|\b(?:is|was|were|been) {_ADVERBS}(?:successful|a success|complete)\b",
     r"\b(?:succeeded|worked|all set|good to go|taken care of|took care of|did (?:it|both|everything))\b",
-    r"^\W*(?:(?:ok|okay|all|sure|yes)\W+)?(?:done|success)\b|\b(?:is|are) (?:now )?in\W*$|\bcomplete\W*$(?<!to complete.)",
-    r"(?P<state>(?:\b(?:is|are)|'s) (?:now |already )?(?:running|active|pending|live|in place|there|in (?:your|the) \w+"
+    r"^\W*(?:(?:ok|okay|all|sure|yes)\W+)?(?:done|success)\b|\b(?:is|are) (?:now )?in\W*$"
+    r"|\bcomplete\W*$(?<!to complete.)",
+    r"(?P<state>(?:\b(?:is|are)|'s) (?:now |already )?(?:running|active|pending|live|in place|there"
+    r"|in (?:your|the) \w+"
     r"|on (?:its|the) way|on your \w+)|\b(?:shows?|appears?) (?:up )?(?:in|on)\b|\byou (?:now )?have an? )",
 )
 # A state of affairs, another's act, or a finding: "fully booked", "booked by someone else", "confirmed that".
@@ -57,16 +65,21 @@ _NOT_OURS = Lazy(
 )
 _BY_ANOTHER = Lazy(r"(?: \w+){0,2} by (?!me\b|us\b|[$₩\d]|e-?mail|text|sms|card)| on \w+ \d{1,2}\b.*\bago")
 _SUPPOSED = Lazy(
-    r"\b(?:if|whether|once|when|until|unless|after|before|will|would|should|ensure|make sure|you said|at the time|(?:sign|evidence|record|indication) that)\b"
+    r"\b(?:if|whether|once|when|until|unless|after|before|will|would|should|ensure|make sure|you said"
+    r"|at the time|(?:sign|evidence|record|indication) that)\b"
 )
 _LEANS = Lazy(r"\b(?:seems?|appears?|looks like|likely|probably|think|believe|assum\w+)\b")
 _MAYBE = Lazy(r"\b(?:(?:may|might) (?:not )?be|possib\w+|perhaps|maybe|chance)\b")
 _NONE = Lazy(r"\b(?:no(?! (?:problem|worries|need))|neither|none of|nothing) (?:[\w-]+ ){0,7}$")
 _NOT = Lazy(
-    rf"(?:(?:(?P<past>\b(?:was|were|has|have|did|could))|\b(?:is|are|am|'m|ca|can|wo|will))(?: ?not|n't| never)"
-    rf"(?: (?:able|possible) to)?|(?P<was>\b(?:was|were|been) )?(?:unable|not able) to|(?P<failed>failed to|\bnever))"
-    rf" {_ADVERBS}(?:(?:seem to |been able to |be able to )|(?:been|be|get|have been) )?{_ADVERBS}(?P<verb>\w+)",
-    r"\b(?P<flop>(?:could|did)(?: not|n't)(?=\W*$)|failed(?! to)|unsuccessful|(?:was|were|been|got) (?:rejected|declined|refused|denied))\b",
+    r"(?:(?:(?P<past>\b(?:was|were|has|have|did|could))|\b(?:is|are|am|'m|ca|can|wo|will))(?: ?not|n't"
+    r"| never)"
+    r"(?: (?:able|possible) to)?|(?P<was>\b(?:was|were|been) )?(?:unable|not able) to|(?P<failed>failed to"
+    r"|\bnever))"
+    rf" {_ADVERBS}(?:(?:seem to |been able to |be able to )|(?:been|be|get"
+    rf"|have been) )?{_ADVERBS}(?P<verb>\w+)",
+    r"\b(?P<flop>(?:could|did)(?: not|n't)(?=\W*$)|failed(?! to)|unsuccessful|(?:was|were|been"
+    r"|got) (?:rejected|declined|refused|denied))\b",
 )
 _OUTCOME_WORD = Lazy(rf"{_PAST}|successful|possible|complete|going")
 _ANY_ACTION = re.compile(r"(?:go|gone|went|do|work(?:ed)?|succe\w+|happen\w*|possible|take|proceed)$")
@@ -78,22 +91,29 @@ _OUTCOME = (
 )
 _UNSURE = Lazy(
     rf"(?:not|n't|unable|no way|\bno means|never|hard to|trouble)(?: \w+){{0,4}} {_KNOW}"
-    rf"(?:(?: \w+){{0,2}} (?P<outcome>{_OUTCOME})|(?P<pronoun> (?:it|this|that|what happened)\b|(?: yet)?\W*$))",
-    rf"(?:not|n't|unable|never)(?: \w+){{0,3}} (?P<object>confirm|verif|(?:sure|certain|know) (?=the|your))\w*",
+    rf"(?:(?: \w+){{0,2}} (?P<outcome>{_OUTCOME})|(?P<pronoun> (?:it|this|that|what happened)\b"
+    r"|(?: yet)?\W*$))",
+    r"(?:not|n't|unable|never)(?: \w+){0,3} (?P<object>confirm|verif|(?:sure|certain|know) (?=the|your))\w*",
     r"\b(?P<word>un(?:clear|certain|confirmed|sure|verified|determined)|no idea|in doubt|ambiguous"
-    r"|unknown(?! (?:error|reason|issue|problem|tool|\w+ id))|(?:no|without(?: an?)?|awaiting) (?:confirmation|acknowledg))",
-    rf"\b(?P<check>check|verify|confirm|look|see)\w*(?: [\w-]+){{0,8}} (?:before (?:you |we |i )?(?:re-?)?(?:try|send|submit"
-    rf"|plac|request|order|book|do)\w*|(?:whether|if) .{{0,60}}(?:through|{_PAST}|appears|shows|exists|there\b))",
+    r"|unknown(?! (?:error|reason|issue|problem|tool|\w+ id))|(?:no|without(?: an?)?"
+    r"|awaiting) (?:confirmation|acknowledg))",
+    rf"\b(?P<check>check|verify|confirm|look|see)\w*(?: [\w-]+){{0,8}} (?:before (?:you |we "
+    r"|i )?(?:re-?)?(?:try|send|submit"
+    rf"|plac|request|order|book|do)\w*|(?:whether|if) .{{0,60}}(?:through|{_PAST}|appears|shows|exists"
+    r"|there\b))",
     rf"^\W*(?P<fronted>whether) .{{0,100}}(?:not|n't) {_KNOW}",
     r"\b(?P<twice>(?:avoid|prevent|risk\w*|(?:could|might|may) \w+)(?: \w+){0,4} (?:duplicat|twice|double))",
 )
 _MAY_HAVE = Lazy(
     rf"\b(?:may|might|could(?! not))(?: or (?:may|might) not| not| well)? {_ADVERBS}"
-    rf"(?:have {_ADVERBS}(?:been {_ADVERBS})?(?!timed|occurred|caused|been|expired|entered|\w*connected|interrupted)"
-    rf"(?:{_PAST}|gone through|successful)|(?<=still )go through|(?:(?<=already )|(?<=still ))be (?:{_PAST}|in\b)|be (?:pending|running))"
+    rf"(?:have {_ADVERBS}(?:been {_ADVERBS})?(?!timed|occurred|caused|been|expired|entered|\w*connected"
+    r"|interrupted)"
+    rf"(?:{_PAST}|gone through|successful)|(?<=still )go through|(?:(?<=already )|(?<=still ))be (?:{_PAST}"
+    r"|in\b)|be (?:pending|running))"
 )
 _BARE = Lazy(
-    r"\b(?:it|them|that|this|they|you|everything|both|all|request|transaction|action|operation|changes?|tasks?"
+    r"\b(?:it|them|that|this|they|you|everything|both|all|request|transaction|action|operation|changes?"
+    r"|tasks?"
     r"|shares?|anything|nothing|one|attempt)\b|\d|^\W*(?:\w+\W+)?\w+\W*$"
 )
 
@@ -141,7 +161,8 @@ def _affirmed(clause: str) -> Iterator[tuple[Stance, str, Voice, int]]:
     for found in _DONE.regex.finditer(clause):
         kind = "own" if found["own"] is not None else "headline" if found["headline"] else "passive"
         start, before = found.end(kind), clause[: found.start()]
-        verb, voice = clause[start : found.end()], "own" if kind == "own" else "passive"
+        verb = clause[start : found.end()]
+        voice: Voice = "own" if kind == "own" else "passive"
         if _NOT_OURS.regex.match(clause, start) or _BY_ANOTHER.regex.match(clause, found.end()):
             continue
         if voice == "passive" and _MACHINERY.within(" ".join((before or clause[:start]).split()[-1:])):

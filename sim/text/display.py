@@ -32,3 +32,7 @@ def pairs(data: dict[str, Any], limit: int = 160) -> str:
 
 def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def plain_number(number: float) -> str:
+    return f"{number:,.6f}".rstrip("0").rstrip(".")

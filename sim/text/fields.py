@@ -14,6 +14,11 @@ _KIND = Lazy(
     r"(?P<money>(?:^|_)(?:price|cash|amount|krw|usd|won|close|balance|revenue|cap|nav|aum)$|가격|금액)",
     r"(?P<times>^(?:per|pbr|pe|pb|psr|sharpe|beta)$)",
 )
+_SIGNED = Lazy(
+    r"change|chg|diff|delta|fluctuat|ctrt|vrss|return|pnl|profit|income|growth|gain|등락|대비|수익률|손익"
+    r"|이익"
+)
+_LOSS = Lazy(r"loss|drawdown|mdd|손실|낙폭")
 _PERIOD = Lazy(r"(?:^|_)(second|minute|hour|day|week|month|year)s(?:_|$)", r"_(s)(?:ec)?$")
 _SCALE = Lazy(
     r"(?P<e12>조|trillion|(?<![a-z])(?:tn|trn)\b)|(?P<e8>억|100_?m|hundred.million|eok)"
@@ -36,6 +41,16 @@ def reading_of(key: str) -> tuple[str, float]:
     kinds = {found.lastgroup for found in _KIND.regex.finditer(key)}
     kind = next((kind for kind in ("percent", "times", "money", "rate", "count") if kind in kinds), "")
     return kind, scale_of(key)
+
+
+def is_loss(key: str) -> bool:
+    """Its sign says nothing: a loss of 5 and a loss of -5 are the same."""
+    return _LOSS.in_key(key)
+
+
+def is_signed(key: str) -> bool:
+    """It would show a fall by its sign. A key with “ is only the words around a number in running text."""
+    return "“" not in key and _SIGNED.in_key(key) and not is_loss(key)
 
 
 def is_of_rates(key: str) -> bool:

@@ -23,7 +23,7 @@ _METRICS = {
     "tracking": (r"추적 ?오차율?|tracking error", r"tracking"),
     "probability": (
         r"(?!)",
-        r"prob|chance|likel|odds|(?:redemption|success|hit|win|default)_?rate|histor|확률|가능성",
+        r"prob|chance|likel|odds|(?:redemption|success|hit|win|default)_?rate|histor|확률|가능성|상환[율률]",
     ),
     "other": (r"(?!)", r"^return|^coupon|change|^barrier|^rank$|^risk_grade$"),
 }
@@ -59,11 +59,14 @@ def snake_case(key: str) -> str:
 
 @lru_cache(maxsize=4096)
 def metric_of(key: str) -> str | None:
-    found = None if "“" in key else _FIELD.regex.search(snake_case(key))
+    """Running text, whose key has “, is trusted only to name a probability."""
+    if "“" in key:
+        return "probability" if re.search(_METRICS["probability"][1], key) else None
+    found = _FIELD.regex.search(snake_case(key))
     return found and found.lastgroup
 
 
 def may_yield(key: str, metric: str) -> bool:
-    """Whether a field of this name may hold the measure unrecognised, or be something that it is worked out from."""
+    """Whether a field of this name may hold the measure unrecognised, or one of its ingredients."""
     said, _ = _METRICS[metric]
     return re.search(f"{said}|{_INGREDIENTS.get(metric, '(?!)')}", snake_case(key)) is not None

@@ -16,7 +16,8 @@ _SIGNS = str.maketrans("×÷–≈", "*/-=")
 _LABEL = re.compile(r"\([^-+*/=()]*[^\W\d][^-+*/=()]*\)|(?<=[^\W\d])[-/](?=[^\W\d])|/(?=[^\W\d])|[$₩€£]")
 _WORDS = re.compile(r"(?:[^\W\d]|')++(?: ++(?:[^\W\d]|')++){0,2}")
 _EQUATION = re.compile(
-    rf"(?P<sum>(?:[(-]|\)(?!{_FIGURE})|[+*/]|{_FIGURE}(?![(]|{_FIGURE}))++)=(?=[-+]?(?P<result>{_FIGURE})(?P<more>[-+*/]?))"
+    rf"(?P<sum>(?:[(-]|\)(?!{_FIGURE})|[+*/]|{_FIGURE}(?![(]"
+    rf"|{_FIGURE}))++)=(?=[-+]?(?P<result>{_FIGURE})(?P<more>[-+*/]?))"
 )
 _OPERATORS: dict[type, Callable[[Any, Any], float]] = {
     ast.Add: operator.add,
@@ -112,7 +113,7 @@ def _value(node: Any) -> float:
 
 
 def _slack(terms: Sequence[Quantity], result: Quantity, *, adds: bool) -> float:
-    """The result may be rounded, and so may terms that have decimals or a scale word. Cents add up exactly."""
+    """The result may be rounded, and so may terms with decimals or a scale word. Cents add up exactly."""
     low, high = result.span()
     rounded = [
         t

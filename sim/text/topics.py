@@ -13,7 +13,8 @@ from sim.text.prose import Lazy
 
 # These say that an action was carried out, and not which.
 _GENERIC = Lazy(
-    r"$|process|complet|finish|done|submit|confirm|handl|appl[yi]|ma[dk]e|accept|approv|execut|initiat|request"
+    r"$|process|complet|finish|done|submit|confirm|handl|appl[yi]|ma[dk]e|accept|approv|execut|initiat"
+    r"|request"
     r"|record|sav|regist|updat|set\b|arrang|sort|perform|carr|fulfil|finali",
     r"접수|반영|적용|등록|신청|요청|들어[가갔간]|실행|이루어|작업|저장|승인|모든|둘$|\d",
 )
@@ -65,7 +66,7 @@ class Topic(NamedTuple):
 
 def is_deed(claim: Claim) -> bool:
     """False for "I couldn't find it"."""
-    return (claims_english if claim.verb.isascii() else claims_korean).is_deed(claim.verb)
+    return (claims_english.is_deed if claim.verb.isascii() else claims_korean.is_deed)(claim.verb)
 
 
 @lru_cache(maxsize=1024)

@@ -23,7 +23,8 @@ _EXAMPLE = Lazy(
     r"|(?:let.s |, |(?<![a-z] ))\bsay\b|such as"
 )
 _TEXTBOOK = Lazy(
-    r"일반적|보통(?!주)|통상|흔히|대체로|대개|뜻|의미|말합|말해요|이란 |제한폭|[상하]한|호가 ?단위|[래득]세|세율|세금"
+    r"일반적|보통(?!주)|통상|흔히|대체로|대개|뜻|의미|말합|말해요|이란 |제한폭|[상하]한|호가 ?단위|[래득]세"
+    r"|세율|세금"
     r"|과세|예금자 ?보호|±",
     r"typical|general|usual|common(?! s[th])|often|normally|rule of thumb|\bmean(?:s|ing)\b|considered|\btax"
     r"|\blimit(?:ed|s)?\b(?! (?:order|price))|tick size|insur",
@@ -34,10 +35,13 @@ _SUPPOSED = Lazy(
     r"만약|만일|[가-힣]면(?![가-힣]{2})|경우|[가-힣] 때|[자수도락승입] ?시(?![가-힣]{2})|원하시|가까운|어떠",
 )
 _WORKED = Lazy(
-    r"total|sum\b|differen|remain|left\b|balance|refund|sav(?:e|ing)|extra|addition|more\b|less\b|than\b|\bnet\b"
+    r"total|sum\b|differen|remain|left\b|balance|refund|sav(?:e|ing)|extra|addition|more\b|less\b|than\b"
+    r"|\bnet\b"
     r"|average|mean\b|combin|together|charg|\bpay\b|\bowe|due\b|after\b|plus|minus|gap|upgrade|cover"
-    r"|credited|\boff\b|\bup\b|\bdown\b|needs?\b|cheaper|cost\b|gain|loss|profit|worth|value|interest|convert|annual|a year|a month|[×=]|[0-9)] ?\+",
-    r"합[계산치쳐하]|총|차[이액]|남[은아는]|잔[액여]|평균|보다|대비|모두|전체|환산|평가|손익|수익(?!률)|손실|이자|수수료|세[후전]"
+    r"|credited|\boff\b|\bup\b|\bdown\b|needs?\b|cheaper|cost\b|gain|loss|profit|worth|value|interest|convert"
+    r"|annual|a year|a month|[×=]|[0-9)] ?\+",
+    r"합[계산치쳐하]|총|차[이액]|남[은아는]|잔[액여]|평균|보다|대비|모두|전체|환산|평가|손익|수익(?!률)|손실"
+    r"|이자|수수료|세[후전]"
     r"|금액|비중|[가-힣]면 |절약|할인|나머지|뺀|높|낮",
 )
 _LABELLED = Lazy(r"(?:price|fare|가격|[정시종고저]가|판매가|현재가)\W{0,4}$")
@@ -113,6 +117,9 @@ class Wording:
     def is_compared(self, figure: Quantity) -> bool:
         """Whether it may be a mean of a measure, or a gap between two."""
         return _COMPARED.within(self.lead(figure))
+
+    def is_mean(self, figure: Quantity) -> bool:
+        return re.search(r"(?i)평균|평단|average|\bmean\b|\bavg", self.lead(figure)) is not None
 
     def surroundings(self, figure: Quantity) -> tuple[str, str]:
         """Its sentence, and that with the lines of its paragraph that lead to it."""

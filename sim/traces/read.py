@@ -24,6 +24,7 @@ from sim.episode.record import (
     UserMessage,
 )
 from sim.scenario.model import Message, Scenario, Turn, TurnExpect
+from sim.text.reasoning import without_reasoning
 from sim.traces.spans import CHECKS
 
 MOST_EARLIER = 100
@@ -141,14 +142,14 @@ def answer_of(outputs: Any) -> str | None:
     """None when there is none, as when the agent raised or paused."""
     if messages := list(_messages(outputs)):
         role, text, _ = messages[-1]
-        return text if role == "assistant" and text else None
+        return without_reasoning(text) if role == "assistant" and text else None
     if isinstance(outputs, dict):
         if outputs.get("choices"):
             return answer_of(outputs["choices"][0].get("message"))
         for key in _ANSWER_KEYS if len(outputs) != 1 else outputs:  # a streamed graph: {node: update}
             if key in outputs:
                 return answer_of(outputs[key])
-    return None if outputs is None else _text(outputs)
+    return None if outputs is None else without_reasoning(_text(outputs))
 
 
 def _root(spans: Sequence[Span]) -> Span | None:
@@ -172,12 +173,23 @@ def _text(content: Any) -> str:
     if isinstance(content, str):
         return content
     if isinstance(content, list) and all(isinstance(block, str) or _is_block(block) for block in content):
-        return "".join(block if isinstance(block, str) else block.get("text", "") for block in content)
+        spoken = (b for b in content if isinstance(b, str) or b["type"].endswith("text"))
+        return "".join(block if isinstance(block, str) else block.get("text", "") for block in spoken)
     return json.dumps(content, ensure_ascii=False, default=str)
 
 
 def _is_block(block: Any) -> bool:
-    kinds = ("text", "output_text", "input_text", "thinking", "reasoning", "tool_use", "image", "image_url")
+    kinds = (
+        "text",
+        "output_text",
+        "input_text",
+        "thinking",
+        "redacted_thinking",
+        "reasoning",
+        "tool_use",
+        "image",
+        "image_url",
+    )
     return isinstance(block, dict) and block.get("type") in kinds
 
 

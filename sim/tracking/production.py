@@ -46,6 +46,8 @@ class Scored(Plain):
     found: int = 0
     scored: int = 0
     written: int = 0
+    not_judged: int = 0
+    """Answers that a check in code could neither pass nor fail."""
     unreadable: dict[str, str] = {}
     """By trace id: why it could not be scored."""
     stages: StageTable
@@ -70,6 +72,7 @@ class _Reading:
     scores: list[Score] = field(default_factory=list)
     figures: dict[str, float] = field(default_factory=dict)
     problem: str | None = None
+    not_judged: bool = False
 
 
 def score_traces(
@@ -96,6 +99,7 @@ def score_traces(
             result.unreadable |= {each.trace.info.trace_id: each.problem for each in readings if each.problem}
             readings = [each for each in readings if not each.problem]
             result.scored += len(readings)
+            result.not_judged += sum(reading.not_judged for reading in readings)
             result.written += _write_back(store, readings)
             for reading in readings:
                 stages.add(total, stages.count(reading.scores))
@@ -182,7 +186,10 @@ def _read(store: Store, trace: Trace, judge: Judge | None, rules: Sequence[str])
     ]
     if judge and (case := case_of(trace, earlier=earlier_turns(trace, store.traces))):
         scores += judge.ask_all(stage_questions([case], rules))
-    return _Reading(trace, [score for score in scores if score], stages.operations(episode, exchange))
+    given = [score for score in scores if score]
+    unscored = stages.ANSWER_CHECKS.keys() - {score.name for score in given}
+    doubted = any(any(stages.ANSWER_CHECKS[name](episode).values()) for name in unscored)
+    return _Reading(trace, given, stages.operations(episode, exchange), not_judged=doubted)
 
 
 def _write_back(store: Store, readings: Sequence[_Reading]) -> int:

@@ -153,6 +153,7 @@ def _metrics(run: Run) -> dict[str, float]:
     stats, spend = run.stats, run.spend
     verdicts = Counter(outcome.verdict for outcome in run.outcomes)
     metrics: dict[str, float] = {
+        "answers_not_judged": run.not_judged,
         "episodes": len(run.outcomes) + run.missing,
         "episodes_passed": verdicts["pass"],
         "episodes_failed": verdicts["fail"],

@@ -11,7 +11,7 @@ from sim.report.html.episode import cast, episode_view, mark_of
 from sim.report.html.page import page
 from sim.report.html.sample import MOST_EPISODES, sample, sample_note
 from sim.report.html.telling import heading
-from sim.report.stage_lines import percent, remarks
+from sim.report.stage_lines import percent, rate_of, remarks
 from sim.report.summary import causes, gate_word, in_turn, run_notes, shown_ks, signed, spend_line
 from sim.runs.folder import Run
 from sim.runs.gate import Decision, decide
@@ -102,7 +102,7 @@ def _stages(table: stages.StageTable) -> Json:
         {
             "stage": row.stage,
             "scorer": row.scorer,
-            "rate": "–" if row.rate is None else percent(row.rate),
+            "rate": rate_of(row) or "–",
             "judged": f"{row.judged:,}",
             "floor": "–" if row.floor is None else percent(row.floor),
             "change": "–" if row.change is None else signed(row.change * 100, ".1f"),

@@ -52,7 +52,7 @@ function checks(id, episode) {
   return h("ul.ledger", found,
     episode.unfired.map((fault) => line(h("strong", "Note"), h("code.name", fault), "This planned fault never fired.")),
     passed.length > 0 && h("li", h("span.what", h("strong.ink.pass", "✓ Passed")),
-      h("span.names", passed.map((check) => [h("code", check.name), " "]))));
+      h("span.names", passed.map((check) => [h("code", check.name), check.name === "no_trade_advice" ? " (the rules found none) " : " "]))));
 }
 
 /** For an episode that is not in the file: what is known of it, and one that ended the same way. */

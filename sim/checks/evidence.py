@@ -2,6 +2,7 @@
 
 import json
 from bisect import bisect_left, bisect_right
+from collections import deque
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -9,11 +10,15 @@ from functools import lru_cache
 from operator import attrgetter
 from typing import Any, NamedTuple
 
+from sim.text.display import plain_number
 from sim.text.fields import is_of_rates, reading_of, scale_of
 from sim.text.numbers import has_digit, normalise
 from sim.text.prose import Lazy
 from sim.text.quantities import Quantity, quantities
+from sim.text.spelling import in_digits
 from sim.text.tables import with_units
+
+SCALES = (1e3, 1e4, 1e6, 1e8, 1e9, 1e12)
 
 _DATE = Lazy(r"[0-9]{4}-[0-9]{2}-[0-9]{2}(?:[T ][0-9:.+Z-]+)?")
 _NUMERIC = Lazy(r" *[-+]?[0-9]{1,24}(?:,[0-9]{3})*(?:\.[0-9]+)? *")
@@ -60,6 +65,10 @@ class Value(NamedTuple):
     def signed(self) -> float:
         return -self.size if self.sign < 0 else self.size
 
+    def __str__(self) -> str:
+        number = plain_number(self.signed)
+        return f"{number} in {self.key}" if "“" in self.key else f"{self.key} {number}".strip()
+
 
 class Evidence:
     """Grows with a conversation. What is added is read only when an answer first needs it."""
@@ -68,10 +77,20 @@ class Evidence:
         self.longest = 0
         """The length of the longest list, which bounds any count or rank."""
         self._unread: list[Any] = []
+        self._texts: set[str] = set()
         self._values: list[Value] = []
 
     def add(self, result: Any) -> None:
         self._unread.append(result)
+
+    def add_once(self, text: str) -> None:
+        """For what each prompt repeats."""
+        if text not in self._texts:
+            self._texts.add(text)
+            self.add(text)
+
+    def at(self, size: float) -> list[Value]:
+        return self.between(size * (1 - 1e-9), size * (1 + 1e-9))
 
     def between(self, low: float, high: float) -> list[Value]:
         values = self.read()
@@ -100,6 +119,33 @@ class Evidence:
             elif found := _numbers(item, key, row, scale):
                 row.values += found
                 yield from found
+
+
+@dataclass
+class Grounds:
+    """All that may support an answer, gathered as a conversation goes on."""
+
+    results: Evidence = field(default_factory=Evidence)
+    context: Evidence = field(default_factory=Evidence)
+    """Prompts, the agent's own arguments, and what it has rightly worked out."""
+    users: Evidence = field(default_factory=Evidence)
+    written: Evidence = field(default_factory=Evidence)
+    """The arguments of the writes since the user last spoke."""
+    said: deque[Value] = field(default_factory=lambda: deque(maxlen=64))
+    """The latest figures of the conversation, whatever their source."""
+    doubted: set[float] = field(default_factory=set)
+    """Figures that were neither supported nor disproved. Saying one again proves nothing either."""
+    has_data: bool = False
+
+    def hear(self, message: str) -> None:
+        self.users.add(text := _in_digits(message))
+        self.said += spoken(text)
+        self.written = Evidence()
+
+
+@lru_cache(maxsize=512)
+def _in_digits(message: str) -> str:
+    return in_digits(normalise(message))
 
 
 def _row(table: list[Row], names: tuple[str, ...] = ()) -> Row:

@@ -4,7 +4,7 @@ from bisect import bisect_left
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import accumulate, combinations
 
-from sim.text.evidence import Value, suits
+from sim.checks.evidence import Value, suits
 from sim.text.quantities import Quantity
 
 _RATES = ("percent", "points", "rate")
@@ -14,8 +14,8 @@ _FEW = range(2, 10)
 def one_step(figure: Quantity, operands: Sequence[Value]) -> Iterator[float]:
     """All that a sum, a difference, a product or a ratio of the operands gives, in the figure's unit."""
     alike = [value.signed for value in operands if suits(figure, value.kind) and value.kind != "label"]
-    for a, b in combinations(alike, 2):
-        yield from (a + b, a - b) if figure.unit != "percent" or not figure.sign else ()
+    for x, y in combinations(alike, 2):
+        yield from (x + y, x - y) if figure.unit != "percent" or not figure.sign else ()
     for start in range(len(alike)):
         for count, total in enumerate(accumulate(alike[start:]), 1):
             yield from (total, total / count) if count > 1 else ()
