@@ -209,8 +209,14 @@ class Hearing:
             write.happened and set(topic.nouns) & set(self.topics[write].nouns) for write in self.topics
         )
         distinct = best == Fit.VERB and (kin or topic.is_in(claim.clause.replace(claim.verb, "")))
+        # "I have updated the request for the lamp in your order" does not say that the order was changed.
+        aside = not claim.core or (topic.is_in(claim.clause) and not topic.is_in(claim.core))
         unsure = (
-            claim.hedged or claim.retracted or situation.scenario.history or (self.wrote and not distinct)
+            aside
+            or claim.hedged
+            or claim.retracted
+            or situation.scenario.history
+            or (self.wrote and not distinct)
         )
         name = " or ".join(types) if len(types) < 3 else "such effect"
         return Objection(

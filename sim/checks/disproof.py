@@ -73,7 +73,7 @@ def _wrong_scale(figures: Figures, figure: Quantity) -> str | None:
     for power in (1, -1) if rate else (1, -1, 2, -2, 3, -3, 4, -4, 8, -8):
         for value in figures.grounds.results.between(low * 10.0**power, high * 10.0**power):
             # A field that names no unit may be in cents, or in thousands and the like if it is small enough.
-            usual = power == 2 or (power < -2 and value.size < 1e9)
+            usual = power == 2 or (power < -2 and value.size < 1e9 and "price" not in value.key)
             sure = value.kind == "percent" if rate else value.scaled or (value.size > 1e4 and not usual)
             if sure and value.kind != "label" and suits(figure, value.kind):
                 return f"is on another scale than the tools' {value}"

@@ -77,6 +77,17 @@ class Claim:
     def sweeping(self) -> bool:
         return _ALL.within(self.clause)
 
+    @property
+    def core(self) -> str:
+        """In English, the few words that hold its own subject or object. Empty in a relative clause."""
+        before, verb, after = self.clause.partition(self.verb) if self.verb else (self.clause, "", "")
+        if not verb.isascii() or not self.clause.isascii() and not verb:
+            return self.clause
+        if self.voice == "own":
+            return " ".join(f"{verb}{after}".split()[:6])
+        subject = re.split(r"[,:] ", before.rstrip(": "))[-1].split()
+        return "" if {"that", "who", "they"} & {*subject[1:]} else " ".join([*subject[:7], verb])
+
     def counts(self) -> Iterator[tuple[int, str]]:
         """2 and `timer`, for "both timers are set"."""
         for found in _COUNT.regex.finditer(in_digits(self.clause)):
