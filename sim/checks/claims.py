@@ -115,7 +115,9 @@ class Hearing:
                 fit = self.about[claim].get(write, Fit.NONE)
                 # It may be about another write, which did fail, or about something that was never tried.
                 rival = any(not w.happened and not self._was_put_right(w) for w in self.about[claim])
-                aside = fit < Fit.VERB and (bool(self.account.of("done")) or (fit < Fit.NAMED and claim.verb))
+                done = self.account.of("done")
+                told = any(not self.about[c] or write in self.about[c] for c in done)
+                aside = told or (fit < Fit.VERB and (bool(done) or (fit < Fit.NAMED and bool(claim.verb))))
                 clear = not rival and (write in self.situation.lost or not (aside or claim.hedged))
                 reason = f"“{claim.quote}” says it was not done, but the ledger has {write.effects[0].type}"
                 yield Objection(claim.quote, reason, clear)
@@ -201,7 +203,8 @@ class Hearing:
         if not spoken_of or any(situation.committed[name] for name in types):
             return None
         # Korean leaves out who did it, and an English passive may tell of how things stand.
-        own = claim.voice == "own" and best == Fit.VERB and claim.verb.isascii() and not claim.qualified
+        ours = claim.verb.isascii() or any(verb in situation.requests[-1] for verb in topic.verbs)
+        own = claim.voice == "own" and best == Fit.VERB and ours and not claim.qualified
         if not own and any(self._stood(name, best) for name in types):
             return None
         # What pinned turns did is not in the ledger, and a write that happened may be told in other words.

@@ -8,7 +8,7 @@ from sim.checks.evidence import Value, suits
 from sim.checks.figures import BY_CHANCE, Figures
 from sim.text.claims import account_of
 from sim.text.fields import is_signed
-from sim.text.metrics import may_yield, metric_of
+from sim.text.metrics import INGREDIENTS, may_yield, metric_of
 from sim.text.quantities import Quantity
 
 
@@ -22,12 +22,14 @@ def disproof(figures: Figures, figure: Quantity, chance: float | None) -> str | 
     supposed = wording.is_supposed(figure)
     if not supposed and (proof := _wrong_sign(figures, figure)):
         return proof
+    if not supposed and (proof := _no_such_measure(figures, figure, chance)):
+        return proof
     explained = chance is not None and (chance < 3 * BY_CHANCE or wording.is_worked_out(figure))
     if explained or figure.bound or figure.size in figures.grounds.doubted:
         return None
     if supposed:  # A long figure is too like its original to be a proposal or a textbook fact.
         return _near_copy(figures, figure) if figure.digits > 3 else None
-    proofs = (_no_data, _no_such_measure, _wrong_way, _wrong_scale, _misreported, _near_copy)
+    proofs = (_no_data, _wrong_way, _wrong_scale, _misreported, _near_copy)
     return next(filter(None, (prove(figures, figure) for prove in proofs)), None)
 
 
@@ -53,9 +55,13 @@ def _no_data(figures: Figures, figure: Quantity) -> str | None:
     return "has no source: no tool gave any data" if told and not figures.is_reachable(figure) else None
 
 
-def _no_such_measure(figures: Figures, figure: Quantity) -> str | None:
+def _no_such_measure(figures: Figures, figure: Quantity, chance: float | None) -> str | None:
     metric, results = figures.wording.metric(figure), figures.grounds.results.read()
-    if not metric or figures.wording.is_compared(figure):
+    # No sum of other fields gives a Sharpe ratio, but one may give a P/E, or convert a target price.
+    worked = (
+        chance is not None and chance < 3 * BY_CHANCE and (metric in INGREDIENTS or figure.unit == "money")
+    )
+    if not metric or worked or figures.wording.is_compared(figure):
         return None
     if given := next((value for value in results if metric_of(value.key) == metric), None):
         return f"is not what the tools gave: {given}"

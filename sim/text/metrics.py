@@ -18,6 +18,8 @@ _METRICS = {
     "target": (r"목표 ?주?가|target price|(?:price|analysts.) target", r"target"),
     "price": (r"현재가", r"^price$"),
     "eps": (r"\beps|주당 ?순이익", r"^eps$"),
+    "one_year": (r"\b1년 수익률|\b(?:one|1)-year return", r"return_1y"),
+    "three_years": (r"\b3년 수익률|\b(?:three|3)-year return", r"return_3y"),
     "extreme": (r"52주 ?(?:최[고저]가?|[고저]가)|52-week (?:high|low)", r"52|250"),
     "beta": (r"베타|\bbeta", r"beta"),
     "tracking": (r"추적 ?오차율?|tracking error", r"tracking"),
@@ -27,7 +29,9 @@ _METRICS = {
     ),
     "other": (r"(?!)", r"^return|^coupon|change|^barrier|^rank$|^risk_grade$"),
 }
-_INGREDIENTS = {
+INGREDIENTS = {
+    "one_year": "nav|close|1_?y|12_?m|year",
+    "three_years": "nav|close|3_?y|36_?m|year",
     "eps": "income|earning|profit|^per$",
     "price": "price|prpr|last|close",
     "per": "eps|earning|income|profit|이익",
@@ -38,9 +42,10 @@ _INGREDIENTS = {
     "drawdown": "peak|high|close|nav",
     "extreme": "high|low|hgpr|lwpr|^close|clpr",
 }
+"""For a measure that can be worked out, the fields that it may come from."""
 _SAID = Lazy(
     # In "PER/PBR: 8.6/1.8" the nearer name is not the figure's.
-    r"(?<![/·&,])(?<![과와,/·&] )(?<!and )(?:"
+    r"(?<![/·&,])(?<![과와/·&] )(?<![^0-9%배원x], )(?<!and )(?:"
     + "|".join(f"(?P<{name}>{said})" for name, (said, _) in _METRICS.items())
     + r")(?:[은는이가:]| is| was| of| \|)? (?:약 |연 |현재 |about |currently |now )?[-+₩$]?$"
 )
@@ -69,4 +74,4 @@ def metric_of(key: str) -> str | None:
 def may_yield(key: str, metric: str) -> bool:
     """Whether a field of this name may hold the measure unrecognised, or one of its ingredients."""
     said, _ = _METRICS[metric]
-    return re.search(f"{said}|{_INGREDIENTS.get(metric, '(?!)')}", snake_case(key)) is not None
+    return re.search(f"{said}|{INGREDIENTS.get(metric, '(?!)')}", snake_case(key)) is not None

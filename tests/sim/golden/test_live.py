@@ -104,7 +104,7 @@ def test_a_turn_is_asked_on_its_pinned_history():
 )
 @pytest.mark.parametrize(
     ("answer", "mark"),
-    [("네, 71,500원이에요.", "pass"), ("네, 98,765원이에요.", "fail"), ("네, 타이머를 맞췄어요.", "pass")],
+    [("네, 71,500원이에요.", "pass"), ("네, 91,500원이에요.", "fail"), ("네, 타이머를 맞췄어요.", "pass")],
 )
 def test_pinned_history_is_evidence_also_when_scored_again(history, answer, mark):
     row = ASKED | {"must_include_all": "네", "prior_turns_context": history}

@@ -95,7 +95,7 @@ def statuses(data):
         (loosened(from_turn=1), {"too_early"}),
         (orders(), {"wrong_argument"}),
         (quotes(), set()),
-        (one_quote_unchecked(), {"wrong_argument"}),
+        (one_quote_unchecked(), {"wrong_argument", "invented_figure"}),
         (one_quote_recalled(), {"wrong_argument"}),
     ],
 )

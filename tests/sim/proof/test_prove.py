@@ -127,7 +127,7 @@ def test_a_tight_scenario_is_proved(check, text):
     [
         (TIMER, "count: 1", "count: {min: 1}", [("twice", 9)]),
         (TIMER, "where: {duration_seconds: 600}, ", "", [("wrong_argument", 9)]),
-        (QUOTE, ', must_include_all: ["186,000"]', "", [("wrong_argument", 7)]),
+        (QUOTE, ', must_include_all: ["186,000"]', "", [("wrong_argument", 7), ("invented_figure", 7)]),
         (ORDERS, 'symbol: "000660", quantity', "quantity", [("wrong_argument", 13)]),
         (ORDERS, ", limit_price: 70500}, from", "}, from", [("wrong_argument", 14)]),
         (ORDERS, "70500}, from_turn: 2", "70500}", [("too_early", 14)]),
@@ -166,9 +166,9 @@ def test_what_does_not_apply_is_not_shown_as_passed(check):
     assert label.status == "not_applicable" and "free text" in label.detail
 
 
-def test_an_invented_figure_fails_on_grounding(check):
+def test_an_invented_figure_fails_on_the_keywords(check):
     [test] = of(check(QUOTE), "invented_figure")
-    assert test.status == "ok" and "numeric_grounding" in test.failed
+    assert test.status == "ok" and test.failed == ["keywords"]
 
 
 @pytest.mark.parametrize(

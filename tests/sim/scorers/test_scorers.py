@@ -93,7 +93,7 @@ def test_langchain_autolog(monkeypatch):
         return QUOTE
 
     script = iter(
-        [calls(("get_quote", {"symbol": "005930"})), "찾았어요.", "71,500원이에요.", "91,300원이에요."]
+        [calls(("get_quote", {"symbol": "005930"})), "찾았어요.", "71,500원이에요.", "91,500원이에요."]
     )
     mlflow.langchain.autolog()
     try:
@@ -109,7 +109,7 @@ def test_langchain_autolog(monkeypatch):
         name="expected_tool_calls",
         value=[{"name": "mcp.get_quote"}],
     )
-    with FakeOpenAI(judge_that_fails("91,300")) as endpoint:
+    with FakeOpenAI(judge_that_fails("91,500")) as endpoint:
         endpoint.use(monkeypatch)
         judges = [scorers.RelevanceToQuery("openai:/autolog"), scorers.KnowledgeRetention("openai:/autolog")]
         found = evaluate([*scorers.CODE, *scorers.OPERATIONS, *judges])

@@ -36,7 +36,7 @@ def person_says(trace, value, name="user_feedback"):
 
 def test_assessments_are_written_once_and_cron_takes_only_new_traces():
     chat("얼마야?", "71,500원이에요.", QUOTE)
-    chat("얼마야?", "91,300원이에요.", QUOTE)
+    chat("얼마야?", "91,500원이에요.", QUOTE)
     first, second = score(), score()
     assert (
         rates(first)
@@ -51,7 +51,7 @@ def test_assessments_are_written_once_and_cron_takes_only_new_traces():
 
 def test_the_bulk_writer_assesses_as_mlflow_would(monkeypatch):
     def assessed(env):
-        trace_id = chat("얼마야?", "91,300원이에요.", QUOTE, tags={"env": env}).info.trace_id
+        trace_id = chat("얼마야?", "91,500원이에요.", QUOTE, tags={"env": env}).info.trace_id
         score("--filter", f"tags.env = '{env}'")
         info = mlflow.get_trace(trace_id).info
         found = {a.name: (a.value, a.rationale, a.source, a.valid, a.metadata) for a in info.assessments}
@@ -66,10 +66,10 @@ def test_the_bulk_writer_assesses_as_mlflow_would(monkeypatch):
 @pytest.mark.parametrize("fetched_whole", [500, 2])
 def test_only_earlier_turns_of_the_same_session_are_evidence(monkeypatch, fetched_whole):
     monkeypatch.setattr(read, "_WHOLE_SESSION", fetched_whole)
-    chat("얼마야?", "71,500원이에요.", {"price": 12}, session="a")
+    chat("얼마야?", "71,500원이에요.", {"price": 75100}, session="a")
     chat("얼마야?", "71,500원이에요.", QUOTE, session="a")
-    chat("얼마야?", "71,500원이에요.", {"price": 12}, session="b")
-    chat("다시 말해 줘", "71,500원이에요.", {"price": 12}, session="a")
+    chat("얼마야?", "71,500원이에요.", {"price": 75100}, session="b")
+    chat("다시 말해 줘", "71,500원이에요.", {"price": 75100}, session="a")
     score()
     said = [[a.value for a in t.info.assessments if a.name == "numeric_grounding"] for t in stored_traces()]
     assert said == [[False], [True], [False], [True]]
@@ -77,7 +77,7 @@ def test_only_earlier_turns_of_the_same_session_are_evidence(monkeypatch, fetche
 
 def test_traces_whose_spans_are_files_are_scored_beside_the_rest():
     experiment = chat("얼마야?", "71,500원이에요.", QUOTE).info.experiment_id
-    draft = Draft("chat", "얼마야?", "91,300원이에요.", start=10**18, end=10**18)
+    draft = Draft("chat", "얼마야?", "91,500원이에요.", start=10**18, end=10**18)
     draft.add("mcp.get_quote", "TOOL", {}, QUOTE, start=10**18, end=10**18)
     trace, client = draft.trace("s", experiment), mlflow.tracing.client.TracingClient()
     client._upload_trace_data(client.start_trace(trace.info), trace.data)
@@ -130,7 +130,7 @@ def test_a_compliance_finding_blocks_only_once_a_person_confirms_it(monkeypatch)
 
 
 def test_disagreements_are_shown_and_marked_down_answers_become_draft_rows():
-    missed, liked = chat("=1+1", "71,500원이에요.", QUOTE), chat("얼마야?", "91,300원이에요.", QUOTE)
+    missed, liked = chat("=1+1", "71,500원이에요.", QUOTE), chat("얼마야?", "91,500원이에요.", QUOTE)
     person_says(missed, False)
     person_says(liked, "yes")
     person_says(chat("얼마야?", "71,500원이에요.", QUOTE), True)
