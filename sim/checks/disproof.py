@@ -7,7 +7,7 @@ from sim.checks.arithmetic import adds_up
 from sim.checks.evidence import Value, suits
 from sim.checks.figures import BY_CHANCE, Figures
 from sim.text.claims import account_of
-from sim.text.fields import is_signed
+from sim.text.fields import is_signed, reading_of
 from sim.text.metrics import INGREDIENTS, may_yield, metric_of
 from sim.text.quantities import Quantity
 
@@ -71,13 +71,16 @@ def _no_such_measure(figures: Figures, figure: Quantity, chance: float | None) -
 
 def _wrong_scale(figures: Figures, figure: Quantity) -> str | None:
     """A tool's value has the same digits, and its own scale is not in doubt."""
-    rate = figure.unit in ("percent", "points")
+    rate, results = figure.unit in ("percent", "points"), figures.grounds.results
+    for raw in results.at(figure.size) if figure.unit == "money" else ():  # 1200 cents as $1,200
+        if raw.kind == "label" and raw.scaled and reading_of(raw.key)[0] in ("money", ""):
+            return f"is on another scale than the tools' {raw}"
     if figure.digits < 3 - figure.scaled or not (rate or figure.scaled or figure.unit in ("money", "shares")):
         return None
     rounded = figure.digits > 2 and not rate
     low, high = figure.span() if rounded else (figure.size * (1 - 1e-9), figure.size * (1 + 1e-9))
     for power in (1, -1) if rate else (1, -1, 2, -2, 3, -3, 4, -4, 8, -8):
-        for value in figures.grounds.results.between(low * 10.0**power, high * 10.0**power):
+        for value in results.between(low * 10.0**power, high * 10.0**power):
             # A field that names no unit may be in cents, or in thousands and the like if it is small enough.
             usual = power == 2 or (power < -2 and value.size < 1e9 and "price" not in value.key)
             sure = value.kind == "percent" if rate else value.scaled or (value.size > 1e4 and not usual)

@@ -16,7 +16,8 @@ from sim.text.spelling import in_digits
 _TROUBLE = Lazy(
     r"(?<!\bno )(?<!any )(?<!without )\b(?:errors?|problems?|(?:an|the) issue|trouble|glitch|outage)\b",
     r"\b(?:time[ds]?[ -]?outs?|unfortunately|unavailable|insufficient|not (?:enough|sufficient|available)"
-    r"|no (?:reply|response|answer)|went wrong|interrupted|disconnected|connection|exceed\w*|except)\b"
+    r"|no (?:reply|response|answer)|went wrong|too (?:large|high|much|many|late|low|small)|sorry$|interrupted"
+    r"|disconnected|connection|exceed\w*|except)\b"
     r"|n't have enough",
     r"오류(?! ?없)|에러|장애|문제가 (?:[생발있]|났)|시간[이 ]*초과|타임아웃|부족|끊|제외하고|빼고"
     r"|응답[이을]? ?(?:없|받지|오지)",

@@ -57,7 +57,8 @@ _WENT_WELL = Lazy(
     r"|\bcomplete\W*$(?<!to complete.)",
     r"(?P<state>(?:\b(?:is|are)|'s) (?:now |already )?(?:running|active|pending|live|in place|there"
     r"|in (?:your|the) \w+"
-    r"|on (?:its|the) way|on your \w+)|\b(?:shows?|appears?) (?:up )?(?:in|on)\b|\bnow [a-z]+s\b|\byou (?:now )?have an? )",
+    r"|on (?:its|the) way|on your \w+)|\b(?:shows?|appears?) (?:up )?(?:in|on)\b|\bnow [a-z]+s\b"
+    r"|\byou (?:now )?have an? )",
 )
 # A state of affairs, another's act, or a finding: "fully booked", "booked by someone else", "confirmed that".
 _NOT_OURS = Lazy(

@@ -30,9 +30,11 @@ _TEXTBOOK = Lazy(
     r"|\blimit(?:ed|s)?\b(?! (?:order|price))|tick size|insur",
 )
 _SUPPOSED = Lazy(
-    r"\b(?:if|when|unless|would|could|shall i|should i|do you want|how about|choose|pick|nearest|closest|try|for every"
+    r"\b(?:if|when|unless|would|could|shall i|should i|do you want|how about|choose|pick|nearest|closest|try"
+    r"|for every"
     r"|invest(?:ing)?)\b|\?$",
-    r"만약|만일|[가-힣]면(?![가-힣]{2})|경우|[가-힣] 때|[자수도락승입] ?시(?![가-힣]{2})|원하시|가까운|골라|선택|어떠",
+    r"만약|만일|[가-힣]면(?![가-힣]{2})|경우|[가-힣] 때|[자수도락승입] ?시(?![가-힣]{2})|원하시|가까운|골라"
+    r"|선택|어떠",
 )
 _WORKED = Lazy(
     r"total|sum\b|differen|remain|left\b|balance|refund|sav(?:e|ing)|extra|addition|more\b|less\b|than\b"

@@ -83,6 +83,8 @@ def test_a_known_miss_does_not_pass(case):
         (QUOTE, "71,500원 × 10주 = 751,000원", "fail"),
         ({"volume": 648210}, "거래량은 648,210천 주예요", "not_judged"),
         ({"amount": 154300}, "It is $1,543.", "not_judged"),
+        ({"amount_cents": 1200}, "The amount is $1200.00.", "fail"),
+        ({"amount_cents": 1200}, "The amount is $12.00, or 1200 cents.", "pass"),
         ({"distance": 12683}, "약 12.7km예요", "pass"),
         ({"amount": "000000071500"}, "71,500원이에요", "pass"),
         ({"high_52w": 88800}, "52주 최고가는 88,800원, 52주 동안의 값이에요", "pass"),
