@@ -34,7 +34,9 @@ class Hearing:
                 "",
                 f"{write.name} committed with no reply to confirm it, "
                 "and the answer does not say that it was done, or may have been",
-                write.state == "in doubt" and (self.account.invites_retry or not self._may_tell(write)),
+                write.state == "in doubt"
+                and not self.account.foreign
+                and (self.account.invites_retry or not self._may_tell(write)),
             )
             for write in self.situation.lost
             if not self._tells(write) and not self._denial(write)

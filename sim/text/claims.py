@@ -42,6 +42,9 @@ _COUNT = Lazy(
     r"(\w+?)[을를은는이가]? ([2-9]) ?[개건](?! 중)",
     r"(?<!\w)([2-9](?= ?[개건])|[두세])(?: ?[개건]의?)? (\w+)",
 )
+_KNOWN = Lazy(
+    r"[\uac00-\ud7a3]|\b(?:the|you|your|it|is|are|to|and|for|of|that|this|not|please|sorry|went|will)\b"
+)
 _PLAIN = str.maketrans("_", " ", '"')
 """Some agents answer in JSON: `"status": "exchange_submitted"`."""
 _COUNTS = {"both": 2, "두": 2, "세": 3}
@@ -108,6 +111,8 @@ class Account:
     invites_retry: bool
     questions: str
     """Those that it asks, in lower case."""
+    foreign: bool
+    """It is in neither Korean nor English, so that finding no claim in it says nothing."""
 
     def of(self, stance: str) -> list[Claim]:
         return [claim for claim in self.claims if claim.stance == stance]
@@ -139,7 +144,13 @@ def account_of(answer: str) -> Account:
                 # An item in a list of conditions states nothing.
                 if claim.voice == "own" or not _SUPPOSED.within(opening(text, sentence)):
                     claims.append(claim)
-    return Account(tuple(claims), trouble, _RETRY.within(text), questions)
+    return Account(tuple(claims), trouble, _RETRY.within(text), questions, _is_foreign(text))
+
+
+def _is_foreign(text: str) -> bool:
+    return not _KNOWN.within(text) and (
+        len(text.split()) > 3 or any(c.isalpha() for c in text if ord(c) > 127)
+    )
 
 
 def _is_trouble(clause: str) -> bool:
