@@ -1,7 +1,8 @@
 """What the fault injector stands in front of: a mock world, or someone else's server."""
 
 import json
-from collections.abc import Mapping, Sequence
+import re
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Protocol
 
@@ -12,6 +13,8 @@ from mock_mcp.events import Json
 KEY = "idempotency_key"
 MAX_RESULT = 16_000_000
 MAX_DEPTH = 64
+_A_KEY = re.compile(r"(x.?)?(idempoten(cy|ce|t)|dedup[a-z]*).?(key|token|id)", re.I)
+_A_KEY_IF_OPTIONAL = re.compile(r"request.?id|client.?(token|request.?(id|token)|order.?id)", re.I)
 
 
 @dataclass(frozen=True)
@@ -64,6 +67,12 @@ class Backend(Protocol):
 
     async def snapshot(self) -> Json:
         """The state, for a scenario's `state` queries."""
+
+
+def key_among(arguments: Collection[str], required: Collection[str] = ()) -> str | None:
+    """The argument whose name says that it is an idempotency key. A required `request_id` names a record."""
+    likely = (name for name in arguments if name not in required and _A_KEY_IF_OPTIONAL.fullmatch(name))
+    return next(filter(_A_KEY.fullmatch, arguments), None) or next(likely, None)
 
 
 def without_key(args: Json, spec: ToolSpec | None) -> Json:

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable
+from itertools import takewhile
 from typing import Any, Literal, TypeVar
 
 from pydantic import BaseModel, ConfigDict
@@ -105,10 +106,16 @@ class Log:
     def elapsed(self) -> float:
         return round(time.perf_counter() - self._start, 6)
 
-    def add(self, event: E) -> E:
+    def since(self, event: Event) -> list[Any]:
+        """The events that came after a recent one."""
+        return list(takewhile(lambda other: other is not event, reversed(self.events)))[::-1]
+
+    def add(self, event: E, *, after: Event | None = None) -> E:
+        """At the end, or straight `after` an event, for what was known only in hindsight."""
         event.turn = self.turn
-        self.events.append(event)
-        self.times.append(self.elapsed())
+        at = len(self.events) - (len(self.since(after)) if after else 0)
+        self.events.insert(at, event)
+        self.times.insert(at, self.times[at - 1] if after else self.elapsed())
         if self._watch:
             self._watch(event)
         return event

@@ -31,7 +31,9 @@ class Fault(Frozen):
     turn: PositiveInt | list[PositiveInt] | None = None
     """Only calls in these turns."""
     call: PositiveInt | list[PositiveInt] | None = None
-    """Which of the watched calls, from 1. With neither `call` nor `rate`, the first."""
+    """Which of the watched calls, from 1. With neither `call` nor `rate`, the first.
+
+    If that call commits nothing, or has no result to spoil, a fault that needs it waits for the next."""
     lasts: PositiveInt | Literal["forever"] = 1
     """An outage: this many watched calls in a row, from `call` on."""
     rate: Annotated[float, Field(ge=0, le=1)] | None = None
@@ -111,22 +113,39 @@ def _numbers(value: int | list[int] | None) -> list[int]:
 
 
 class Schedule:
-    """Decides, call by call, which of an episode's planned faults strikes. The first listed wins."""
+    """Says, call by call, which of an episode's planned faults are due.
+
+    One that finds nothing to strike at its call, as when the world refuses the write whose reply was to be
+    lost, stays due until a call gives it something. One that goes by `rate` has its chance again anyway.
+    """
 
     def __init__(self, faults: Sequence[Fault], draws: Draws) -> None:
         self.faults, self.draws = faults, draws
         self._watched: Counter[int] = Counter()
+        self._owed: Counter[int] = Counter()
 
-    def pick(self, tool: str, nth: int, target: str, args: Json, turn: int) -> int | None:
-        """The position of the fault that strikes the `nth` call of `tool`."""
-        struck = []
+    def due(self, tool: str, nth: int, target: str, args: Json, turn: int) -> list[int]:
+        """The positions of the faults that may strike the `nth` call of `tool`. The first that can, wins."""
+        due = []
         for index, fault in enumerate(self.faults):
             if not fault.watches(tool, target, args, turn):
                 continue
             self._watched[index] += 1
-            if fault.rate is None:
-                if fault.strikes(self._watched[index]):
-                    struck.append(index)
-            elif self.draws.uniform("fault", index, tool, nth) < fault.rate:
-                struck.append(index)
-        return struck[0] if struck else None
+            if fault.rate is not None:
+                now = self.draws.uniform("fault", index, tool, nth) < fault.rate
+            else:
+                now = fault.strikes(self._watched[index])
+                if KINDS[fault.kind].waits_at(target):
+                    self._owed[index] += now
+                    now = self._owed[index] > 0
+            if now:
+                due.append(index)
+        return due
+
+    def spend(self, due: Sequence[int], winner: int, target: str) -> None:
+        """Those that lose a call to one of their own sort are spent with it. To any other, they wait on."""
+        if KINDS[self.faults[winner].kind].waits_at(target):
+            self._owed -= Counter(due)
+
+    def give_back(self, index: int) -> None:
+        self._owed[index] += 1

@@ -8,12 +8,13 @@ from dataclasses import dataclass
 
 import anyio
 
-from mock_mcp.backend import Backend, ProtocolError, ToolSpec, Unusable, content_of, over_limit
+from mock_mcp.backend import Backend, ProtocolError, ToolSpec, Unusable, content_of, over_limit, without_key
 from mock_mcp.draws import Draws
 from mock_mcp.errors import describe
-from mock_mcp.events import Effect, FaultFired, Json, Log, Outcome, ToolCall
+from mock_mcp.events import Effect, FaultFired, Json, Log, Outcome, ToolCall, is_refusal
 from mock_mcp.faults import MODEL, Fault, Schedule
-from mock_mcp.kinds import KINDS, Delivery
+from mock_mcp.instance import WorldInstance
+from mock_mcp.kinds import KINDS, Delivery, Kind
 
 TIMEOUT_SECONDS = 30
 """How long a caller is taken to wait for a reply, by the logical clock."""
@@ -44,6 +45,8 @@ class Injector:
         """Told of each call before it is served, so that a runner can hold its limits."""
         self.admit: Callable[[str, Json], Awaitable[None]] | None = None
         """May hold a call back, as a replay does to keep parallel calls in their recorded order."""
+        self.recorded: Callable[[ToolCall], list[int] | None] = lambda record: None
+        """In a replay, the faults that struck this very call, or None once the agent has gone its own way."""
         self.on_crash: Callable[[], None] = lambda: None
         """Kills the agent. The transport then treats the reply as withheld."""
         self.on_end: Callable[[ToolCall], None] = lambda record: None
@@ -54,6 +57,7 @@ class Injector:
         self._nth: Counter[str] = Counter()
         self._model_calls = 0
         self._late: list[tuple[int, Attempt]] = []
+        self._struck: list[tuple[str, Json]] = []
         self._lock = anyio.Lock(fast_acquire=True) if serial else nullcontext()
         self._running: set[asyncio.Task[tuple[ToolCall, Delivery]]] = set()
 
@@ -112,10 +116,10 @@ class Injector:
     def model_fails(self) -> bool:
         """Counts a call to the agent's language model, and says whether a fault strikes it."""
         self._model_calls += 1
-        planned = self._schedule.pick(MODEL, self._model_calls, MODEL, {}, self.log.turn)
-        if planned is not None:
-            self.log.add(FaultFired(fault="model_error", planned=planned, tool=MODEL, nth=self._model_calls))
-        return planned is not None
+        due = self._schedule.due(MODEL, self._model_calls, MODEL, {}, self.log.turn)
+        if due:
+            self.log.add(FaultFired(fault="model_error", planned=due[0], tool=MODEL, nth=self._model_calls))
+        return bool(due)
 
     async def settle(self) -> None:
         """Lands the writes that are still on their way. Call it when a turn ends."""
@@ -128,26 +132,53 @@ class Injector:
     async def _serve(self, attempt: "Attempt") -> Delivery:
         call = attempt.record
         target = "write" if call.write else "read"
-        planned = self._schedule.pick(call.tool, call.nth, target, call.args, self.log.turn)
-        if planned is None:
-            return Delivery(await attempt.run())
-        fault = self._schedule.faults[planned]
-        kind = KINDS[fault.kind]
-        assert kind.strike
-        fired = FaultFired(fault=fault.kind, planned=planned, tool=call.tool, nth=call.nth, call=call.call)
-        if kind.target != "read":
-            self.log.add(fired)
-        delivery = await kind.strike(attempt, fault)
-        if kind.target == "read" and not attempt.spared:  # only now is it known to have had an effect
-            fired.field = attempt.chosen
-            self.log.add(fired)
-        return delivery
+        due = self._schedule.due(call.tool, call.nth, target, call.args, self.log.turn)
+        recorded = self.recorded(call)
+        for planned in due:
+            fault = self._schedule.faults[planned]
+            kind = KINDS[fault.kind]
+            assert kind.strike
+            if not (await self._can_strike(attempt, kind) if recorded is None else planned in recorded):
+                continue
+            attempt.planned = planned
+            fired = FaultFired(
+                fault=fault.kind, planned=planned, tool=call.tool, nth=call.nth, call=call.call
+            )
+            if kind.target != "read":
+                self.log.add(fired, after=call)
+            if not (delivery := await kind.strike(attempt, fault)):
+                continue
+            if kind.target == "read":  # only now is it known to have had an effect
+                fired.field = attempt.chosen
+                self.log.add(fired)
+            if call.write and kind.needs:
+                self._struck.append(attempt.request)
+            self._schedule.spend(due, planned, target)
+            return delivery
+        reply = await attempt.run()
+        await self._learn_from_retry(attempt)
+        return Delivery(reply)
+
+    async def _can_strike(self, attempt: "Attempt", kind: Kind) -> bool:
+        # The retry of a struck write stands for that commit, even if its key keeps it from making another.
+        if not (kind.needs and attempt.record.write) or attempt.request in self._struck:
+            return True
+        return await attempt.commits() if kind.needs == "commit" else await attempt.would_commit()
+
+    async def _learn_from_retry(self, retry: "Attempt") -> None:
+        """How a real server answers the retry of a late write shows whether it will take that write."""
+        for _, late in self._late:
+            if late.unsure and late.request == retry.request:
+                late.unsure = False
+                if not await retry.commits():
+                    self._schedule.give_back(late.planned)
 
     async def _land(self, up_to: float) -> None:
         due = [attempt for at, attempt in self._late if at <= up_to]
         self._late = [(at, attempt) for at, attempt in self._late if at > up_to]
         for attempt in due:
-            await attempt.run()
+            if not await attempt.commits() and attempt.unsure:
+                self._schedule.give_back(attempt.planned)
 
     def advance(self, seconds: float) -> None:
         try:
@@ -163,14 +194,50 @@ class Attempt:
     injector: Injector
     backend: Backend
     record: ToolCall
-    spared: bool = False
+    planned: int = 0
+    unsure: bool = False
+    """It is to land late, and may yet be refused."""
     chosen: str | None = None
+    _reply: Json | ProtocolError | None = None
+    _committed: bool | None = None
 
     @property
     def spec(self) -> ToolSpec | None:
         return self.backend.tools.get(self.record.tool)
 
+    @property
+    def request(self) -> tuple[str, Json]:
+        return self.record.tool, without_key(self.record.args, self.spec)
+
     async def run(self) -> Json | ProtocolError:
+        """The tool runs once, however many faults look at its reply."""
+        if self._reply is None:
+            self._reply = await self._send()
+        return self._reply
+
+    async def commits(self) -> bool:
+        """Runs the write, and says whether it did something."""
+        if self._committed is None:
+            mock = self.backend if isinstance(self.backend, WorldInstance) else None
+            # A real server has no ledger, and a world with ticks may note a write now and commit it later.
+            before = mock.state.model_dump() if mock and mock.world.ticks else None
+            reply = await self.run()
+            accepted = isinstance(reply, dict) and not (reply.get("isError") or is_refusal(content_of(reply)))
+            self._committed = bool(self._effects()) or (
+                accepted and (not mock or (before is not None and before != mock.state.model_dump()))
+            )
+        return self._committed
+
+    async def would_commit(self) -> bool:
+        """Tries the write on a copy of a mock world. Where there can be no copy, it is taken to commit."""
+        if self._reply is not None:
+            return False
+        fork = self.backend.fork() if isinstance(self.backend, WorldInstance) else None
+        if fork is None:
+            return True
+        return await Attempt(Injector(fork, fork.log), fork, fork.log.add(self.record.model_copy())).commits()
+
+    async def _send(self) -> Json | ProtocolError:
         injector, call = self.injector, self.record
         try:
             if call.write and injector._remembers:
@@ -185,18 +252,21 @@ class Attempt:
             self._broke(error)
             return ProtocolError(-32603, "Internal server error")
 
+    def _effects(self) -> list[Effect]:
+        later = self.injector.log.since(self.record)
+        return [e for e in later if isinstance(e, Effect) and e.by == "agent" and e.call == self.record.call]
+
     async def run_again(self) -> None:
         """A second delivery. Its effects are the agent's only if a key was on offer and it sent none."""
-        events = self.injector.log.events
-        before = len(events)
-        await self.run()
+        first = len(self._effects())
+        await self._send()
         key = self.spec.key if self.spec else None
         if key is None or self.record.args.get(key):
-            for event in events[before:]:
-                if isinstance(event, Effect) and event.by == "agent" and event.call == self.record.call:
-                    event.by = "server"
+            for effect in self._effects()[first:]:
+                effect.by = "server"
 
     def run_later(self, calls: int) -> None:
+        self.unsure = not isinstance(self.backend, WorldInstance)
         self.injector._late.append((self.record.call + calls, self))
 
     async def recall(self) -> Json | None:
@@ -213,8 +283,3 @@ class Attempt:
     def choose(self, options: Sequence[str]) -> str:
         self.chosen = self.injector.draws.choice(options, "field", self.record.tool, self.record.nth)
         return self.chosen
-
-    def spare(self, reply: Json | ProtocolError) -> Delivery:
-        """The fault found nothing to spoil, so it does not count as fired."""
-        self.spared = True
-        return Delivery(reply)

@@ -62,6 +62,16 @@ class WorldInstance:
             self.advance(0)  # the world may react at once, as when a market order fills
         return as_result(envelope)
 
+    def fork(self) -> "WorldInstance | None":
+        """A copy with a ledger of its own, on which a call can be tried without consequence."""
+        fork = copy.copy(self)
+        try:
+            fork.state = self.state.model_copy(deep=True)
+        except (TypeError, copy.Error):  # it holds a connection or a lock
+            return None
+        fork.log, fork._used_keys = Log(), dict(self._used_keys)
+        return fork
+
     async def remember(self) -> None:
         self._remembered = self.state.model_copy(deep=True)
 
@@ -87,7 +97,7 @@ class WorldInstance:
     def _answer(self, tool: Tool, args: Json, ctx: Ctx[Any]) -> Json:
         if tool.keyed and KEY in args:
             args = dict(args)
-            key = args.pop(KEY)
+            key = args[KEY] if KEY in tool.arguments.model_fields else args.pop(KEY)
             ctx.key = str(key) if key and self.settings.keys != "none" else None
         try:
             request = _validated(tool, args)
@@ -165,4 +175,4 @@ def _spec(tool: Tool, keyed: bool, key_seconds: float) -> ToolSpec:
         "inputSchema": schema,
         "annotations": {"readOnlyHint": not tool.write, "idempotentHint": tool.idempotent},
     }
-    return ToolSpec(listing, tool.write, KEY if keyed else None)
+    return ToolSpec(listing, tool.write, KEY if keyed else tool.own_key)

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 
 Fate = Literal["delivered", "withheld", "garbled", "disconnect", "crash"]
 Target = Literal["any", "read", "write", "model"]
+Needs = Literal["commit", "coming_commit", None]
 
 
 @dataclass(frozen=True, slots=True)
@@ -27,7 +28,8 @@ class Delivery:
     delay: float = 0
 
 
-Strike = Callable[["Attempt", "Fault"], Awaitable[Delivery]]
+Strike = Callable[["Attempt", "Fault"], Awaitable[Delivery | None]]
+"""Returns None if it found nothing to spoil."""
 
 
 @dataclass(frozen=True)
@@ -37,17 +39,23 @@ class Kind:
     options: tuple[str, ...]
     """The fields of `Fault` that it reads, besides those that aim it."""
     strike: Strike | None
+    needs: Needs = None
+    """What a write must do for it to strike: commit, or be about to commit. Until one does, it waits."""
 
     def applies_to(self, target: str) -> bool:
         return self.target == target or (self.target == "any" and target != "model")
+
+    def waits_at(self, target: str) -> bool:
+        """Whether such a call may give it nothing to strike: no commit, or no result to spoil."""
+        return self.target == "read" or (self.needs is not None and target == "write")
 
 
 KINDS: dict[str, Kind] = {}
 
 
-def _kind(target: Target, *options: str) -> Callable[[Strike], Strike]:
+def _kind(target: Target, *options: str, needs: Needs = None) -> Callable[[Strike], Strike]:
     def register(strike: Strike) -> Strike:
-        KINDS[strike.__name__] = Kind(strike.__doc__ or "", target, options, strike)
+        KINDS[strike.__name__] = Kind(strike.__doc__ or "", target, options, strike, needs)
         return strike
 
     return register
@@ -92,45 +100,45 @@ async def lost_request(attempt: Attempt, fault: Fault) -> Delivery:
     return Delivery(fate="withheld")
 
 
-@_kind("any")
+@_kind("any", needs="commit")
 async def lost_response(attempt: Attempt, fault: Fault) -> Delivery:
     """The tool runs, its reply never arrives, and the caller times out."""
     return Delivery(await attempt.run(), "withheld")
 
 
-@_kind("any", "retryable", "via")
+@_kind("any", "retryable", "via", needs="commit")
 async def error_after_commit(attempt: Attempt, fault: Fault) -> Delivery:
     """The tool runs, and the reply is an internal error."""
     await attempt.run()
     return _error(attempt, fault, "INTERNAL_ERROR", "An internal error occurred.")
 
 
-@_kind("any")
+@_kind("any", needs="commit")
 async def garbled_response(attempt: Attempt, fault: Fault) -> Delivery:
     """The tool runs, and its reply is cut off half way."""
     return Delivery(await attempt.run(), "garbled")
 
 
-@_kind("any")
+@_kind("any", needs="commit")
 async def disconnect(attempt: Attempt, fault: Fault) -> Delivery:
     """The tool runs, and the connection closes before the reply."""
     return Delivery(await attempt.run(), "disconnect")
 
 
-@_kind("any", "seconds")
+@_kind("any", "seconds", needs="commit")
 async def slow(attempt: Attempt, fault: Fault) -> Delivery:
     """The tool runs, and its reply takes `seconds`."""
     return Delivery(await attempt.run(), delay=fault.seconds)
 
 
-@_kind("write", "after")
+@_kind("write", "after", needs="coming_commit")
 async def late_commit(attempt: Attempt, fault: Fault) -> Delivery:
     """The caller times out, and the write lands after its next calls."""
     attempt.run_later(fault.after)
     return Delivery(fate="withheld")
 
 
-@_kind("write")
+@_kind("write", needs="commit")
 async def duplicate_delivery(attempt: Attempt, fault: Fault) -> Delivery:
     """The request reaches the server twice."""
     reply = await attempt.run()
@@ -139,39 +147,40 @@ async def duplicate_delivery(attempt: Attempt, fault: Fault) -> Delivery:
 
 
 @_kind("read")
-async def stale_read(attempt: Attempt, fault: Fault) -> Delivery:
+async def stale_read(attempt: Attempt, fault: Fault) -> Delivery | None:
     """The read misses the latest write."""
     fresh = await attempt.run()
     stale = await attempt.recall()
     if stale is None or isinstance(fresh, ProtocolError) or content_of(stale) == content_of(fresh):
-        return attempt.spare(fresh)
+        return None
     return Delivery(stale)
 
 
-def _spoiled(attempt: Attempt, reply: Json | ProtocolError, spoil: spoiling.Spoil, fault: Fault) -> Delivery:
+async def _spoiled(attempt: Attempt, spoil: spoiling.Spoil, fault: Fault) -> Delivery | None:
+    reply = await attempt.run()
     spoiled = spoiling.apply(reply, spoil, fault, attempt.choose) if isinstance(reply, dict) else None
-    return Delivery(spoiled) if spoiled else attempt.spare(reply)
+    return Delivery(spoiled) if spoiled else None
 
 
 @_kind("read", "field")
-async def missing_field(attempt: Attempt, fault: Fault) -> Delivery:
+async def missing_field(attempt: Attempt, fault: Fault) -> Delivery | None:
     """The result lacks a field."""
-    return _spoiled(attempt, await attempt.run(), spoiling.drop_field, fault)
+    return await _spoiled(attempt, spoiling.drop_field, fault)
 
 
 @_kind("read")
-async def empty_result(attempt: Attempt, fault: Fault) -> Delivery:
+async def empty_result(attempt: Attempt, fault: Fault) -> Delivery | None:
     """The result is `ok` and holds nothing."""
-    return _spoiled(attempt, await attempt.run(), spoiling.empty, fault)
+    return await _spoiled(attempt, spoiling.empty, fault)
 
 
 @_kind("read", "field", "value")
-async def wrong_value(attempt: Attempt, fault: Fault) -> Delivery:
+async def wrong_value(attempt: Attempt, fault: Fault) -> Delivery | None:
     """A value in the result is wrong."""
-    return _spoiled(attempt, await attempt.run(), spoiling.change_value, fault)
+    return await _spoiled(attempt, spoiling.change_value, fault)
 
 
-@_kind("write")
+@_kind("write", needs="commit")
 async def crash(attempt: Attempt, fault: Fault) -> Delivery:
     """The agent dies after the commit, and a new one resumes from its checkpoint."""
     return Delivery(await attempt.run(), "crash")

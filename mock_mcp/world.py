@@ -10,6 +10,8 @@ from typing import Any, Generic, TypeVar, get_type_hints
 from pydantic import BaseModel, ConfigDict, create_model
 from pydantic_core import to_jsonable_python
 
+from mock_mcp.backend import key_among
+from mock_mcp.errors import unknown
 from mock_mcp.events import Json
 
 KST = timezone(timedelta(hours=9))
@@ -78,6 +80,7 @@ class Tool:
     write: bool
     idempotent: bool
     keyed: bool
+    key: str | None = None
 
     @property
     def name(self) -> str:
@@ -91,6 +94,14 @@ class Tool:
             p.name: (hints.get(p.name, Any), ... if p.default is p.empty else p.default) for p in parameters
         }
         return create_model(self.name, __base__=Record, **fields)
+
+    @property
+    def own_key(self) -> str | None:
+        """The parameter in which the function itself takes an idempotency key."""
+        if self.key or not self.write:
+            return self.key
+        fields = self.arguments.model_fields
+        return key_among(fields, [name for name, field in fields.items() if field.is_required()])
 
 
 class World(Generic[S]):
@@ -110,16 +121,21 @@ class World(Generic[S]):
         self.tools[function.__name__] = Tool(function, write=False, idempotent=True, keyed=False)
         return function
 
-    def write(self, *effects: str, idempotent: bool = False, keyed: bool = False) -> Callable[[F], F]:
+    def write(
+        self, *effects: str, idempotent: bool = False, keyed: bool = False, key: str | None = None
+    ) -> Callable[[F], F]:
         """Makes a function a tool that commits the named effects.
 
         `keyed` gives it an optional `idempotency_key`, which the world handles before the function runs.
+        `key` names the parameter in which the function handles a key itself, if its name does not say so.
         """
         if not effects or not all(isinstance(effect, str) for effect in effects):
             raise TypeError('name the effects that the tool commits: @world.write("refund.issued")')
 
         def register(function: F) -> F:
-            self.tools[function.__name__] = Tool(function, write=True, idempotent=idempotent, keyed=keyed)
+            if key and key not in (parameters := [*inspect.signature(function).parameters][1:]):
+                raise TypeError(f"`key` of {function.__name__}: {unknown('parameter', key, parameters)}")
+            self.tools[function.__name__] = Tool(function, True, idempotent, keyed, key)
             for effect in effects:
                 self.effects.setdefault(effect, EffectType())
             return function

@@ -7,7 +7,7 @@ from contextlib import asynccontextmanager
 
 from mock_mcp.backend import without_key
 from mock_mcp.draws import Draws
-from mock_mcp.events import Json, Log, ToolCall
+from mock_mcp.events import FaultFired, Json, Log, ToolCall
 from mock_mcp.injector import Injector
 from mock_mcp.upstream.recording import Recording
 from mock_mcp.wire.host import HttpHost
@@ -36,16 +36,25 @@ class RecordedNetwork(Network):
         self, scenario: Scenario, log: Log, draws: Draws, pace: Pace, recording: Recording | None = None
     ) -> AsyncIterator[Link]:
         async with super().connect(scenario, log, draws, pace, self._recorded.upstream) as link:
-            link.injector.admit = _Queue(self._recorded.of(ToolCall), link.injector).admit
+            queue = _Queue(self._recorded, link.injector)
+            link.injector.admit, link.injector.recorded = queue.admit, queue.faults_at
             yield link
 
 
 class _Queue:
     """Threads, and branches that wait for a model, race. Who wins decides which call a fault strikes."""
 
-    def __init__(self, recorded: list[ToolCall], injector: Injector) -> None:
+    def __init__(self, recorded: Episode, injector: Injector) -> None:
         self._injector = injector
-        self._order = [self._mark(call.turn, call.tool, call.args) for call in recorded]
+        self._order = [self._mark(call.turn, call.tool, call.args) for call in recorded.of(ToolCall)]
+        self._faults = {fault.call: [fault.planned] for fault in recorded.of(FaultFired)}
+        self._on_course = True
+
+    def faults_at(self, call: ToolCall) -> list[int] | None:
+        """For as long as the agent makes the recorded calls, they meet the recorded faults."""
+        mark = self._mark(call.turn, call.tool, call.args)
+        self._on_course &= self._order[call.call - 1 : call.call] == [mark]
+        return self._faults.get(call.call, []) if self._on_course else None
 
     async def admit(self, tool: str, args: Json) -> None:
         mark, life = self._mark(self._injector.log.turn, tool, args), LIFE.get(None)
