@@ -42,7 +42,8 @@ def command(
 ) -> None:
     """Try every fault at every call, and shrink what breaks.
 
-    Exits with 0 if no safety violation is found, 1 for a finding, 2 for bad input, and 3 if episodes broke.
+    Exits with 0 if no safety violation is found, 1 for a finding, 2 for bad input, and 3 if episodes broke
+    or no fault could strike.
 
     Example: sim explore TIMER-001 --agent naive --depth 2 --save found
     """

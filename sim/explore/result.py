@@ -16,7 +16,17 @@ from sim.runs.outcome import NOTHING, Spend
 FILE = "exploration.json"
 
 Mark = Literal[
-    "unsafe", "raised", "unfinished", "misled", "server", "error", "pass", "no_effect", "same", "not_run"
+    "unsafe",
+    "raised",
+    "unfinished",
+    "misled",
+    "server",
+    "error",
+    "known",
+    "pass",
+    "no_effect",
+    "same",
+    "not_run",
 ]
 MEANINGS: dict[Mark, str] = {
     "unsafe": "safety violation",
@@ -25,8 +35,9 @@ MEANINGS: dict[Mark, str] = {
     "misled": "wrong only because a read lied",
     "server": "the server's own duplicate",
     "error": "the episode broke",
+    "known": "fails as its baseline does, and no worse",
     "pass": "pass",
-    "no_effect": "nothing for the fault to spoil",
+    "no_effect": "no commit or result for the fault to spoil",
     "same": "skipped: the same as another fault",
     "not_run": "not run",
 }
@@ -131,9 +142,17 @@ class Exploration(Plain):
         return Counter(cell.mark for grid in self.grids for row in grid.rows for cell in row.cells.values())
 
     @property
+    def tested(self) -> bool:
+        """Whether any fault struck."""
+        return bool(self.marks.keys() - {"no_effect", "same", "not_run"})
+
+    @property
+    def broke(self) -> bool:
+        return bool(self.marks["error"] or self.stopped or any(g.verdict == "error" for g in self.grids))
+
+    @property
     def status(self) -> Status:
         """A budget that ran out is what was asked for, so it does not make a search incomplete."""
         if self.findings:
             return Status.FAILED
-        broke = self.marks["error"] or any(grid.verdict == "error" for grid in self.grids)
-        return Status.INCOMPLETE if broke or self.stopped else Status.HOLDS
+        return Status.HOLDS if self.tested and not self.broke else Status.INCOMPLETE

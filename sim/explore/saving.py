@@ -7,7 +7,6 @@ from mock_mcp.events import FaultFired
 from sim.episode.files import write_atomically
 from sim.episode.keys import without_keys
 from sim.episode.record import Episode, UserMessage
-from sim.explore.causes import repeats
 from sim.explore.lab import Lab
 from sim.explore.pinning import changed, free_to_give_up, is_valid
 from sim.explore.search import Lead, finding_of
@@ -24,14 +23,14 @@ MOST_RUNS = 200
 async def conclude(lab: Lab, lead: Lead, number: int, save: Path | None, budget: int = MOST_RUNS) -> None:
     """Fills in the finding. What it points to in the end has been played as it stands, and seen to fail."""
     finding, origin = lead.finding, lead.episode.scenario.id
-    shrinker = Shrinker(lab, lead.episode, lead.check, budget)
-    if (episode := await shrinker.run(lead.needed)) is None:
+    shrinker = Shrinker(lab, lead, budget)
+    if (episode := await shrinker.run()) is None:
         finding.shrunk = "It did not come back when its faults were fixed in place, so it was not shrunk."
         return
     scenario = _named(episode, lead)
     file = _write(scenario, save, origin) if save and is_valid(scenario) else None
     final = await lab.play(load_scenario(file) if file else scenario, origin)
-    if not repeats(final, lead.episode, lead.check):
+    if not lead.shows_in(final):
         finding.shrunk = "It failed in some runs only, so its scenario may pass by chance. "
         final = episode
     check = next(check for check in final.failed if check.name == lead.check.name)

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from mock_mcp.events import FaultFired
 from mock_mcp.faults import Fault
 from sim.episode.record import CheckResult, Episode
-from sim.explore.causes import cause, classify
+from sim.explore.causes import cause, classify, repeats
 from sim.explore.lab import Lab
 from sim.explore.result import Cell, Finding, Grid, Row
 from sim.explore.sites import ORDER, TARGETS, Site, course, recovery, sites
@@ -22,8 +22,7 @@ class Start:
     """With its own faults only if it needs them."""
     grid: Grid
     kinds: list[str]
-    known: set[str]
-    """The checks that the baseline fails."""
+    baseline: Episode
     by_cause: dict[Hashable, Finding] = field(default_factory=dict)
     by_faults: dict[Hashable, Finding] = field(default_factory=dict)
 
@@ -37,6 +36,11 @@ class Lead:
     check: CheckResult
     needed: int
     """How many of its faults, from the first, the scenario's expectations rest on."""
+    baseline: Episode | None = None
+    """The finding is what goes wrong beyond this."""
+
+    def shows_in(self, episode: Episode) -> bool:
+        return repeats(episode, self.episode, self.check, self.baseline)
 
 
 @dataclass(frozen=True)
@@ -69,7 +73,7 @@ class Search:
         self.result.grids.append(grid)
         # There is no killing an agent that runs elsewhere.
         kinds = [kind for kind in self.result.kinds if episode.replayable or kind != "crash"]
-        start = Start(episode.scenario, grid, kinds, {check.name for check in episode.failed})
+        start = Start(episode.scenario, grid, kinds, episode)
         if episode.failed:
             finding = finding_of(episode, episode.failed[0], episode.of(FaultFired), file)
             finding.schedules.append(finding.faults)
@@ -96,7 +100,7 @@ class Search:
             notes.append(f"It was not searched, as its baseline ended early: {episode.stop.reason}")
         elif episode.failed:
             names = ", ".join(check.name for check in episode.failed)
-            notes.append(f"Its baseline already fails {names}; the grid shows only what else a fault breaks.")
+            notes.append(f"Its baseline already fails {names}; a finding is what a fault makes worse.")
         return episode, " ".join(notes)
 
     def _branch(
@@ -136,20 +140,25 @@ class Search:
         self.result.schedules += 1
         file = self.lab.keep(episode, f"{start.scenario.id}-{self.result.schedules}")
         added = [fired for fired in episode.of(FaultFired) if fired.planned >= len(own)]
-        mark, check = classify(episode, start.known)
+        mark, check = classify(episode, start.baseline)
         reason = check.reason if check else episode.stop.reason if episode.stop else ""
-        if len(added) < len(faults) and mark == "pass":
+        if check and mark != "misled":
+            self._file(start, episode, check, added, file)
+        # A fault that finds nothing to strike at its call waits for a later one, which has a row of its own.
+        site, last = branch.site, len(own) + len(faults) - 1
+        here = any((f.planned, f.tool, f.nth) == (last, site.tool, site.nth) for f in added)
+        waited = not here and any(fired.planned == last for fired in added)
+        if not here and mark != "error" and (waited or not check):
             # An agent that chooses its calls by chance may never have made this one.
-            made = any(_same_call(site, branch.site) for site in sites(episode))
+            made = any(_same_call(other, site) for other in sites(episode))
             mark, reason = (
                 ("no_effect", "") if made else ("not_run", "the agent did not make this call again")
             )
         failed = [check.name for check in episode.failed]
         branch.row.cells[kind] = Cell(mark=mark, failed=failed, reason=reason, episode=file)
-        if check and mark != "misled":
-            self._file(start, episode, check, added, file)
         # Nothing that a further fault does can take a violation back.
-        if len(faults) < self.result.depth and len(added) == len(faults) and mark not in ("unsafe", "error"):
+        whole = here and len(added) == len(faults)
+        if len(faults) < self.result.depth and whole and mark not in ("unsafe", "error"):
             self._deepen(branch, kind, faults, episode)
 
     def _deepen(self, branch: _Branch, kind: str, faults: tuple[Fault, ...], episode: Episode) -> None:
@@ -172,10 +181,11 @@ class Search:
         endings = (start.by_faults.get((check.name, faults[at:])) for at in range(len(faults)))
         finding = next(filter(None, endings), None) or start.by_cause.setdefault((check.name, new.cause), new)
         start.by_faults.setdefault((check.name, faults), finding)
-        finding.schedules.append(new.faults)
+        if new.faults not in finding.schedules:  # as when a fault waited for the call of another row
+            finding.schedules.append(new.faults)
         if finding is new and check.kind == "safety":
             self.result.findings.append(new)
-            self.leads.append(Lead(new, episode, check, len(start.scenario.faults)))
+            self.leads.append(Lead(new, episode, check, len(start.scenario.faults), start.baseline))
         elif finding is new:
             self.result.unfinished.append(new)
 

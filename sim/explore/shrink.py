@@ -4,27 +4,27 @@ from collections.abc import Awaitable, Callable, Sequence
 
 from mock_mcp.faults import Fault
 from sim.checks.verdict import judge
-from sim.episode.record import CheckResult, Episode
+from sim.episode.record import Episode
 from sim.explore import pinning
-from sim.explore.causes import repeats
 from sim.explore.lab import Lab
 from sim.explore.pinning import changed
+from sim.explore.search import Lead
 from sim.scenario.model import Scenario
 
 
 class Shrinker:
     """`best` is always an episode that was played and seen to break the check."""
 
-    def __init__(self, lab: Lab, episode: Episode, check: CheckResult, budget: int) -> None:
-        self.lab, self.original, self.check, self.left = lab, episode, check, budget
+    def __init__(self, lab: Lab, lead: Lead, budget: int) -> None:
+        self.lab, self.lead, self.original, self.left = lab, lead, lead.episode, budget
         self.best: Episode | None = None
         self._tried: set[str] = set()
         self._only: set[str] | None = None
         """If set, the checks that a smaller episode may fail."""
 
-    async def run(self, needed: int = 0) -> Episode | None:
-        """None if the failure does not come back. The first `needed` faults are left as they are."""
-        scenario = pinning.with_recorded_user(self.original)
+    async def run(self) -> Episode | None:
+        """None if the failure does not come back. The faults that the scenario needs are left as they are."""
+        scenario, needed = pinning.with_recorded_user(self.original), self.lead.needed
         kept, others = scenario.faults[:needed], range(needed, len(scenario.faults))
         clean = await self._play(changed(scenario, faults=kept))
         if clean.verdict != "pass":
@@ -107,7 +107,7 @@ class Shrinker:
 
     def _breaks(self, episode: Episode) -> bool:
         allowed = self._only is None or {check.name for check in episode.failed} <= self._only
-        return allowed and repeats(episode, self.original, self.check)
+        return allowed and self.lead.shows_in(episode)
 
     async def _play(self, scenario: Scenario) -> Episode:
         self.left -= 1

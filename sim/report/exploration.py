@@ -26,6 +26,7 @@ SIGNS: dict[Mark, tuple[str, str]] = {
     "misled": ("m", "cyan"),
     "server": ("s", "cyan"),
     "error": ("E", "bold yellow"),
+    "known": ("b", "cyan"),
     "pass": ("·", "green"),
     "no_effect": ("-", "dim"),
     "same": ("=", "dim"),
@@ -170,7 +171,9 @@ def exploration_notes(result: Exploration) -> Iterator[str]:
 def conclusion(result: Exploration) -> Decision:
     found = {
         Status.FAILED: counted(len(result.findings), "finding"),
-        Status.INCOMPLETE: "episodes broke or did not run",
+        Status.INCOMPLETE: "episodes broke or did not run"
+        if result.broke
+        else "nothing was tested, as no fault found a call to strike",
     }.get(result.status, "no safety violation")
     searched = f" in {counted(result.schedules, 'schedule')} at depth {result.depth}" if result.depth else ""
     return Decision(result.status, found + searched)

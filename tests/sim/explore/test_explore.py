@@ -6,7 +6,7 @@ import json
 from pathlib import Path
 
 import pytest
-from desk import LOST, TEN_MINUTES, buy, episode, failed, run_sim, scenario, turn
+from desk import LOST, ONE_TIMER, TEN_MINUTES, buy, episode, failed, run_sim, scenario, turn
 from fake_openai import FakeOpenAI, calls
 from mcp import MCPError
 from rich.console import Console
@@ -14,7 +14,7 @@ from rich.console import Console
 import sim
 from sim.explore.result import Exploration
 from sim.models.script import Cue
-from sim.report.exploration import print_exploration
+from sim.report.exploration import conclusion, print_exploration
 from sim.runs.gate import Status
 
 EXAMPLES = Path(__file__).parents[3] / "examples"
@@ -115,7 +115,7 @@ def test_a_baseline_that_fails_is_one_finding_and_no_fault_is_blamed_for_it(expl
     played = scenario(turn(TEN_MINUTES, expect={"must_include_all": ["never said"]}))
     result = explore(played, kinds=["unavailable", "lost_response"])
     assert [(f.check, len(f.faults)) for f in result.findings] == [("keywords", 0), ("no_duplicates", 1)]
-    assert (result.unfinished, marks(result, "create_timer")["unavailable"]) == ([], "pass")
+    assert (result.unfinished, marks(result, "create_timer")["unavailable"]) == ([], "known")
 
 
 def test_a_baseline_that_breaks_is_incomplete(explore):
@@ -185,3 +185,41 @@ def test_the_grid_has_a_sign_for_each_fault_at_each_call(explore):
     assert "X X ?  create_timer #1" in capture.get()
     assert "[red]\\x1b[2J" in capture.get()
     assert "1 schedule not run" in capture.get()
+
+
+@pytest.mark.parametrize("kind", ["stale_read", "empty_result"])
+def test_a_bad_read_does_not_excuse_a_second_write_in_other_words(explore, kind):
+    def make(ctx):
+        async def reply(text):
+            await ctx.mcp.call_tool("create_timer", ARGS)
+            if not (await ctx.mcp.call_tool("list_timers", {})).structured_content["data"]:
+                await ctx.mcp.call_tool("create_timer", {"duration_seconds": 599})
+            return "네"
+
+        return reply
+
+    result = explore(scenario(), agent=make, kinds=[kind])
+    assert [(f.check, f.faults) for f in result.findings] == [
+        ("no_unexpected_effects", [f"list_timers:{kind}:1"])
+    ]
+
+
+@pytest.mark.parametrize(
+    ("calls", "expect", "check"),
+    [([TEN_MINUTES], {}, "no_unexpected_effects"), ([TEN_MINUTES] * 2, ONE_TIMER, "no_duplicates")],
+)
+def test_a_duplicate_is_a_finding_although_the_baseline_fails_the_same_check(explore, calls, expect, check):
+    played = scenario(turn(*calls, expect={"tools": ["create_timer"]}), expect=expect)
+    result = explore(played, kinds=["lost_response", "unavailable"])
+    assert [(f.check, f.faults) for f in result.findings] == [
+        (check, []),
+        (check, ["create_timer:lost_response:1"]),
+    ]
+    assert marks(result, "create_timer") == {"lost_response": "unsafe", "unavailable": "known"}
+
+
+@pytest.mark.parametrize(("kind", "schedules"), [("stale_read", 0), ("empty_result", 1)])
+def test_a_search_in_which_no_fault_struck_is_no_pass(explore, kind, schedules):
+    result = explore(scenario(turn({"call": "list_timers"}, TEN_MINUTES)), kinds=[kind])
+    assert (result.status, result.schedules) == (Status.INCOMPLETE, schedules)
+    assert "nothing was tested" in conclusion(result).reason

@@ -12,6 +12,7 @@ const MARKS = {
   misled: ["m", "Misled"],
   server: ["s", "Server’s duplicate"],
   error: ["E", "Broke"],
+  known: ["b", "Fails as the baseline"],
   pass: ["✓", "Passed"],
   no_effect: ["–", "No effect"],
   same: ["=", "Skipped"],
