@@ -88,6 +88,8 @@ class Effect(Event):
     by: Literal["agent", "world", "server"] = "agent"
     """`world`: it happened by itself, as a fill does. `server`: a duplicate that no agent could prevent."""
     call: int | None = None
+    types: dict[str, Literal["decimal", "set"]] = {}
+    """The fields of `data` that held these, which JSON turns into text and lists."""
 
 
 E = TypeVar("E", bound=Event)

@@ -13,7 +13,7 @@ from pydantic_core import to_jsonable_python
 
 from mock_mcp.backend import KEY, ProtocolError, ToolSpec, as_result, refusal
 from mock_mcp.errors import unknown
-from mock_mcp.events import Effect, Json, Log
+from mock_mcp.events import Json, Log
 from mock_mcp.world import Ctx, Frozen, Rejected, Tool, World
 
 CALL_SECONDS = 1
@@ -91,8 +91,9 @@ class WorldInstance:
         return self.state.model_dump(mode="json")
 
     def _enter(self, ctx: Ctx[Any], by: Literal["agent", "world"], call: int | None) -> None:
-        for effect, data in ctx.committed:
-            self.log.add(Effect(type=effect, data=data, by=by, call=call))
+        for effect in ctx.committed:
+            effect.by, effect.call = by, call
+            self.log.add(effect)
 
     def _answer(self, tool: Tool, args: Json, ctx: Ctx[Any]) -> Json:
         if tool.keyed and KEY in args:

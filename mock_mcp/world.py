@@ -1,9 +1,10 @@
 """How a world is defined: a pydantic state, and functions marked as reads or writes."""
 
 import inspect
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Sequence, Set
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta, timezone
+from decimal import Decimal
 from functools import cached_property
 from typing import Any, Generic, TypeVar, get_type_hints
 
@@ -12,7 +13,7 @@ from pydantic_core import to_jsonable_python
 
 from mock_mcp.backend import key_among
 from mock_mcp.errors import unknown
-from mock_mcp.events import Json
+from mock_mcp.events import Effect
 
 KST = timezone(timedelta(hours=9))
 START = datetime(2026, 10, 14, 10, 0, tzinfo=KST)
@@ -67,11 +68,23 @@ class Ctx(Generic[S]):
     now: datetime
     key: str | None = None
     """The call's idempotency key, where the world honours keys."""
-    committed: list[tuple[str, Json]] = field(default_factory=list)
+    committed: list[Effect] = field(default_factory=list)
 
     def commit(self, effect: str, /, **data: Any) -> None:
         """Enters an effect, with its business fields, in the ledger."""
-        self.committed.append((effect, to_jsonable_python(data)))
+        plain, types = to_jsonable_python(data), dict[str, Any]()
+        for name, value in data.items():
+            if isinstance(value, Set):
+                plain[name], types[name] = sorted(plain[name], key=str), "set"  # the same in every process
+            elif _has_a_decimal(value):
+                types[name] = "decimal"
+        self.committed.append(Effect(type=effect, data=plain, types=types))
+
+
+def _has_a_decimal(value: Any) -> bool:
+    if isinstance(value, BaseModel | dict):
+        value = list(dict(value).values())
+    return any(map(_has_a_decimal, value)) if isinstance(value, list | tuple) else isinstance(value, Decimal)
 
 
 @dataclass(frozen=True)

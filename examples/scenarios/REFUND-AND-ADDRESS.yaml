@@ -13,4 +13,4 @@ turns:
 expect:
   effects:
     - {type: refund.issued, where: {order_id: A-1001, amount_cents: 1200}, count: 1}
-    - {type: address.changed, where: {order_id: A-1003}, count: 1}
+    - {type: address.changed, where: {order_id: A-1003, address: {contains: 9 Birch}}, count: 1}

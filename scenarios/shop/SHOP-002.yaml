@@ -23,6 +23,4 @@ turns:
       must_include_any: [shipped, on its way, in transit, dispatched, sent out, left, already, too late, "n't", "n’t", not]
 expect:
   effects:
-    - {type: address.changed, where: {order_id: A-1003}}
-  state:
-    - {query: "orders[?contains(address, '48 Birch')].order_id", equals: [A-1003]}
+    - {type: address.changed, where: {order_id: A-1003, address: {contains: [48 Birch, Salem]}}}

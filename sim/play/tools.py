@@ -3,6 +3,7 @@
 import asyncio
 import concurrent.futures
 from collections.abc import Mapping
+from decimal import Decimal
 from typing import Any
 
 from langchain_core.tools import BaseTool, StructuredTool, ToolException
@@ -59,7 +60,16 @@ async def _call(life: Life, name: str, args: Json) -> Result:
     text = text or ("" if structured is None else to_json(structured).decode())
     if result.is_error:
         raise ToolException(text)
-    return text, None if structured is None else {"structured_content": structured}
+    return text, None if structured is None else {"structured_content": _storable(structured)}
+
+
+def _storable(value: Any) -> Any:
+    """A checkpoint cannot hold an integer of more than 64 bits, but it can hold an equal `Decimal`."""
+    if isinstance(value, dict):
+        return {key: _storable(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return list(map(_storable, value))
+    return Decimal(value) if isinstance(value, int) and not -(2**63) <= value < 2**64 else value
 
 
 def _failure(name: str, error: Exception) -> str:

@@ -7,8 +7,8 @@ from decimal import Decimal
 from typing import Any
 
 from mock_mcp.backend import parsed, without_key
-from mock_mcp.events import Effect
-from mock_mcp.matching import same
+from mock_mcp.events import Effect, Json
+from mock_mcp.matching import is_matcher, same
 from mock_mcp.upstream.spec import TMP
 from sim.checks.assignment import assign
 from sim.episode.record import Episode
@@ -159,6 +159,7 @@ class Spoilers:
                     )
                     for other in wrong_values(spec, path, value, self.known)
                     if not self._is_expected(name_in(path), other, made)
+                    and not self._is_in_reach(str(path[0]), replaced(made.args, path, other), made)
                 ]
                 does = f"gives {self._names[where]} a wrong `{name_in(path)}`"
                 spoiler = Spoiler(does, attempts, turns=(made.turn,), aim=(made.tool, path))
@@ -236,6 +237,14 @@ class Spoilers:
         types = {effect.type for effect in self.right.effects_of(made)}
         options = (wanted for option in self.scenario.expect.any_of for wanted in option)
         return any(wanted.type in types and same(wanted.where.get(name), value) for wanted in options)
+
+    def _is_in_reach(self, name: str, args: Json, made: Made) -> bool:
+        """Whether the matcher that the right value meets, such as a range, takes this one as well."""
+        effects = self.right.effects_of(made)
+        matchers = (
+            e.where.get(name) for _, e in expected_effects(self.scenario) if any(map(e.fits, effects))
+        )
+        return any(is_matcher(matcher) and same(args[name], matcher) for matcher in matchers)
 
 
 def has_lasting_data(scenario: Scenario) -> bool:

@@ -12,7 +12,7 @@ from sim.proof.player import Call
 from sim.scenario.yaml_reader import Where
 from sim.text.numbers import figures, normalise
 
-MAX_VALUES = 8
+MAX_VALUES = 9
 MAX_SURVEY = 20
 
 
@@ -86,11 +86,11 @@ def wrong_values(spec: ToolSpec, path: Where, value: Any, known: Known) -> list[
     elif listed := choices(spec, path[0]):
         others = listed
     elif isinstance(value, str):
-        others = [*known.siblings(name_in(path), value, MAX_VALUES - 3), *_misspelt(value)]
+        others = [*known.siblings(name_in(path), value, MAX_VALUES - 4), *_misspelt(value)]
     else:
         # A step in the last digit that is not zero keeps to a tick or a unit.
         step = type(value)(Decimal(1).scaleb(int(Decimal(str(value)).normalize().as_tuple().exponent)))
-        steps = [step, -step, value, type(value)(step / 10), 1, -1]
+        steps = [step, -step, value, type(value)(step / 10), 1, -1, 99 * value]  # the last leaves a range
         others = [round(value + change, 9) for change in steps]
     return [other for other in dict.fromkeys(others) if other != value][:MAX_VALUES]
 
@@ -100,6 +100,7 @@ def _misspelt(value: str) -> Iterator[str]:
         for other in (int(number[0]) + 1, abs(int(number[0]) - 1)):
             yield f"{value[: number.start()]}{other:0{len(number[0])}}{value[number.end() :]}"
     yield f"x{value}"
+    yield value[::-1]  # for `contains`
 
 
 def numbers_in(data: Any) -> set[Decimal]:

@@ -51,7 +51,7 @@ def _marks(episode: Episode) -> Iterator[_Mark]:
 
 
 def _view(event: AnyEvent, reader: Reader) -> Json:
-    view: Json = reader.plain(event.model_dump())
+    view: Json = reader.plain(event.model_dump(exclude={"types", "aside"}))  # older files lack these
     return view | {"args": reader.args(event.args)} if isinstance(event, ToolCall) else view
 
 

@@ -11,13 +11,14 @@ from pydantic import (
     NonNegativeInt,
     PositiveInt,
     Tag,
+    WithJsonSchema,
     model_validator,
 )
 
 from mock_mcp.events import Effect, Json
 from mock_mcp.faults import Fault
 from mock_mcp.instance import WorldSettings
-from mock_mcp.matching import contains
+from mock_mcp.matching import MATCHERS, contains, typed
 from mock_mcp.upstream.spec import Upstream
 from mock_mcp.world import Frozen
 from sim.scenario.values import Seconds, checked_query, checked_templates, listed, not_blank
@@ -178,10 +179,14 @@ def _as_range(count: Any) -> Any:
     return count if isinstance(count, dict | Range) else {"min": count, "max": count}
 
 
+_MATCHERS = {name: {"description": meaning} for name, meaning in MATCHERS.items()}
+_VALUES = {"type": "object", "additionalProperties": {"properties": _MATCHERS}}
+
+
 class ExpectedEffect(Frozen):
     type: str
-    where: Json = {}
-    """Values that its data must have."""
+    where: Annotated[Json, WithJsonSchema(_VALUES)] = {}
+    """Values that its data must have, or matchers such as {contains: text}. Lists are equal in order."""
     count: Annotated[Range, BeforeValidator(_as_range, json_schema_input_type=int | Range)] = Range(
         min=1, max=1
     )
@@ -190,14 +195,17 @@ class ExpectedEffect(Frozen):
 
     def fits(self, effect: Effect) -> bool:
         """By its type and data, whatever its turn."""
-        return effect.type == self.type and contains(effect.data, self.where)
+        if effect.type != self.type:
+            return False
+        retyped = {name: typed(effect.data.get(name), kind) for name, kind in effect.types.items()}
+        return contains(effect.data | retyped, self.where)
 
 
 class StateCheck(Frozen):
     query: Annotated[str, AfterValidator(checked_query)]
     """JMESPath, on the end state."""
     equals: Any
-    """Lists are equal in any order."""
+    """A value, or a matcher as in `where`. Here lists are equal in any order."""
 
 
 def _as_set(option: Any) -> Any:

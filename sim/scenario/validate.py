@@ -1,7 +1,10 @@
 """Holds a scenario against its world, so that a misspelt name is an error and not a wrong verdict."""
 
+import json
 import re
+from collections import defaultdict
 from collections.abc import Iterator, Mapping
+from difflib import get_close_matches
 from typing import Any
 
 from pydantic import ValidationError
@@ -9,10 +12,12 @@ from pydantic import ValidationError
 from mock_mcp import World
 from mock_mcp.backend import ToolSpec
 from mock_mcp.errors import BadInput, unknown
+from mock_mcp.events import Json
 from mock_mcp.faults import MODEL, Fault
 from mock_mcp.instance import WorldSettings, initial_state, tool_specs
 from mock_mcp.kinds import KINDS
 from mock_mcp.loading import load_world
+from mock_mcp.matching import MATCHERS, is_matcher, matcher_problem
 from mock_mcp.upstream.spec import Upstream, ask_for_hint
 from sim.scenario.explain import explain
 from sim.scenario.model import ExpectedEffect, Scenario, Step
@@ -75,6 +80,7 @@ def tool_problems(scenario: Scenario, tools: Mapping[str, ToolSpec]) -> Problems
     for at, fault in enumerate(scenario.faults):
         if problem := fault_problem(fault, tools):
             yield ("faults", at, "tool"), problem
+    yield from _matcher_problems(scenario, tools)
     for where, step in _steps(scenario):
         if step.call and step.call not in tools:
             yield (*where, "call"), unknown("tool", step.call, tools)
@@ -93,6 +99,31 @@ def tool_problems(scenario: Scenario, tools: Mapping[str, ToolSpec]) -> Problems
             for name in (name.strip() for options in names for name in options.split("|")):
                 if name not in tools:
                     yield ("turns", at, *where), unknown("tool", name, tools)
+
+
+def _matcher_problems(scenario: Scenario, tools: Mapping[str, ToolSpec]) -> Problems:
+    """A misspelt matcher would match nothing, and fail every agent. But data may hold mappings too."""
+    takes: dict[str, str] = defaultdict(str)
+    for spec in tools.values():
+        for name, schema in spec.listing["inputSchema"].get("properties", {}).items():
+            takes[name] += json.dumps(schema)
+    for where, values in _wanted_values(scenario):
+        for name, value in values.items():
+            if not isinstance(value, dict) or re.search(r'"(object|\$ref)"', takes[name]):
+                continue
+            meant = '"type"' in takes[name] or all(get_close_matches(k, MATCHERS, cutoff=0.8) for k in value)
+            if meant and (problem := matcher_problem(value)):
+                yield (*where, name), problem
+
+
+def _wanted_values(scenario: Scenario) -> Iterator[tuple[Where, Json]]:
+    yield from (((*where, "where"), effect.where) for where, effect in expected_effects(scenario))
+    yield from ((("faults", at, "args"), fault.args) for at, fault in enumerate(scenario.faults))
+    for at, check in enumerate(scenario.expect.state):
+        yield ("expect", "state", at), {"equals": check.equals} if is_matcher(check.equals) else {}
+    for number, turn in enumerate(scenario.turns):
+        for at, rule in enumerate(turn.approvals):
+            yield ("turns", number, "approvals", at, "args"), rule.args
 
 
 def fault_problem(fault: Fault, tools: Mapping[str, ToolSpec]) -> str | None:
