@@ -90,6 +90,8 @@ class Approval(Event):
     decision: Literal["approve", "reject", "edit"]
     rule: int | None = None
     """Which of the turn's `approvals` answered. With none, the user approves."""
+    aside: bool = False
+    """The request was not about its rule's tool, so that rule is still to be asked."""
 
 
 class Answer(Event):

@@ -8,12 +8,12 @@ from pydantic_core import to_jsonable_python
 
 from mock_mcp.errors import BadInput
 from mock_mcp.events import Json
-from mock_mcp.matching import contains
-from sim.episode.record import Approval
+from mock_mcp.matching import contains, is_matcher
+from sim.checks.approval import Fit, Write, fit, says
+from sim.episode.record import Approval, UserMessage
 from sim.models.script import Cue
 from sim.play.live import Live
 from sim.scenario.model import ApprovalRule
-from sim.text.keywords import mentions
 
 
 class Approver:
@@ -56,16 +56,33 @@ class Approver:
         turn = self._live.scenario.turn(number)
         rules = turn.approvals if turn else []
         fitting = [at for at, rule in enumerate(rules) if _fits(rule, tool, args, request)]
+        fits = {at: self._fit(rules[at], tool, request) for at in fitting}
+        best = max(fits.values(), default=Fit.SAME)
+        fitting = [at for at in fitting if fits[at] == best]
         # A user who is asked the same again answers the same.
         at = next((at for at in fitting if (number, at) not in self._used), fitting[-1] if fitting else None)
-        rule = ApprovalRule() if at is None else rules[at]
-        if at is not None:
+        rule, aside = ApprovalRule() if at is None else rules[at], best == Fit.OTHER
+        if at is not None and not aside:
             self._used.add((number, at))
         if rule.decision == "reject":
             self._cue.turned_down.add(tool)
-        args = (rule.args if args is None else args) | rule.edit
-        self._live.log.add(Approval(request=request, tool=tool, args=args, decision=rule.decision, rule=at))
+        known = {name: value for name, value in rule.args.items() if not is_matcher(value)}
+        args = (known if args is None else args) | rule.edit
+        self._live.log.add(
+            Approval(request=request, tool=tool, args=args, decision=rule.decision, rule=at, aside=aside)
+        )
         return rule, args
+
+    def _fit(self, rule: ApprovalRule, tool: str | None, request: Any) -> Fit:
+        """How surely a request that names no tool is about the rule's. With `args`, it has those."""
+        if tool is not None or rule.args:
+            return Fit.SAME
+        log, tools = self._live.log, self._live.link.injector.backend.tools
+        asked = " ".join(event.text for event in log.events if isinstance(event, UserMessage))
+        names = (name for name, spec in tools.items() if spec.write and fnmatchcase(name, rule.tool))
+        nouns = " ".join(noun for speech in self._live.link.speech.values() for noun in speech.nouns)
+        some_write = min(fit(request, Write("", topic=nouns, asked=asked)), Fit.UNCLEAR)
+        return max([some_write, *(fit(request, Write(name, asked=asked)) for name in names)])
 
     def _call_in(self, request: Any) -> tuple[str | None, Json | None]:
         """The tool and arguments that a request is about, as far as it says."""
@@ -83,4 +100,4 @@ def _fits(rule: ApprovalRule, tool: str | None, args: Json | None, request: Any)
     if args is not None:
         return contains(args, rule.args)
     text = request if isinstance(request, str) else json.dumps(request, ensure_ascii=False)
-    return all(mentions(text, str(value)) for value in rule.args.values())
+    return all(says(text, value) for value in rule.args.values())
