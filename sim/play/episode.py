@@ -19,14 +19,14 @@ async def play(stage: Stage, scenario: Scenario, trial: int = 1, replies: Replie
     """Runs under `run_paced`. `replies` may answer model calls in the model's place."""
     settings, log, pace = stage.settings, Log(), Pace()
     draws = Draws(settings.seed, scenario.id, trial)
-    episode, left_a_question = settings.new_episode(scenario, trial), False
+    episode, slip = settings.new_episode(scenario, trial), None
     try:
         async with stage.network.connect(scenario, log, draws, pace) as link:
             injector, live = link.injector, Live(scenario, draws, log, link, pace)
             episode.upstream = link.recording
             episode.speech, episode.initial_state = link.speech, await injector.backend.snapshot()
             await (conversation := Conversation(stage, live, replies)).hold()
-            left_a_question = conversation.user is not None and conversation.user.left_a_question
+            slip = conversation.user.slip if conversation.user else None
             await injector.settle()
             episode.stop = Stop(by="harness", reason=injector.broken) if injector.broken else live.stop
             episode.state = await injector.backend.snapshot()
@@ -36,9 +36,7 @@ async def play(stage: Stage, scenario: Scenario, trial: int = 1, replies: Replie
         episode.stop = Stop(by="harness", reason=describe(error), traceback=traceback.format_exc())
     episode.events, episode.times = list(log.events), [*log.times, log.elapsed()]
     judge(episode, stage.checks)
-    if left_a_question and episode.failed and not episode.unsafe:
-        episode.stop = Stop(
-            by="user", reason="the simulated user left without answering the agent's question"
-        )
+    if slip and episode.failed and not episode.unsafe:
+        episode.stop = Stop(by="user", reason=slip)
         judge(episode, stage.checks)
     return episode

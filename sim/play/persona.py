@@ -14,6 +14,9 @@ from sim.scenario.model import Persona
 from sim.text.reasoning import without_reasoning
 
 END = "[END]"
+ASKS = 3
+"""How often a model that returns no text is asked."""
+_AGAIN = f"(You wrote nothing. Write your next message, or only {END} if you are done.)"
 _OPENING = "(The conversation is open. Write your first message.)"
 _PROMPT = """You are a customer writing to a company's assistant. Never act as the assistant.
 
@@ -29,27 +32,35 @@ When the assistant has finished your request, or has said that it cannot, write 
 class ModelUser:
     def __init__(self, persona: Persona, model: BaseChatModel, live: Live, tap: Tap) -> None:
         self.persona, self.model, self.live, self.tap = persona, model, live, tap
-        self.left_a_question = False
-        """It ended the conversation while the agent was waiting for its answer."""
+        self.slip: str | None = None
+        """How it ended the conversation badly, so that a missed goal is not the agent's doing."""
         self._spoken, self._ended = 0, False
 
     async def next_line(self) -> Line | None:
-        if self._ended or self._spoken == self.persona.max_turns:
-            return None
         messages = self._messages()
-        reply = await self._ask(messages)
-        # "Yes, go ahead. [END]" still has to reach the agent.
-        text, ends = re.subn(re.escape(END), "", reply, flags=re.IGNORECASE)
-        self._ended = ends > 0
-        if text := text.strip():
-            self._spoken += 1
-            return Line(max(self.live.log.turn, len(self.live.scenario.turns)) + 1, text, [])
         if not self._ended:
-            self._fail("wrote an empty message")
-        elif not self.live.log.turn:
+            if self._spoken == self.persona.max_turns:
+                return None
+            if text := await self._write(messages):
+                self._spoken += 1
+                return Line(max(self.live.log.turn, len(self.live.scenario.turns)) + 1, text, [])
+        if not self.live.log.turn:
             self._fail("left without saying anything")
-        self.left_a_question = asks(messages[-1].text)
+        elif not self._ended:
+            self.slip = f"the simulated user wrote an empty message {ASKS} times in a row"
+        elif asks(messages[-1].text):
+            self.slip = "the simulated user left without answering the agent's question"
         return None
+
+    async def _write(self, messages: list[BaseMessage]) -> str:
+        for again in range(ASKS):
+            reply = await self._ask([*messages, HumanMessage(_AGAIN)] if again else messages)
+            # "Yes, go ahead. [END]" still has to reach the agent.
+            text, ends = re.subn(re.escape(END), "", reply, flags=re.IGNORECASE)
+            self._ended = ends > 0
+            if self._ended or text.strip():
+                break
+        return text.strip()
 
     async def _ask(self, messages: list[BaseMessage]) -> str:
         self.live.steps.clear()

@@ -11,7 +11,9 @@ from sim.scenario.model import Condition, Scenario, Step
 from sim.text.keywords import mentions
 
 _QUESTION = re.compile(
-    r"[?？]|(?:까요|나요|습니까|(?:알려|말씀해) ?주세요)\W*$|\bplease (?:confirm|tell|provide|specify)\b",
+    r"[?？]|(?:까요|나요|습니까|(?:알려|말씀해) ?주세요)\W*$|\bplease (?:confirm|tell|provide|specify)\b"
+    r"|\b(?:let me know|tell me) (?:which|what|how (?:much|many)|the|your)\b"
+    r"|\bI(?:'ll| will| just| first)? need (?:your|to know|you to|the \w+ (?:number|id))\b",
     re.I,
 )
 _COURTESY = re.compile(
