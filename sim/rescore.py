@@ -1,10 +1,10 @@
 """Holds a saved run to today's checks, without running the agent."""
 
-import shutil
 from collections.abc import Sequence
 from datetime import UTC, datetime
 from pathlib import Path
 
+from mock_mcp.files import write_atomically
 from sim.checks.base import Check
 from sim.checks.verdict import judge_again
 from sim.episode.files import save_record
@@ -32,6 +32,6 @@ def rescore(
         copy.outcomes.append(Outcome.of(episode, path))
     for name in (judged.FILE, stages.FILE):  # the answers are the same, so rulings and floors hold
         if (run.path / name).exists():
-            shutil.copyfile(run.path / name, copy.path / name)
+            write_atomically(copy.path / name, (run.path / name).read_bytes())
     copy.release()
     return copy

@@ -20,7 +20,7 @@ from pydantic import (
 
 from mock_mcp.errors import BadInput
 from mock_mcp.faults import Fault
-from sim.episode.keys import safe_text
+from sim.episode.keys import learn_named, safe_text
 from sim.episode.record import Episode
 from sim.scenario.explain import explain
 from sim.scenario.model import Scenario
@@ -128,6 +128,8 @@ class Settings(BaseModel):
         return self
 
     def new_episode(self, scenario: Scenario, trial: int) -> Episode:
+        if not isinstance(scenario.world, str):
+            learn_named(scenario.world.named_values())
         return Episode(
             scenario=scenario,
             seed=self.seed,

@@ -9,18 +9,12 @@ from typing import Any
 
 from pydantic_core import to_json
 
+from mock_mcp.credentials import credentials, is_a_path
 from mock_mcp.errors import BadInput
 
 VARIABLE = re.compile(r"\$\{(\w+)\}")
-_SECRET = re.compile(
-    r"(authorization|cookie|token|secret|password|passwd|(api|access|secret|private).?key)$", re.I
-)
 _SHORTEST = 8
 """A shorter value, such as a port, would turn up in results by chance."""
-
-
-def names_a_secret(name: str) -> bool:
-    return bool(_SECRET.search(name))
 
 
 def in_texts(value: Any, change: Callable[[str], str]) -> Any:
@@ -42,10 +36,10 @@ class Secrets:
             self._stand_ins = dict(sorted(pairs, key=lambda pair: -len(pair[0])))
 
     def add_named(self, values: Mapping[str, str]) -> None:
-        """Those headers or variables whose names say that they are credentials."""
+        """The credentials among these headers or variables."""
         for name, value in values.items():
-            if names_a_secret(name):
-                self.add(value.removeprefix("Bearer ").removeprefix("Basic "), f"${{{name}}}")
+            for credential in credentials(name, value):
+                self.add(credential, f"${{{name}}}")
 
     def fill(self, value: Any) -> Any:
         return in_texts(value, lambda text: VARIABLE.sub(self._variable, text))
@@ -64,7 +58,7 @@ class Secrets:
     def _variable(self, match: re.Match[str]) -> str:
         if (value := os.environ.get(match[1])) is None:
             raise BadInput(f"the server needs the environment variable {match[1]}; set it")
-        if not os.path.exists(value):  # noqa: PTH110 (a path is no secret, and `Path` refuses a long name)
+        if not is_a_path(value):
             self.add(value, match[0])
         return value
 

@@ -12,11 +12,16 @@ from pydantic import Field, field_validator, model_validator
 
 from mock_mcp.backend import KEY, ToolSpec
 from mock_mcp.events import Json
-from mock_mcp.upstream.secrets import VARIABLE, names_a_secret
+from mock_mcp.upstream.secrets import VARIABLE
 from mock_mcp.world import Frozen, Speech
 
 TMP = "{tmp}"
 """Stands for the episode's own temporary folder."""
+
+_SURELY_SECRET = re.compile(
+    r"(authorization|cookie|token|secret|password|passwd|(api|access|secret|private).?key)$", re.I
+)
+"""A value that is spelled out under such a name is refused. Under a less certain one, it is only hidden."""
 
 
 class Probe(Frozen):
@@ -138,15 +143,15 @@ class Upstream(Hints):
         for name in self.files:
             if PurePath(name).is_absolute() or ".." in PurePath(name).parts or not PurePath(name).name:
                 raise ValueError(f'`files` takes paths inside {TMP}, and "{name}" is not one')
-        for name, value in self._settings():
-            if names_a_secret(name) and value and not VARIABLE.search(value):
+        for name, value in self.named_values():
+            if _SURELY_SECRET.search(name) and value and not VARIABLE.search(value):
                 raise ValueError(
                     f"{name} would be saved with every episode; "
                     "put it in an environment variable and write ${NAME} here"
                 )
         return self
 
-    def _settings(self) -> list[tuple[str, str]]:
+    def named_values(self) -> list[tuple[str, str]]:
         words = [*self.command, *(word for step in self.reset or () for word in step.command)]
         flags = [
             (word.partition("=")[0], word.partition("=")[2] or following)

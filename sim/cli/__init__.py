@@ -94,8 +94,10 @@ def main() -> None:
         build()(_with_ray_address(sys.argv[1:]), prog_name="sim")
     except Exception as error:
         from mock_mcp.errors import BadInput
+        from sim.episode.keys import Hiding
         from sim.text.display import visible
 
+        sys.stderr = Hiding(sys.stderr)
         if not isinstance(error, BadInput | OSError):
             sys.excepthook(type(error), error, error.__traceback__)
             sys.exit(3)  # our own failure must not read as the agent's, which is 1

@@ -20,12 +20,13 @@ Html = Annotated[
 def leave_report(show: Output, draw: Callable[[], str], path: Path, *, asked: bool = False) -> None:
     """A report that nobody `asked` for never changes the exit status."""
     from mock_mcp.errors import BadInput
+    from mock_mcp.files import write_atomically
     from sim.text.display import visible
 
     try:
         page = draw()
         path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_text(page, encoding="utf-8")
+        write_atomically(path, page.encode())
     except (OSError, BadInput) as error:
         problem = str(error)
         if isinstance(error, OSError):

@@ -4,7 +4,7 @@ import json
 import os
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager, redirect_stdout
+from contextlib import contextmanager, redirect_stderr, redirect_stdout
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, TextIO, cast
@@ -77,8 +77,11 @@ def output(as_json: bool = False) -> Iterator[Output]:
     """With --json, whatever an agent or a library prints goes to standard error."""
     from rich.console import Console
 
-    stdout, stderr = (cast(TextIO, Stream(file)) for file in (sys.stdout, sys.stderr))
+    from sim.episode.keys import Hiding
+
+    hiding = (cast(TextIO, Hiding(file)) for file in (sys.stdout, sys.stderr))
+    stdout, stderr = (cast(TextIO, Stream(file)) for file in hiding)
     console = Console(file=stdout, quiet=as_json, highlight=False, markup=False, emoji=False)
     log = Console(file=stderr, highlight=False, markup=False, emoji=False)
-    with redirect_stdout(sys.stderr if as_json else sys.stdout):
+    with redirect_stdout(stderr if as_json else stdout), redirect_stderr(stderr):
         yield Output(console, log, stdout)

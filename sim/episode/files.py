@@ -1,28 +1,19 @@
 """Episode files: one JSON document each, with a format version, never left half written."""
 
 import json
-import os
 from pathlib import Path
 from typing import TypeVar
 
 from pydantic import BaseModel, ValidationError
 from pydantic_core import PydanticSerializationError
 
+from mock_mcp.credentials import HIDDEN
 from mock_mcp.errors import BadInput
+from mock_mcp.files import write_atomically
 from sim.episode.keys import holds_a_key, without_keys
 from sim.episode.record import FORMAT, Episode
 
 M = TypeVar("M", bound=BaseModel)
-
-
-def write_atomically(path: Path, content: bytes) -> None:
-    partial = path.with_name(f".{path.name}.{os.getpid()}.partial")
-    try:
-        partial.write_bytes(content)
-        partial.replace(path)
-    except OSError:
-        partial.unlink(missing_ok=True)
-        raise
 
 
 def dump_record(record: BaseModel) -> bytes:
@@ -31,6 +22,12 @@ def dump_record(record: BaseModel) -> bytes:
     except PydanticSerializationError:  # half of a surrogate pair, as a model's cut-off emoji leaves
         content = _encoded(record.model_dump())
     return _encoded(without_keys(json.loads(content))) if holds_a_key(content) else content
+
+
+def as_saved(record: M) -> M:
+    """With credentials hidden, for a record that is shown without having been read from its file."""
+    content = dump_record(record)
+    return type(record).model_validate_json(content) if HIDDEN.encode() in content else record
 
 
 def _encoded(data: object) -> bytes:

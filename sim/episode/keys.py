@@ -3,39 +3,50 @@
 import json
 import os
 import re
-from functools import cache
-from typing import Any
+from collections.abc import Iterable
+from typing import Any, TextIO
+from urllib.parse import quote
 
-from mock_mcp.upstream.secrets import in_texts, names_a_secret
+from mock_mcp.credentials import HIDDEN, credentials, without_passwords
+from mock_mcp.upstream.secrets import in_texts
 
-HIDDEN = "[hidden]"
 _IN_ADDRESS = re.compile(r"(?<=://)[^/\s]*@|(?<=[?&])(?:api[-_]?key|key|token|sig|code)=[^&\s]+", re.I)
 _MASKED = re.compile(r"\bsk-[\w-]*\*{3,}[\w-]*")  # a provider's own half-masked echo
-_known: set[str] = set()
+_known: list[str] = []
+"""Longest first, as one may hold another."""
+_environment: dict[Any, Any] = {}
 
 
 def learn(value: str) -> None:
-    # A short or plain word, as in PASSWORD=postgres, would turn up in honest text.
-    if len(value) >= 20 or (len(value) >= 8 and not value.isalpha() and not value.isdigit()):
-        # Also as JSON spells it: in a file, and in a tool result or a reason that the file quotes.
-        quoted = json.dumps(value, ensure_ascii=False)[1:-1]
-        _known.update((value, quoted, json.dumps(quoted, ensure_ascii=False)[1:-1]))
+    learn_named([("secret", value)])
+
+
+def learn_named(values: Iterable[tuple[str, str]]) -> None:
+    """The credentials among variables, headers or options."""
+    for secret in (found for pair in values for found in credentials(*pair) if found not in _known):
+        # Also as an address spells it, and JSON: in a file, and in a result or a reason that the file quotes.
+        quoted = _in_json(secret)
+        spellings = {secret, quote(secret, safe="", errors="replace"), quoted, _in_json(quoted)}
+        _known[:] = sorted({*_known, *spellings}, key=len, reverse=True)
 
 
 def learn_environment() -> None:
-    """Call it again once an agent has been imported, since that may have loaded a .env file."""
-    for name, value in os.environ.items():
-        if names_a_secret(name) and not value.startswith("/"):
-            learn(value)
+    """An agent may load a .env file at any time, so this runs before anything is hidden."""
+    now = getattr(os.environ, "_data", os.environ)  # comparing the decoded mapping takes 50 times as long
+    if now != _environment:
+        learn_named(dict(os.environ).items())
+        _environment.clear()
+        _environment.update(now)
 
 
 def holds_a_key(content: bytes) -> bool:
-    _learn_once()
-    return any(key.encode(errors="replace") in content for key in _known)
+    learn_environment()
+    text = content.decode(errors="replace")
+    return any(key in text for key in _known) or without_passwords(text) != text
 
 
 def without_keys(data: Any) -> Any:
-    _learn_once()
+    learn_environment()
     return in_texts(data, _hidden)
 
 
@@ -44,12 +55,27 @@ def safe_text(text: str) -> str:
     return _MASKED.sub(HIDDEN, _IN_ADDRESS.sub("", without_keys(text)))
 
 
+class Hiding:
+    """A standard stream that hides credentials, whoever prints them."""
+
+    def __init__(self, file: TextIO) -> None:
+        self._file = file
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._file, name)
+
+    def write(self, text: str) -> int:
+        self._file.write(without_keys(text))
+        return len(text)
+
+
+def _in_json(text: str) -> str:
+    return json.dumps(text, ensure_ascii=False)[1:-1]
+
+
 def _hidden(text: str) -> str:
-    for key in sorted(_known, key=len, reverse=True):
+    for key in _known:
         text = text.replace(key, HIDDEN)
         if "…" in text:  # a reason clips the values that it quotes
             text = re.sub(rf"{re.escape(key[:12])}\S*?…", HIDDEN, text)
-    return text
-
-
-_learn_once = cache(learn_environment)
+    return without_passwords(text)

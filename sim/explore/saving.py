@@ -4,7 +4,7 @@ from itertools import count
 from pathlib import Path
 
 from mock_mcp.events import FaultFired
-from sim.episode.files import write_atomically
+from mock_mcp.files import write_atomically
 from sim.episode.keys import without_keys
 from sim.episode.record import Episode, UserMessage
 from sim.explore.lab import Lab

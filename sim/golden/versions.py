@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from mock_mcp.errors import BadInput
-from sim.episode.files import write_atomically
+from mock_mcp.files import write_atomically
 from sim.golden.cases import GoldenSet
 from sim.golden.layouts import RECORDED, RUBRIC
 from sim.runs.folder import RUNS

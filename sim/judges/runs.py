@@ -6,8 +6,8 @@ from itertools import chain, islice
 from pydantic import ValidationError
 
 from mock_mcp.errors import BadInput
+from mock_mcp.files import write_atomically
 from sim.checks.score import Score
-from sim.episode.files import write_atomically
 from sim.episode.record import Plain
 from sim.judges.cases import Case, cases_of
 from sim.judges.judge import Judge

@@ -12,6 +12,7 @@ from pydantic import ValidationError
 
 from mock_mcp.errors import BadInput, describe
 from mock_mcp.events import Json
+from mock_mcp.files import append_line
 from sim.episode.files import dump_record, load_record, save_record
 from sim.episode.keys import safe_text
 from sim.episode.record import FORMAT, Plain
@@ -75,7 +76,7 @@ def predict(
         raise BadInput(f"{folder} already holds a run; name a new folder")
     try:
         folder.mkdir(parents=True, exist_ok=True)
-        answers = (folder / ANSWERED).open("xb")
+        answers = (folder / ANSWERED).open("xb", buffering=0)
     except OSError as error:
         raise BadInput(f"{error.filename}: {error.strerror}; name a new folder") from None
 
@@ -100,8 +101,7 @@ def predict(
         save_record(asked, folder / ASKED)
         try:
             for answer in pool.map(ask, items if chat else ()):
-                answers.write(dump_record(answer) + b"\n")
-                answers.flush()
+                append_line(answers, dump_record(answer))
         except KeyboardInterrupt:  # those that were not asked are graded as errors
             pass
         finally:

@@ -10,7 +10,7 @@ from typing import Any
 from mock_mcp.errors import BadInput
 from mock_mcp.wire.host import HttpHost
 from sim.checks.verdict import CHECKS, judge_again, verdict_of
-from sim.episode.files import load_episode
+from sim.episode.files import as_saved, load_episode
 from sim.episode.keys import without_keys
 from sim.episode.record import Answer, Episode, ModelCall, Stop
 from sim.models.tap import model_name
@@ -89,7 +89,7 @@ def replay_episode(
     if refused and difference:
         _stop_at_network(now, refused[0])
     _keep_absent_checks(now, recorded)
-    return Replay(now, recorded, difference, recall.reused, recall.asked)
+    return Replay(as_saved(now), as_saved(recorded), difference, recall.reused, recall.asked)
 
 
 def open_recording(episode: Episode | str | Path) -> tuple[Episode, str]:

@@ -7,6 +7,7 @@ from typing import NamedTuple, Protocol
 from sim.episode.files import dump_record
 from sim.episode.record import Episode
 from sim.runs.outcome import Outcome
+from sim.runs.sources import loaded_sources
 from sim.scenario.model import Scenario
 
 Job = tuple[str, int]
@@ -18,10 +19,12 @@ class Played(NamedTuple):
 
     outcome: Outcome
     content: bytes
+    sources: tuple[str, ...] = ()
+    """The user's source files that its process had loaded."""
 
     @classmethod
     def of(cls, episode: Episode) -> "Played":
-        return cls(Outcome.of(episode, Path()), dump_record(episode))
+        return cls(Outcome.of(episode, Path()), dump_record(episode), loaded_sources())
 
 
 Done = Callable[[Played], None]

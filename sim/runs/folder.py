@@ -29,6 +29,8 @@ class RunInfo(Plain):
     """Each scenario's id, and a digest of its content."""
     agent_code: str = ""
     """A digest of the agent's source files."""
+    sources: dict[str, str] = {}
+    """A digest of each file of the user's that its episodes had imported, by its path."""
     stopped: str | None = None
 
 

@@ -5,11 +5,12 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 
 from mock_mcp.errors import BadInput
-from sim.episode.files import write_atomically
+from mock_mcp.files import write_atomically
 from sim.runs.executor import Executor, Job, Played
 from sim.runs.folder import INTERRUPTED, Run
 from sim.runs.gate import best_case
 from sim.runs.outcome import NOTHING, Outcome
+from sim.runs.sources import source_digest
 from sim.scenario.model import Scenario
 
 Watch = Callable[[Run, Outcome], None]
@@ -20,8 +21,8 @@ class _Unsaved(Exception):
 
 
 class Progress:
-    def __init__(self, run: Run, watch: Watch | None) -> None:
-        self.run, self.watch = run, watch
+    def __init__(self, run: Run, watch: Watch | None, started: float) -> None:
+        self.run, self.watch, self._started = run, watch, started
         self.spend, self.failures = NOTHING, Counter[str]()
         self.reason_to_stop: str | None = None
         for outcome in run.outcomes:
@@ -59,6 +60,7 @@ class Progress:
     def _save(self, played: Played) -> None:
         path = self.run.file(played.outcome.scenario, played.outcome.trial)
         try:
+            self._note(played.sources)
             write_atomically(path, played.content)
         except OSError as error:
             raise _Unsaved(f"{path} could not be written ({error.strerror})") from None
@@ -66,6 +68,14 @@ class Progress:
         self._count(outcome)
         if self.watch:
             self.watch(self.run, outcome)
+
+    def _note(self, sources: tuple[str, ...]) -> None:
+        """Before the episode is saved, so that none is on disk whose code the run does not know."""
+        known = self.run.info.sources
+        new = {file: source_digest(file, self._started) for file in sources if file not in known}
+        if found := {file: digest for file, digest in new.items() if digest}:
+            known.update(found)
+            self.run.save_info()
 
     def _count(self, outcome: Outcome) -> None:
         settings = self.run.info.settings

@@ -4,6 +4,7 @@ from pathlib import Path
 
 from mock_mcp.errors import BadInput
 from sim.runs.folder import RUNS, Run, RunInfo
+from sim.runs.sources import source_digest
 
 _MAY_CHANGE = {
     "listen",
@@ -28,7 +29,7 @@ def resumed(info: RunInfo, out: Path | None) -> Run:
     if changes := _changes(run.info, info):
         run.release()
         raise BadInput(f"{path} cannot be resumed, since {'; '.join(changes)}. Undo that, or start a new run")
-    run.info = info.model_copy(update={"started_at": run.info.started_at})
+    run.info = info.model_copy(update={"started_at": run.info.started_at, "sources": run.info.sources})
     run.save_info()
     return run
 
@@ -48,4 +49,6 @@ def _changes(old: RunInfo, new: RunInfo) -> list[str]:
         changes += [] if before["faults"] != after["faults"] else [f"{', '.join(edited)} has changed"]
     if before["agent"] == after["agent"] and old.agent_code != new.agent_code:
         changes.append("the agent's code has changed")
+    elif edited := [file for file, digest in old.sources.items() if source_digest(file) != digest]:
+        changes.append(f"the code in {', '.join(edited[:5])} has changed")
     return changes

@@ -2,6 +2,7 @@
 
 import asyncio
 import hashlib
+import time
 from collections.abc import Iterable, Sequence
 from contextlib import closing
 from datetime import UTC, datetime
@@ -34,7 +35,7 @@ def run(
 
     `watch` is told of each episode as it ends.
     """
-    settings = make_settings(**options)
+    started, settings = time.time(), make_settings(**options)
     with closing(_executor(settings)) as executor:
         found = find_scenarios(scenarios)
         by_id = {scenario.id: scenario for scenario in with_faults(found, settings.faults)}
@@ -46,7 +47,7 @@ def run(
             agent_code=executor.ready(),
         )
         result = (resumed if resume else Run.create)(info, Path(out) if out else None)
-        Progress(result, watch).follow(executor, by_id)
+        Progress(result, watch, started).follow(executor, by_id)
     return result
 
 

@@ -54,12 +54,14 @@ def _next() -> Any:
 def _work(line: "Connection[Any, Any]") -> None:
     gc.disable()  # nothing that imports make is garbage, and looking for it is a fifth of their time
     from mock_mcp.errors import BadInput
+    from sim.episode.keys import Hiding, without_keys
     from sim.play.pace import run_paced
     from sim.play.stage import Stage, preflight
     from sim.play.watchdog import guard
     from sim.runs.executor import Job
     from sim.runs.local import play_jobs
 
+    sys.stdout, sys.stderr = Hiding(sys.stdout), Hiding(sys.stderr)
     jobs: asyncio.Queue[Job | None] = asyncio.Queue()
 
     async def take(stage: Stage) -> Job | None:
@@ -94,7 +96,7 @@ def _work(line: "Connection[Any, Any]") -> None:
         _playing.set()
         run_paced(play)
     except BadInput as error:
-        line.send(("refused", str(error)))
+        line.send(("refused", without_keys(str(error))))
 
 
 if __name__ == "__main__":

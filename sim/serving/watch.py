@@ -11,9 +11,11 @@ from rich.console import Console
 from rich.style import Style
 
 from mock_mcp.backend import without_key
+from mock_mcp.credentials import without_passwords
 from mock_mcp.errors import BadInput
 from mock_mcp.events import Effect, Event, FaultFired, Log, ToolCall
 from mock_mcp.faults import Fault
+from mock_mcp.files import append_line
 from mock_mcp.injector import Injector
 from mock_mcp.upstream.backend import identity
 from mock_mcp.upstream.secrets import Secrets
@@ -71,7 +73,9 @@ class Watch:
 
     def say(self, line: str, style: str = "") -> None:
         # Not `Console.print`, whose layout would be a quarter of the time that a call takes.
-        styled = Style.parse(style).render(visible(self.secrets.hide(line)), color_system=self._colours)
+        styled = Style.parse(style).render(
+            visible(without_passwords(self.secrets.hide(line))), color_system=self._colours
+        )
         self._screen.write(f"{styled}\n")
 
     def note(self, line: str) -> None:
@@ -131,5 +135,5 @@ class Watch:
         self.say(f"{f'#{call}' if call else '':>4} {label:<6} {words}", style)
 
     def _save(self, event: Event, **more: object) -> None:
-        line = self.secrets.as_json(event.model_dump() | more)
-        self._file.write(line.encode(errors="replace") + b"\n")
+        line = without_passwords(self.secrets.as_json(event.model_dump() | more))
+        append_line(self._file, line.encode(errors="replace"))

@@ -5,6 +5,7 @@ from importlib.resources import files
 from pathlib import Path
 
 from mock_mcp.errors import BadInput
+from mock_mcp.files import create
 from sim.scenario.schema import scenario_schema
 
 PYTEST_INI = "pytest.ini"
@@ -40,8 +41,7 @@ def write_project(folder: Path) -> Iterator[tuple[str, str | None]]:
 def _create(path: Path, text: str) -> bool:
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
-        with path.open("x", encoding="utf-8") as file:
-            file.write(text)
+        create(path, text.encode())
     except OSError as error:
         if isinstance(error, FileExistsError) and path.parent.is_dir():
             return False

@@ -15,6 +15,7 @@ from openpyxl.utils import get_column_letter
 from rich.cells import cell_len
 
 from mock_mcp.errors import BadInput
+from mock_mcp.files import create
 from sim.text.display import visible
 
 Value = str | float | None
@@ -111,7 +112,6 @@ def _lines(value: Value, width: int) -> int:
 
 def _save(path: Path, content: bytes) -> None:
     try:
-        with path.open("xb") as file:
-            file.write(content)
+        create(path, content)
     except OSError as error:
         raise BadInput(f"{path}: {error.strerror}; name a file that can be written") from None

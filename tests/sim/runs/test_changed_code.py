@@ -1,0 +1,31 @@
+"""`--resume` never mixes the episodes of two versions of the user's code."""
+
+import pytest
+from desk import run_sim
+
+FACTORIES = {
+    "a sibling package": "from lib.words import ANSWER\ndef make(ctx):\n    return lambda text: ANSWER\n",
+    "a name worked out in the factory": (
+        "from importlib import import_module\n"
+        "def make(ctx):\n    return lambda text: import_module('lib.' + 'words').ANSWER\n"
+    ),
+}
+
+
+@pytest.mark.parametrize("factory", FACTORIES.values(), ids=FACTORIES)
+def test_resume_sees_a_change_in_any_file_that_was_imported_and_in_no_other(tmp_path, factory):
+    files = {"app/main.py": factory, "lib/words.py": "ANSWER = 'one'", "lib/unused.py": ""}
+    for name, text in files.items():
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        (tmp_path / name).write_text(text)
+    command = ["run", "TIMER-001", "-k2", "--agent=app.main:make", "--mlflow=off", "--out=out", "--resume"]
+    assert run_sim(*command, cwd=tmp_path).returncode == 1
+    (second := tmp_path / "out/episodes/TIMER-001-2.json").unlink()
+
+    (tmp_path / "lib/words.py").write_text("ANSWER = 'another'")
+    refused = run_sim(*command, cwd=tmp_path)
+    assert (refused.returncode, "lib/words.py has changed" in refused.stderr) == (2, True)
+
+    (tmp_path / "lib/words.py").write_text(files["lib/words.py"])
+    (tmp_path / "lib/unused.py").write_text("# edited")
+    assert (run_sim(*command, cwd=tmp_path).returncode, second.exists()) == (1, True)
