@@ -143,9 +143,11 @@ class Schedule:
         return due
 
     def spend(self, due: Sequence[int], winner: int, target: str) -> None:
-        """Those that lose a call to one of their own sort are spent with it. To any other, they wait on."""
-        if KINDS[self.faults[winner].kind].waits_at(target):
-            self._owed -= Counter(due)
+        """A fault takes the place of those aimed at its own call, and of those that it does the work of."""
+        fault = self.faults[winner]
+        if not KINDS[fault.kind].waits_at(target):
+            due = [at for at in due if fault.rate is None and self.faults[at].strikes(self._watched[at])]
+        self._owed -= Counter(due)
 
     def give_back(self, index: int) -> None:
         self._owed[index] += 1

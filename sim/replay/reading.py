@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from mock_mcp.backend import KEY
+from mock_mcp.backend import KEY, key_among
 from mock_mcp.events import Json, ToolCall
 from mock_mcp.upstream.secrets import in_texts
 from sim.episode.keys import without_keys
@@ -44,6 +44,7 @@ class Reader:
             part = turn.reactions[event.reaction] if turn and event.reaction is not None else turn
             self._place = f"{self._exchanges} {part.reference if part else []}"
         elif isinstance(event, ToolCall):
+            self._key_names.add(key_among(event.args, required=event.args) or KEY)
             for name in self._key_names & event.args.keys():
                 if event.args[name] and (key := str(event.args[name])) not in self._keys:
                     self._keys[key] = f"‹key {len(self._keys) + 1}›"

@@ -72,9 +72,11 @@ def test_a_fault_that_waits_for_a_commit_lets_reads_pass():
     assert labels(played) == ["issue_refund:lost_response:2"]
 
 
-def test_it_outlasts_a_fault_that_keeps_the_tool_from_running_but_not_its_own_twin():
+def test_it_outlasts_a_fault_that_gets_in_its_way_but_not_one_aimed_at_the_same_call():
     lost, down = ({"tool": "issue_refund", "kind": kind} for kind in ("lost_response", "unavailable"))
-    assert labels(episode(refund(down, lost), sends(GOOD)))[1:] == ["issue_refund:lost_response:2"]
+    for in_the_way in (down | {"call": 2}, down | {"rate": 1, "args": BAD}):
+        assert failed(episode(refund(in_the_way, lost), sends(BAD, GOOD))) == ["no_duplicates"]
+    assert episode(refund(down, lost), sends(GOOD)).unfired == [1]
     assert episode(refund(lost, lost), sends(GOOD)).unfired == [1]
 
 
