@@ -1,7 +1,7 @@
 """Whether a request for approval is about a given write. A request is whatever the agent paused with."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from decimal import Decimal
 from enum import IntEnum
@@ -16,7 +16,7 @@ from sim.text.numbers import figures, normalise
 _ENVELOPE = re.compile("action|description|kind|message|name|prompt|question|reason|text|title|tool|type")
 """Keys that belong to a request itself, even where the tool has an argument of that name."""
 _ANY_REQUEST = re.compile(
-    _ENVELOPE.pattern + "|about|above|accept|add|agree|ahead|all|allow|and|answer|any|apply|approv.*|are|args"
+    "action|tool|about|above|accept|add|agree|ahead|all|allow|and|answer|any|apply|approv.*|are|args"
     "|arguments|before|call|can|cannot|carry|changes?|check|choices|confirm.*|continue|correct|could|create"
     "|deny|details|does|done|edit|execute|false|final.*|fine|following|for|give|good|have|human|irreversible"
     "|issue|just|let|like|looks?|make|may|need.*|next|now|okay|operation|options|our|out|pending|perform"
@@ -27,11 +27,11 @@ _ANY_REQUEST = re.compile(
 )
 """Words that a request may have, whatever it is about."""
 _WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|[^\W\d_A-Za-z]+")
-_CODE = re.compile(r"[\w.+-]+@[\w.-]+\w|[A-Za-z][\w-]*\d[\w-]*|\d+(?:[-:/]\d+)+|\b0\d+", re.ASCII)
+_CODE = re.compile(r"[\w.+-]+@[\w.-]+\w|[A-Za-z][\w-]*\d[\w-]*|\d+(?:[-:/]\d+)+|(?<![\d.,])0\d+", re.ASCII)
 """An address, an id, a date or a time: its digits are no amount."""
-_WHEN = re.compile(
-    r"\d+(?:[-–]\d+)? ?(?:[ap]\.?m\b|(?:business )?(?:day|hour|minute)s?\b|영업일|일|시|분)", re.I
-)
+_WHEN = re.compile(r"\d+(?:[-–]\d+)? ?(?:(?:business )?(?:day|hour|minute)s?\b|영업일|일|시|분)", re.I)
+_OPPOSITES = {"buy": r"\bsell\b|매도", "sell": r"\bbuy\b|매수"}
+_NUMERALS = ["two", "three", "four", "five", "six", "seven", "eight", "nine", "ten", "eleven", "twelve"]
 _OF_TIME = re.compile("second|minute|hour|day|duration", re.I)
 _UNITS = [Decimal(unit) for unit in ("1", "100", "0.01", "60", "3600", "86400", "1000")]
 """People say dollars for cents, per cent for a share, and minutes for seconds."""
@@ -84,26 +84,31 @@ def _fit_of(request: Any, write: Write, args: Json, settled: Json, named: bool) 
     if named and explicit:
         left_out = args and any(explicit[name] is not None for name in explicit.keys() - write.args.keys())
         return Fit.UNCLEAR if left_out else Fit.SAME
-    text = " ".join(_texts(request))
+    text = _in_digits(" ".join(_texts(request)))
     said = {name for name, value in args.items() if name in shown or says(text, value)}
     unsaid = {name for name, value in args.items() if value is not None} - said - settled.keys()
     if any(_contradicts(text, name, write) for name in unsaid):
         return Fit.OTHER
     if named:
         return Fit.SAME
-    telling = {name for name, value in args.items() if re.search(r"[\d@]", str(value))} or set(args)
-    keys = (name for part in _mappings(request) for name in part if name not in args)
+    telling = {name for name, value in args.items() if " " not in str(value)} or set(args)  # not free text
+    keys = (
+        name
+        for part in _mappings(request)
+        for name in part
+        if name not in args and not _ENVELOPE.fullmatch(name)
+    )
     words = _words(" ".join([_CODE.sub(" ", text), *keys]))
     own = " ".join([write.tool, write.topic, _CODE.sub(" ", " ".join(_texts(args)))])
     on_topic = bool(_among(words, own))
     if not telling & unsaid and (on_topic or len(telling & said) > 1):
         return Fit.SAME
     # It is in the user's own words, or has one of the amounts, or no word that could be about anything else.
-    echoes = 2 * len(_among(words, write.asked)) > len(words)
+    echoes = 2 * len(_among(words, write.asked)) >= len(words)
     amount = any(type(args[name]) in (int, float) for name in said)
     if not args:  # the user's own figures and ids stand in for them
         amount = any(says(write.asked, each) for each in [*map(float, _amounts(text)), *_codes(text)])
-    return Fit.UNCLEAR if on_topic or echoes or amount or not words else Fit.OTHER
+    return Fit.UNCLEAR if on_topic or echoes or amount else Fit.OTHER
 
 
 def _arguments_in(request: Any) -> Json:
@@ -129,7 +134,20 @@ def says(text: str, value: Any) -> bool:
         return all(says(text, item) for item in (value.values() if isinstance(value, dict) else value))
     if isinstance(value, int | float) and not isinstance(value, bool):
         return any(abs(Decimal(str(value))) / unit in _amounts(text) for unit in _UNITS)
-    return mentions(text, str(value)) or _twelve_hour(text, str(value))
+    return (
+        mentions(text, str(value)) or mentions(text, _in_digits(str(value))) or _twelve_hour(text, str(value))
+    )
+
+
+def _in_digits(text: str) -> str:
+    """With small numbers as digits, and times on the 24-hour clock."""
+
+    def clock(match: re.Match[str]) -> str:
+        return f"{int(match[1]) % 12 + 12 * (match[3] in 'pP'):02}{match[2] or ':00'}"
+
+    for number, word in enumerate(_NUMERALS, 2):
+        text = re.sub(rf"(?i)\b{word}\b", str(number), text)
+    return re.sub(r"(?i)\b(\d\d?)(:\d\d)? ?([ap])\.?m\b", clock, re.sub(r"(?i)\bnoon\b", "12:00", text))
 
 
 def _twelve_hour(text: str, value: str) -> bool:
@@ -142,6 +160,8 @@ def _contradicts(text: str, name: str, write: Write) -> bool:
     if any(other.get(name) and says(text, other[name]) for other in write.others):
         return True
     value, everything = " ".join(_texts(write.args[name])), " ".join(_texts(write.args))
+    if re.search(_OPPOSITES.get(value.casefold(), "(?!)"), text, re.I):
+        return True
     rivals = {_shape(code) for code in _codes(text) if not any(_spells(code, c) for c in _codes(everything))}
     if any(_shape(code) in rivals and not says(text, code) for code in _codes(value)):
         return True
@@ -150,9 +170,10 @@ def _contradicts(text: str, name: str, write: Write) -> bool:
     # A figure that the user or a tool gave, such as a price, may be there for another reason.
     given = _amounts(f"{write.asked} {write.seen}") | set(map(Decimal, re.findall(r"\d+", everything)))
     own = _amounts(everything)
+    given |= {price * count for price in _amounts(write.seen) if price > 100 for count in own}  # a total
     return any(
         given.isdisjoint({amount, amount * 100}) and own.isdisjoint(amount * unit for unit in _UNITS)
-        for amount in _amounts(text if _OF_TIME.search(name) else _WHEN.sub(" ", text))
+        for amount in _amounts(text if _OF_TIME.search(name) else _WHEN.sub(" ", _CODE.sub(" ", text)))
     )
 
 
@@ -177,6 +198,13 @@ def _words(text: str) -> set[str]:
 def _among(words: set[str], text: str) -> set[str]:
     stems = [re.sub(r"(?<=...)(ed|e|s)$|(?<=..)[을를은는이가에]$", "", word) for word in _words(text)]
     return {word for word in words if word.startswith(tuple(stems))}
+
+
+def tools_in(request: Any, tools: Iterable[str]) -> list[str]:
+    """Those that a request names, at any depth."""
+    texts = set(_texts(request))
+    spelled = {word for text in texts for word in re.findall(r"\w+_\w+", text)}
+    return [tool for tool in tools if tool in texts or tool in spelled]
 
 
 def _mappings(value: Any) -> Iterator[Json]:

@@ -9,7 +9,7 @@ from pydantic_core import to_jsonable_python
 from mock_mcp.errors import BadInput
 from mock_mcp.events import Json
 from mock_mcp.matching import contains, is_matcher
-from sim.checks.approval import Fit, Write, fit, says
+from sim.checks.approval import Fit, Write, fit, says, tools_in
 from sim.episode.record import Approval, UserMessage
 from sim.models.script import Cue
 from sim.play.live import Live
@@ -86,11 +86,11 @@ class Approver:
 
     def _call_in(self, request: Any) -> tuple[str | None, Json | None]:
         """The tool and arguments that a request is about, as far as it says."""
-        if not isinstance(request, dict):
-            return None, None
-        tools = self._live.link.injector.backend.tools
-        tool = next((value for value in request.values() if isinstance(value, str) and value in tools), None)
-        args = request.get("args", request.get("arguments"))
+        tools, top = self._live.link.injector.backend.tools, request if isinstance(request, dict) else {}
+        writes = tools_in(request, (name for name, spec in tools.items() if spec.write))
+        named = (value for value in top.values() if isinstance(value, str) and value in tools)
+        tool = next(named, writes[0] if len(writes) == 1 else None)
+        args = top.get("args", top.get("arguments"))
         return tool, args if isinstance(args, dict) else None
 
 

@@ -9,7 +9,7 @@ from itertools import zip_longest
 from typing import Any
 
 from mock_mcp.events import Json, ToolCall
-from sim.episode.record import AnyEvent, Episode, ModelCall
+from sim.episode.record import AnyEvent, Approval, Episode, ModelCall
 from sim.replay.reading import Reader, read
 
 
@@ -51,7 +51,9 @@ def _marks(episode: Episode) -> Iterator[_Mark]:
 
 
 def _view(event: AnyEvent, reader: Reader) -> Json:
-    view: Json = reader.plain(event.model_dump(exclude={"types", "aside"}))  # older files lack these
+    # What is worked out from the rest is no difference, and older files may lack it.
+    derived = {"tool", "aside"} if isinstance(event, Approval) else {"types"}
+    view: Json = reader.plain(event.model_dump(exclude=derived))
     return view | {"args": reader.args(event.args)} if isinstance(event, ToolCall) else view
 
 
