@@ -23,16 +23,22 @@ _SETTING = re.compile(
 _WORD = re.compile(r"(?:[A-Z]?[a-z]{1,14}|[A-Z]{1,8})\d{0,3}|\d{0,8}[a-z]?")
 _PAIR = re.compile(r"""(?<![\w-])([\w-]{2,40})(?:=([^\s;&"]+)|": *"((?:[^"\\]|\\.)+)")""")
 """A value within a value: in a query, a connection string or JSON."""
-_IN_URL = re.compile(
-    r"""(://[^\s"\\<>/:@]{0,200}:|://(?=[\w-]{20,200}@))(?!\$\{)([^\s"\\<>/?#]{1,500})(?=@[\w\[])"""
-    r"|([?&;](?i:password|passwd|pwd|api[-_]?key|(?:access|auth)[-_]?token|client[-_]?secret|accountkey)=)"
-    r"""(?!\$\{|\[hidden)([^\s"'\\<>&;#]*[^\s"'\\<>&;#.,)\]])"""
+_IN_URL = (
+    re.compile(
+        r"""(://(?:[^\s"\\<>/:@]{0,200}:|(?=[\w-]{20,200}@)))(?!\$\{)([^\s"\\<>/?#]{1,500})(?=@[\w\[])"""
+    ),
+    re.compile(
+        r"([?&;](?i:password|passwd|pwd|api[-_]?key|(?:access|auth)[-_]?token|client[-_]?secret|accountkey)=)"
+        r"""(?!\$\{|\[hidden)([^\s"'\\<>&;#]*[^\s"'\\<>&;#.,)\]])"""
+    ),
 )
+"""Before the host, and in the query. Each gives what leads up to the password, and the password."""
 
 
 def credentials(name: str, value: str) -> Iterator[str]:
     """Those that a variable or a header holds, but for any that would turn up in honest text."""
-    found = [spell(match[2] or match[4]) for match in _IN_URL.finditer(value) for spell in (str, unquote)]
+    found = [password for place in _IN_URL for _, password in place.findall(value)]
+    found += [unquote(password) for password in found]
     for pairs in ([(name, value)], [(key, plain or quoted) for key, plain, quoted in _PAIR.findall(value)]):
         secrets = (text.strip() for key, text in pairs if _is_secret(key, text))
         found += [re.sub(r"(?i)^(bearer|basic|token) ", "", text) for text in secrets]
@@ -44,9 +50,9 @@ def credentials(name: str, value: str) -> Iterator[str]:
 
 def without_passwords(text: str) -> str:
     """Those in URLs and connection strings."""
-    if "://" not in text and "=" not in text:
-        return text
-    return _IN_URL.sub(lambda match: (match[1] or match[3]) + HIDDEN, text)
+    for place in _IN_URL if "://" in text or "=" in text else ():
+        text = place.sub(lambda match: match[1] + HIDDEN, text)
+    return text
 
 
 def is_a_path(value: str) -> bool:

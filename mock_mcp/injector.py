@@ -138,9 +138,10 @@ class Injector:
             fault = self._schedule.faults[planned]
             kind = KINDS[fault.kind]
             assert kind.strike
-            if not (await self._can_strike(attempt, kind) if recorded is None else planned in recorded):
+            can_strike = await self._can_strike(attempt, kind)
+            if not (can_strike if recorded is None else planned in recorded):
                 continue
-            attempt.planned = planned
+            attempt.planned, attempt.chosen = planned, None
             fired = FaultFired(
                 fault=fault.kind, planned=planned, tool=call.tool, nth=call.nth, call=call.call
             )
@@ -160,6 +161,8 @@ class Injector:
         return Delivery(reply)
 
     async def _can_strike(self, attempt: "Attempt", kind: Kind) -> bool:
+        if kind.target == "read":
+            return isinstance(await attempt.run(), dict)
         # The retry of a struck write stands for that commit, even if its key keeps it from making another.
         if not (kind.needs and attempt.record.write) or attempt.request in self._struck:
             return True

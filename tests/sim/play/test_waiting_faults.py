@@ -92,6 +92,13 @@ def test_a_stale_read_waits_for_a_read_that_has_a_write_to_miss():
     assert labels(played) == ["list_refunds:stale_read:2"]
 
 
+def test_a_fault_that_found_nothing_leaves_the_call_to_the_next_in_a_replay_too():
+    agent = sends(("list_refunds", {}), GOOD)
+    played = episode(refund({"kind": "empty_result"}, {"kind": "unavailable"}), agent)
+    assert labels(played) == ["list_refunds:unavailable:1"]
+    assert sim.replay_episode(played, agent=agent).difference is None
+
+
 @pytest.mark.parametrize("kind", ["lost_response", "late_commit"])
 def test_it_waits_in_front_of_a_real_server_too(tmp_path, kind):
     server = """
