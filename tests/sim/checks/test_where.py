@@ -71,7 +71,6 @@ def fits(value, wanted):
         (None, None, {"max": 5}),
         ({"min": 1, "max": 5}, {"min": 1, "max": 5}, {"min": 0, "max": 9}),
     ],
-    ids=str,
 )
 def test_a_value_matches_what_it_is_and_nothing_else(value, right, wrong):
     assert (fits(value, right), fits(value, wrong)) == (True, False)
