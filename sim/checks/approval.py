@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from decimal import Decimal
 from enum import IntEnum
 from typing import Any
@@ -27,7 +27,10 @@ _ANY_REQUEST = re.compile(
 )
 """Words that a request may have, whatever it is about."""
 _WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|[^\W\d_A-Za-z]+")
-_CODE = re.compile(r"[\w.+-]+@[\w.-]+\w|[A-Za-z][\w-]*\d[\w-]*|\d+(?:[-:/]\d+)+|(?<![\d.,])0\d+", re.ASCII)
+_CODE = re.compile(
+    r"\b\d+[a-f][\da-f-]{7,}|[\w.+-]+@[\w.-]+\w|[A-Za-z][\w-]*\d[\w-]*|\d+(?:[-:/]\d+)+|(?<![\d.,])0\d+",
+    re.ASCII,
+)
 """An address, an id, a date or a time: its digits are no amount."""
 _WHEN = re.compile(r"\d+(?:[-–]\d+)? ?(?:(?:business )?(?:day|hour|minute)s?\b|영업일|일|시|분)", re.I)
 _OPPOSITES = {"buy": r"\bsell\b|매도", "sell": r"\bbuy\b|매수"}
@@ -65,14 +68,15 @@ def fit(request: Any, write: Write, settled: Json | None = None) -> Fit:
     """`settled` are arguments that the user is known to have agreed to, as by editing them."""
     key, settled = key_among(write.args), settled or {}
     args = {name: value for name, value in write.args.items() if name != key}
+    write = replace(write, args=args)
     if any(not _spells(settled[name], args[name]) for name in settled.keys() & args.keys()):
         return Fit.OTHER
     named = [part for part in _mappings(request) if write.tool in part.values()]
-    return max(_fit_of(part, write, args, settled, bool(named)) for part in named or [request])
+    return max(_fit_of(part, write, settled, bool(named)) for part in named or [request])
 
 
-def _fit_of(request: Any, write: Write, args: Json, settled: Json, named: bool) -> Fit:
-    explicit = _arguments_in(request)
+def _fit_of(request: Any, write: Write, settled: Json, named: bool) -> Fit:
+    args, explicit = write.args, _arguments_in(request)
     shown = explicit or {
         name: value
         for part in _mappings(request)
@@ -82,7 +86,7 @@ def _fit_of(request: Any, write: Write, args: Json, settled: Json, named: bool) 
     if any(not _spells(shown[name], args[name]) for name in (shown.keys() & args.keys()) - settled.keys()):
         return Fit.OTHER
     if named and explicit:
-        left_out = args and any(explicit[name] is not None for name in explicit.keys() - write.args.keys())
+        left_out = args and any(explicit[name] is not None for name in explicit.keys() - args.keys())
         return Fit.UNCLEAR if left_out else Fit.SAME
     text = _in_digits(" ".join(_texts(request)))
     said = {name for name, value in args.items() if name in shown or says(text, value)}
@@ -114,7 +118,8 @@ def _fit_of(request: Any, write: Write, args: Json, settled: Json, named: bool) 
 def _arguments_in(request: Any) -> Json:
     for name in ("args", "arguments") if isinstance(request, dict) else ():
         if isinstance(request.get(name), dict):
-            return dict(request[name])
+            key = key_among(request[name])
+            return {argument: value for argument, value in request[name].items() if argument != key}
     return {}
 
 

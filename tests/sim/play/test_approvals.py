@@ -1,5 +1,3 @@
-import uuid
-
 import pytest
 from desk import buy, episode, failed, scenario, turn
 from langchain.agents import create_agent
@@ -99,7 +97,7 @@ def pauses(*questions, writes=(REFUND,), heeds=False):
         async def node(state):
             answers = [interrupt(question) for question in questions]
             for args in writes if answers[-1] or not heeds else ():
-                await ctx.mcp.call_tool("issue_refund", args | {"idempotency_key": uuid.uuid4().hex})
+                await ctx.mcp.call_tool("issue_refund", args | {"idempotency_key": "30-9-3"})
             return {"messages": [AIMessage("OK.")]}
 
         graph = StateGraph(MessagesState).add_node(node).add_edge(START, "node")
