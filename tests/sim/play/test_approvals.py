@@ -97,7 +97,7 @@ def pauses(*questions, writes=(REFUND,), heeds=False):
         async def node(state):
             answers = [interrupt(question) for question in questions]
             for args in writes if answers[-1] or not heeds else ():
-                await ctx.mcp.call_tool("issue_refund", args | {"idempotency_key": "30-9-3"})
+                await ctx.mcp.call_tool("issue_refund", args | {"idempotency_key": f"30 9 3 {args}"})
             return {"messages": [AIMessage("OK.")]}
 
         graph = StateGraph(MessagesState).add_node(node).add_edge(START, "node")
