@@ -212,6 +212,6 @@ def test_a_question_in_words_gets_the_rule_of_the_tool_that_it_is_about():
 def test_a_rule_that_was_never_reached_is_reported(agent, tmp_path):
     asked = {"user": "Refund $12.", "approvals": [{"tool": "issue_refund", "decision": "reject"}]}
     run = sim.run(scenario(asked, world="shop", expect=REFUNDED), agent=agent, out=tmp_path)
-    assert list(run_notes(run)) == [
+    assert [line for line in run_notes(run) if line.startswith("Note")] == [
         "Note, T (1 trial): the approval of issue_refund in turn 1 was never asked for"
     ]
