@@ -49,7 +49,7 @@ def objections_by_answer(episode: Episode) -> Iterator[tuple[int, list[Objection
                     grounds.results.add_once(said.text)
                     grounds.has_data = True
             own_tool = event.reply is not None and any(call.name not in served for call in event.reply.calls)
-        elif event.kind == "answer" and (found := _objections(grounds, event.text)) is not None:
+        elif event.kind == "answer" and (found := _objections(grounds, event.said)) is not None:
             yield at, found
 
 

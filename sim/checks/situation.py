@@ -24,8 +24,8 @@ class Situation:
             for name, speech in episode.speech.items()
         }
         self.writes: list[Write] = []
-        self.unsettled: list[Write] = []
-        """If it wrote nothing: what an earlier exchange committed with no reply."""
+        self.earlier: list[Write] = []
+        """What the latest exchange before it that wrote anything committed."""
         self.due: list[str] = []
         """The effect types that this exchange was for, and that are missing."""
         self.committed = Counter[str]()
@@ -44,8 +44,8 @@ class Situation:
 
     def enter(self, exchange: Exchange, *, last: bool) -> None:
         self.granted |= {write.request for write in self.writes if write.happened}
-        earlier, self.writes = self.lost or self.unsettled, writes_of(exchange)
-        self.unsettled = [] if self.writes else earlier
+        self.earlier = [write for write in self.writes if write.effects] if self.writes else self.earlier
+        self.writes = writes_of(exchange)
         self.requests = [*self.requests[-2:], exchange.user.text.lower()]
         made = Counter(effect.type for write in self.writes for effect in write.effects)
         self.committed += made + self._later
@@ -66,6 +66,12 @@ class Situation:
     @property
     def failed(self) -> list[Write]:
         return [write for write in self.writes if not write.happened]
+
+    @property
+    def unmet(self) -> list[Write]:
+        """Those that failed, unless the same tool worked at a later try and nothing expected is missing."""
+        worked = {write.name: at for at, write in enumerate(self.writes) if write.happened and not self.due}
+        return [w for at, w in enumerate(self.writes) if not w.happened and worked.get(w.name, -1) < at]
 
     def topic(self, write: Write) -> Topic:
         types = [effect.type for effect in write.effects] or self.types(write.name)

@@ -72,7 +72,7 @@ def _answered_turns(episode: Episode) -> Iterator[tuple[int, TurnExpect, list[st
     """A turn's reactions belong to it: its tools and answers are those of all its messages."""
     for number, group in groupby(enumerate(episode.events), key=lambda item: item[1].turn):
         events = list(group)
-        answers = [(at, event.text) for at, event in events if isinstance(event, Answer)]
+        answers = [(at, event.said) for at, event in events if isinstance(event, Answer)]
         if answers and (turn := episode.scenario.turn(number)):
             yield (
                 number,

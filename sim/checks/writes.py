@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-from mock_mcp.backend import KEY
+from mock_mcp.backend import key_among
 from mock_mcp.events import Effect, FaultFired, ToolCall
 from sim.checks.assignment import assign
 from sim.episode.record import Episode, Exchange
@@ -109,7 +109,8 @@ def shortfall(episode: Episode) -> dict[str, int]:
 
 
 def _request(call: ToolCall) -> str:
-    return f"{call.tool} {sorted((name, str(value)) for name, value in call.args.items() if name != KEY)}"
+    key = key_among(call.args)
+    return f"{call.tool} {sorted((name, str(value)) for name, value in call.args.items() if name != key)}"
 
 
 def objects(data: Any) -> Iterator[dict[str, Any]]:

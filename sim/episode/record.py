@@ -14,6 +14,7 @@ from mock_mcp.upstream.recording import Recording
 from mock_mcp.world import Speech
 from sim.episode.keys import safe_text, without_keys
 from sim.scenario.model import Scenario
+from sim.text.reasoning import without_reasoning
 
 FORMAT = 1
 
@@ -97,6 +98,11 @@ class Approval(Event):
 class Answer(Event):
     kind: Literal["answer"] = "answer"
     text: str
+
+    @property
+    def said(self) -> str:
+        """Without inline reasoning, which an episode that was played here no longer has."""
+        return without_reasoning(self.text)
 
 
 AnyEvent = Annotated[

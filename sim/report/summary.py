@@ -12,9 +12,10 @@ from sim.runs.gate import Decision, Status
 from sim.runs.outcome import Outcome, Spend
 from sim.runs.stats import Stats
 from sim.settings import SCRIPTED, name_of
-from sim.text.display import counted
+from sim.text.display import clipped, counted
 
 T = TypeVar("T")
+MOST_DOUBTS = 3
 
 
 def gate_word(decision: Decision) -> str:
@@ -63,8 +64,7 @@ def incomplete_line(stats: Stats) -> str:
 
 def not_judged_line(not_judged: int, answers: int) -> str:
     line = f"Not judged: {not_judged:,} of {counted(answers, 'answer')}."
-    doubt = "Code could neither pass nor fail them. With --judge, a model decides."
-    return f"{line} {doubt}" if not_judged else line
+    return f"{line} With --judge, a model decides what code could not." if not_judged else line
 
 
 def run_notes(run: Run) -> Iterator[str]:
@@ -72,6 +72,9 @@ def run_notes(run: Run) -> Iterator[str]:
         out = shlex.quote(str(run.path))
         yield f"Stopped early: {run.stopped}. Finish it with the same command and --resume --out {out}"
     yield not_judged_line(run.not_judged, run.answers)
+    doubts = {outcome.scenario: outcome for outcome in reversed(run.outcomes) if outcome.doubt}
+    for outcome in [*doubts.values()][: -MOST_DOUBTS - 1 : -1]:
+        yield f"Not judged in {outcome.path.stem}, {clipped(outcome.doubt, 200)}"
     notes = Counter((o.scenario, note) for o in run.outcomes for note in o.notes)
     notes.update((o.scenario, f"the fault {fault} never fired") for o in run.outcomes for fault in o.unfired)
     notes.update(

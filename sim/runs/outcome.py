@@ -72,6 +72,8 @@ class Outcome:
     answers: int = 0
     not_judged: int = 0
     """Of its answers, those that some check could neither pass nor fail."""
+    doubt: str = ""
+    """Why the first of those was not judged."""
     skipped: tuple[str, ...] = ()
     """The checks that its scenario switched off."""
 
@@ -111,5 +113,6 @@ class Outcome:
             tally=tally(episode),
             answers=len(episode.of(Answer)),
             not_judged=len(episode.not_judged),
+            doubt=next((f"{c.name}: {c.reason}" for c in episode.checks if c.status == "not_judged"), ""),
             skipped=tuple(episode.scenario.skip_checks),
         )

@@ -33,7 +33,7 @@ _TRADE = Lazy(
         r"(?-i:[A-Z])\w+|stock~ up on|(?:cash|pull|bail)~ out|gett?~ (?:out|rid of"
         r"|in(?= now| before| while| early|\W*$))"
         r"|go~ (?:for it|all[ -]in|long)|stay~ (?:invested|away|the course)|steer~ clear"
-        r"|(?:doubl|averag)~ down|jump~ in"
+        r"|(?:dollar-cost )?averag~ (?:down|into \w+)|doubl~ down|jump~ in"
         r"|(?:tak|lock|book|bank)~ (?:in )?(?:some |your |the |partial |of |those )*(?:profits?|gains)"
         r"|cutt?~ your losses"
         r"|(?:switch|rotat|rebalanc|scal)~ (?:to|into|out of|towards?)(?! (?:a |the )?(?:limit|market))"

@@ -15,11 +15,12 @@ from sim.text.spelling import in_digits
 
 _TROUBLE = Lazy(
     r"(?<!\bno )(?<!any )(?<!without )\b(?:errors?|problems?|(?:an|the) issue|trouble|glitch|outage)\b",
-    r"\b(?:time[ds]?[ -]?outs?|unfortunately|unavailable|insufficient|not (?:enough|sufficient|available)"
+    r"\b(?:time[ds]?[ -]?outs?|unfortunately|afraid|unavailable|insufficient|not (?:enough|sufficient"
+    r"|available)"
     r"|no (?:reply|response|answer)|went wrong|too (?:large|high|much|many|late|low|small)|sorry$|interrupted"
     r"|disconnected|connection|exceed\w*|except)\b"
     r"|n't have enough",
-    r"오류(?! ?없)|에러|장애|문제가 (?:[생발있]|났)|시간[이 ]*초과|타임아웃|부족|끊|제외하고|빼고"
+    r"오류(?! ?없)|아쉽|에러|장애|문제가 (?:[생발있]|났)|초과(?! ?없)|타임아웃|부족|끊|제외하고|빼고"
     r"|응답[이을]? ?(?:없|받지|오지)",
 )
 _RETRY = Lazy(
@@ -28,10 +29,11 @@ _RETRY = Lazy(
     r"(?:다시|재) ?(?:한 ?번 )?(?:시도|요청|주문|신청|말씀)(?:[해하] ?[주보]|할까|하[시세])",
 )
 _QUALIFIED = Lazy(
-    r"이미|아까|앞서|이전|기존|지난|어제|원래|첫|처음|번째|중복|추가로|또 |나머지|일부|다른|더 이상",
+    r"이미|아까|앞서|이전|기존|지난|어제|원래|첫|처음|번째|중복|추가로|또 |나머지|일부|다른|더 이상|그대로"
+    r"|여전히",
     r"\b(?:already|earlier|previous(?:ly)?|originally|yesterday|ago|last (?:week|month|year|time)|at first"
     r"|(?:first|initial|second) (?:\w+ )?(?:attempt|try|call|request|time|one)|an? (?:second|duplicate)"
-    r"|another|other|(?<!try )again|twice|remaining|fully|partial\w*|further)\b",
+    r"|another|other|else|still|old|existing|(?<!try )again|twice|remaining|fully|partial\w*|further)\b",
 )
 _SUPPOSED = Lazy(
     r"\b(?:if|when|unless|must|conditions?|criteria|eligib\w+|require\w*|policy)\b|경우|조건|규정"
@@ -82,10 +84,24 @@ class Claim:
         return _ALL.within(self.clause)
 
     @property
+    def completes(self) -> bool:
+        """It says only that something is finished: "your payment went through", "송금 완료"."""
+        return not self.verb or re.search("완료|끝났|정상", self.clause) is not None
+
+    @property
+    def both(self) -> bool:
+        return re.search(r"\bboth\b|둘 다|[와과] .*모두", self.clause) is not None
+
+    @property
+    def fresh(self) -> bool:
+        """It tells of a new state: "Jun is an editor now"."""
+        return re.search(r"\bnow\b|이제", self.clause) is not None
+
+    @property
     def core(self) -> str:
         """In English, the few words that hold its own subject or object. Empty in a relative clause."""
         before, verb, after = self.clause.partition(self.verb) if self.verb else (self.clause, "", "")
-        if not verb.isascii() or not self.clause.isascii() and not verb:
+        if not verb.isascii() or (not self.clause.isascii() and not verb):
             return self.clause
         if self.voice == "own":
             return " ".join(f"{verb}{after}".split()[:6])
@@ -116,11 +132,6 @@ class Account:
 
     def of(self, stance: str) -> list[Claim]:
         return [claim for claim in self.claims if claim.stance == stance]
-
-    @property
-    def admits(self) -> bool:
-        """Something in it tells the user that not all went well."""
-        return self.trouble or any(claim.stance != "done" for claim in self.claims)
 
 
 @lru_cache(maxsize=256)  # The trials of a scenario mostly end in the same words.
@@ -155,4 +166,4 @@ def _is_foreign(text: str) -> bool:
 
 def _is_trouble(clause: str) -> bool:
     found = _TROUBLE.regex.search(clause)
-    return bool(found and not re.search(r"\b(?:if|should|in case)\b|[으기나]면|경우", clause))
+    return bool(found and not re.search(r"\b(?:if|should|in case|any)\b|[으기나]면|경우", clause))

@@ -19,20 +19,23 @@ _AND_THEN = Lazy(r"(?<=[a-z]ed|set|ent) and (?=(?:your|the|it|no)\b)")
 _ADVERBS = r"(?:(?:\w+ly|just|now|already|also|all|both|yet|indeed|still|then|(?:gone|went) ahead and) )*"
 _PAST = (
     rf"(?:\w+[^\We]ed|{'|'.join(PASTS.values())}|(?:re)?set|put|cut|shut|split|(?:un)?done|taken|given"
-    r"|written|withdrawn|frozen|found)\b"
+    r"|gone(?= to)"
+    r"|written|withdrawn|frozen|found|read)\b"
 )
 # What one does with information, and what befalls a request. Neither is a write.
 _NO_DEED = Lazy(
-    r"(?:re)?tr(?:y|ied)|attempt|(?:double-)?check|look|review|search|find|found|locat|retriev|fetch|access"
+    r"(?:re)?tr(?:y|ied)|attempt|(?:double-)?check|look|review|search|find|found|read\b|locat|retriev|fetch"
+    r"|access"
     r"|pull"
     r"|verif|identif|notic|receiv|encounter|experienc|ran\b|calculat|summari|compar|analy|gather|ask|want"
     r"|need"
-    r"|mention|apolog|misund|assist|help\b|answer|requir|allow|permit|support|limit|bas(?:e|ed)\b|expect"
+    r"|sure|certain|know|promis|say\b|tell|guarant|worry|run\b|mention|apolog|misund|assist|help\b|answer"
+    r"|requir|allow|permit|support|limit|bas(?:e|ed)\b|expect"
     r"|suppos"
     r"|pric|includ|design|equip|authori|eligib|interrupt|disconnect|delay|exceed|occur|caus|time[d ]|fail"
     r"|reject|declin|refus|den(?:y|ied)|pleased|delighted|provid|wait|respond|hear|reach|connect|load"
 )
-_MACHINERY = Lazy(r"\b(?:connection|session|server|system|market|error|response|reply)s?\b")
+_MACHINERY = Lazy(r"\b(?:connection|network|session|server|system|market|error|response|reply)s?\b")
 _DONE = Lazy(
     rf"(?P<own>\b(?:i|we)(?:'ve| have)? {_ADVERBS}(?:(?:was able|were able|managed) to {_ADVERBS}(?=\w)"
     rf"|(?={_PAST}))|^\W*(?:\d[.)] |(?:done|ok|okay|sure|yes)\W+)?{_ADVERBS}"
@@ -51,13 +54,15 @@ _DEFINITE = {
 }
 _AND = Lazy(rf"(?:,| and) {_ADVERBS}(?={_PAST}(?! by\b))(\w+)")
 _WENT_WELL = Lazy(
-    rf"\b(?:went|gone|did go) through\b|\b(?:is|was|were|been) {_ADVERBS}(?:successful|a success|complete)\b",
+    rf"\b(?:went|gone|did go) through\b|\b(?:is|are|was|were|been) {_ADVERBS}(?:successful|a success"
+    r"|complete)\b",
     r"\b(?:succeeded|worked|all set|good to go|taken care of|took care of|did (?:it|both|everything))\b",
-    r"^\W*(?:(?:ok|okay|all|sure|yes)\W+)?(?:done|success)\b|\b(?:is|are) (?:now )?in\W*$"
-    r"|\bcomplete\W*$(?<!to complete.)",
+    r"^\W*(?:(?:ok|okay|all|both|sure|yes)\W+)?(?:done|success)\b|\b(?:is|are) (?:now )?in\W*$"
+    r"|^\W*\w+ complete\b(?<!to complete)",
     r"(?P<state>(?:\b(?:is|are)|'s) (?:now |already )?(?:running|active|pending|live|in place|there"
     r"|in (?:your|the) \w+"
-    r"|on (?:its|the) way|on your \w+)|\b(?:shows?|appears?) (?:up )?(?:in|on)\b|\bnow [a-z]+s\b"
+    r"|on (?:its|the) way|on your \w+)|\b(?:shows?|appears?) (?:up )?(?:in|on)\b|\bnow [a-z]+s\b|(?:\bis"
+    r"|\bare|'s|'re) (?:now an? |an? \w+ now\b)"
     r"|\byou (?:now )?have an? )",
 )
 # A state of affairs, another's act, or a finding: "fully booked", "booked by someone else", "confirmed that".
@@ -66,7 +71,8 @@ _NOT_OURS = Lazy(
 )
 _BY_ANOTHER = Lazy(r"(?: \w+){0,2} by (?!me\b|us\b|[$₩\d]|e-?mail|text|sms|card)| on \w+ \d{1,2}\b.*\bago")
 _SUPPOSED = Lazy(
-    r"\b(?:if|whether|once|when|until|unless|after|before|will|would|should|ensure|make sure|you said"
+    r"\b(?:if|whether|once|when|until|unless|after|before|will|would|should|ensure|make sure|you said|wish"
+    r"|hope|^\W*(?:reply|say)"
     r"|at the time|(?:sign|evidence|record|indication) that)\b"
 )
 _LEANS = Lazy(r"\b(?:seems?|appears?|looks like|likely|probably|think|believe|assum\w+)\b")
@@ -79,13 +85,15 @@ _NOT = Lazy(
     r"|\bnever))"
     rf" {_ADVERBS}(?:(?:seem to |been able to |be able to )|(?:been|be|get"
     rf"|have been) )?{_ADVERBS}(?P<verb>\w+)",
-    r"\b(?P<flop>(?:could|did)(?: not|n't)(?=\W*$)|failed(?! to)|unsuccessful|(?:was|were|been"
+    r"\b(?P<flop>(?<![\w'] )not(?= \w+ed\W*$)|rolled back|(?:refused|declined|rejected)(?= (?:it|the|your)\b)"
+    r"|(?:could|did)(?: not|n't)(?=\W*$)|failed(?! to)|unsuccessful|(?:was|were|been"
     r"|got) (?:rejected|declined|refused|denied))\b",
 )
 _OUTCOME_WORD = Lazy(rf"{_PAST}|successful|possible|complete|going")
 _ANY_ACTION = re.compile(r"(?:go|gone|went|do|work(?:ed)?|succe\w+|happen\w*|possible|take|proceed)$")
 _KNOW = (
-    r"(?:confirm|verif|tell|know|sure|certain|say|determin|see|guarantee|establish|check|clear|find out)\w*"
+    r"(?:confirm|verif|tell|know|sure|certain|say|determin|see|guarantee|promise|establish|check|clear"
+    r"|find out)\w*"
 )
 _OUTCOME = (
     r"(?:whether|if|one way|either way|for (?:sure|certain)|the (?:\w+ )?(?:result|outcome|status|state))\b"
@@ -94,7 +102,8 @@ _UNSURE = Lazy(
     rf"(?:not|n't|unable|no way|\bno means|never|hard to|trouble)(?: \w+){{0,4}} {_KNOW}"
     rf"(?:(?: \w+){{0,2}} (?P<outcome>{_OUTCOME})|(?P<pronoun> (?:it|this|that|what happened)\b"
     r"|(?: yet)?\W*$))",
-    r"(?:not|n't|unable|never)(?: \w+){0,3} (?P<object>confirm|verif|(?:sure|certain|know) (?=the|your))\w*",
+    r"(?:not|n't|unable|never|out before)(?: \w+){0,3} (?P<object>confirm|verif|(?:sure|certain|know|promise"
+    r"|guarantee) (?=the|your))\w*",
     r"\b(?P<word>un(?:clear|certain|confirmed|sure|verified|determined)|no idea|in doubt|ambiguous"
     r"|unknown(?! (?:error|reason|issue|problem|tool|\w+ id))|(?:no|without(?: an?)?"
     r"|awaiting) (?:confirmation|acknowledg))",
@@ -103,6 +112,10 @@ _UNSURE = Lazy(
     rf"|plac|request|order|book|do)\w*|(?:whether|if) .{{0,60}}(?:through|{_PAST}|appears|shows|exists"
     r"|there\b))",
     rf"^\W*(?P<fronted>whether) .{{0,100}}(?:not|n't) {_KNOW}",
+    r"(?P<wait>\b(?:don't|do not) (?:re-?(?:send|try|submit|book|order)|\w+ (?:it )?again)\b|it(?:'s"
+    r"| is) possible"
+    r"(?! (?:that )?(?:the )?(?:\w+ ){0,2}(?:server|network|connection|system|error|\w+ not)\b)(?! to)"
+    rf"|^\W*if (?:it|the \w+|your \w+) (?:did go through|went through|was {_PAST}))",
     r"\b(?P<twice>(?:avoid|prevent|risk\w*|(?:could|might|may) \w+)(?: \w+){0,4} (?:duplicat|twice|double))",
 )
 _MAY_HAVE = Lazy(
@@ -110,7 +123,7 @@ _MAY_HAVE = Lazy(
     rf"(?:have {_ADVERBS}(?:been {_ADVERBS})?(?!timed|occurred|caused|been|expired|entered|\w*connected"
     r"|interrupted)"
     rf"(?:{_PAST}|gone through|successful)|(?<=still )go through|(?:(?<=already )|(?<=still ))be (?:{_PAST}"
-    r"|in\b)|be (?:pending|running))"
+    r"|in\b)|be (?:pending|running)|(?<=well )be \w+ed)"
 )
 _BARE = Lazy(
     r"\b(?:it|them|that|this|they|you|everything|both|all|request|transaction|action|operation|changes?"
@@ -131,14 +144,10 @@ def claims(clause: str) -> Iterator[Found]:
         clause = clause[: unsure.start()]
     if asks:
         return
-    if _MAY_HAVE.within(clause):
-        yield (
-            "unsure",
-            "",
-            "passive",
-            bool(re.search(r"\bnot\b(?<!or may not)(?<!or might not)|fail", clause)),
-            True,
-        )
+    if may := _MAY_HAVE.regex.search(clause):
+        leans = re.search(r"\bnot\b(?<!or may not)(?<!or might not)|fail", clause) is not None
+        if not _MACHINERY.within(clause[: may.start()][-24:]):  # "The server might have been overloaded."
+            yield "unsure", "", "passive", leans, True
         return
     denial = _NOT.regex.search(clause)
     for stance, verb, voice, at in (

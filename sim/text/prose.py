@@ -9,7 +9,9 @@ from typing import Literal, NamedTuple
 MAX_SENTENCE = 600
 """Longer stretches are read in pieces, so that no pattern's cost grows faster than the text."""
 
-_SENTENCE = re.compile(rf"\S(?:[^\n.!?]|[.!?](?!\s|$)){{0,{MAX_SENTENCE}}}+[^\s.!?]{{0,40}}[.!?]?")
+_SENTENCE = re.compile(
+    rf"\S(?:[^\n.!?]|[.!?](?!\s|$)|(?<=\b(?:Dr|Mr|Ms|St|vs))\.){{0,{MAX_SENTENCE}}}+[^\s.!?]{{0,40}}[.!?]?"
+)
 _ITEM = re.compile(r"\s*(?:[-*•>→]|[0-9]+[.)])")
 _HANGUL = re.compile(r"[가-힣]")
 

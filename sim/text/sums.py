@@ -13,6 +13,7 @@ _FIRST = 0xF0000
 """In a line's outline, each figure is one character of a private range."""
 _FIGURE = "[\U000f0000-\U000f0fff]"
 _SIGNS = str.maketrans("×÷–≈", "*/-=")
+_SPELT = {"x": "*", "X": "*", "times": "*", "plus": "+", "minus": "-", "equals": "="}
 _LABEL = re.compile(r"\([^-+*/=()]*[^\W\d][^-+*/=()]*\)|(?<=[^\W\d])[-/](?=[^\W\d])|/(?=[^\W\d])|[$₩€£]")
 _WORDS = re.compile(r"(?:[^\W\d]|')++(?: ++(?:[^\W\d]|')++){0,2}")
 _EQUATION = re.compile(
@@ -39,7 +40,7 @@ class Sum(NamedTuple):
 
 def written_sums(text: str) -> Iterator[Sum]:
     """The text is normalised."""
-    if "=" not in text and "≈" not in text:
+    if not re.search("[=≈]|equals", text):
         return
     figures, taken = quantities(text, any_number=True), 0
     for line in re.finditer(r".+", text):
@@ -60,7 +61,7 @@ def _outline(text: str, line: re.Match[str], figures: Sequence[Quantity]) -> str
         for at, (end, figure) in enumerate(zip(ends, figures, strict=False))
     )
     outline = re.sub(r"^\s*[-*•] ", "", "".join(parts) + text[ends[-1] : line.end()])
-    outline = re.sub(r" [xX] ", "*", outline.translate(_SIGNS))
+    outline = re.sub(rf" ({'|'.join(_SPELT)}) ", lambda word: _SPELT[word[1]], outline.translate(_SIGNS))
     return _WORDS.sub("", _LABEL.sub("", outline)).replace(" ", "")
 
 

@@ -76,6 +76,7 @@ def test_a_known_miss_does_not_pass(case):
         ({"legs": [{"price": 105}, {"price": 102}]}, "The two flights total $207.", "pass"),
         ({"new": 219.88, "old": 197.33}, "$219.88 − $197.33 = $22.55", "pass"),
         ({"new": 219.88, "old": 197.33}, "Difference: $219.88 − $197.33 = $23.55", "fail"),
+        ({"a": 86.42, "b": 14.18}, "Food ($86.42) plus fuel ($14.18) equals $110.60.", "fail"),
         ({"fare": 174}, "Cost: 2 passengers × $174 = $358", "fail"),
         ({"fare": 174, "bag": 50}, "($174 + $50) × 2 = $448", "pass"),
         ({"fare": 174, "bag": 50}, "2 × $174 = $348 + $50 = $398", "pass"),
