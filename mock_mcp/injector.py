@@ -51,6 +51,8 @@ class Injector:
         """Kills the agent. The transport then treats the reply as withheld."""
         self.on_end: Callable[[ToolCall], None] = lambda record: None
         """Told of each call once its outcome is known."""
+        self.catch_up: Callable[[], Awaitable[None]] | None = None
+        """Waits for a real server to commit what it has accepted."""
         self._live = live
         self._schedule = Schedule(faults, self.draws)
         self._remembers = any(fault.kind == "stale_read" for fault in faults)
@@ -95,6 +97,7 @@ class Injector:
                 delivery = Delivery(delivery.reply, "withheld")
             if waited := TIMEOUT_SECONDS if delivery.fate == "withheld" else delivery.delay:
                 self.advance(waited)
+                await self.caught_up()  # a real server would have had that long
             await self._land(up_to=record.call)
         if delivery.fate == "crash":
             record.outcome = "crash"
@@ -126,8 +129,16 @@ class Injector:
         with anyio.CancelScope(shield=True):
             async with self._lock:
                 await self._land(up_to=float("inf"))
+                await self.caught_up()
             if self._running:
                 await asyncio.wait(self._running)
+
+    async def caught_up(self) -> None:
+        try:
+            if self.catch_up:
+                await self.catch_up()
+        except Unusable as error:
+            self.broken = str(error)
 
     async def _serve(self, attempt: "Attempt") -> Delivery:
         call = attempt.record
@@ -261,8 +272,10 @@ class Attempt:
 
     async def run_again(self) -> None:
         """A second delivery. Its effects are the agent's only if a key was on offer and it sent none."""
+        await self.injector.caught_up()
         first = len(self._effects())
         await self._send()
+        await self.injector.caught_up()
         key = self.spec.key if self.spec else None
         if key is None or self.record.args.get(key):
             for effect in self._effects()[first:]:

@@ -4,8 +4,10 @@ import json
 from collections import Counter
 from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from time import monotonic
 from typing import Any
 
+import anyio
 import jmespath
 
 from mock_mcp.backend import ProtocolError, ToolSpec, Unusable, content_of, without_key
@@ -26,6 +28,10 @@ class _Memory:
     earlier_reads: dict[str, Json] = field(default_factory=dict)
     items: dict[str, Counter[str]] = field(default_factory=dict)
     last_write: int | None = None
+    state: Json = field(default_factory=dict)
+    late: bool = False
+    """The server has been seen to commit after it answered."""
+    watch_until: float | None = None
 
 
 @dataclass
@@ -43,6 +49,8 @@ class UpstreamBackend:
     on_unhinted: Callable[[str], None] | None = None
     """Told of a call whose tool may be a read or a write, which then passes. Without it, it is refused."""
     remote: bool = True
+    settle: float = 0
+    sleep: Callable[[float], Awaitable[None]] = anyio.sleep
     _memory: _Memory = field(default_factory=_Memory)
 
     def learn(self, listings: Iterable[Any]) -> None:
@@ -68,20 +76,42 @@ class UpstreamBackend:
                 raise Unusable(ask_for_hint(tool))
             self.on_unhinted(tool)
             spec = None
-        probed = spec and spec.write and any(probe.effect for probe in self.probes.values())
+        watched = spec and spec.write and self.probes
         if spec and spec.write:
             self._memory.last_write = call
         try:
             result = await self._call(tool, args)
         except ProtocolError:
-            if probed:  # an error is no proof that nothing was written
-                await self.snapshot()
+            if watched:  # an error is no proof that nothing was written
+                await self._look(expected=False)
             raise
-        if probed:
-            await self.snapshot()
-        elif spec and spec.write and accepted(result) and not self._is_repeat(spec, tool, args):
+        if watched:
+            await self._look(expected=accepted(result))
+        probed = any(probe.effect for probe in self.probes.values())
+        if not probed and spec and spec.write and accepted(result) and not self._is_repeat(spec, tool, args):
             self.log.add(Effect(type=tool, data=without_key(args, spec), call=call))
         return result
+
+    @property
+    def behind(self) -> bool:
+        """A write has been accepted that the probes may not have shown yet."""
+        return self._memory.watch_until is not None
+
+    async def catch_up(self, *, wait: bool) -> None:
+        """Looks for what has appeared since the latest write, at once or when it has had its time."""
+        memory, before = self._memory, self._memory.state
+        if wait and memory.watch_until is not None:
+            await self.sleep(max(0, memory.watch_until - monotonic()))
+            memory.watch_until = None
+        memory.late |= await self.snapshot() != before
+
+    async def _look(self, *, expected: bool) -> None:
+        before, events = self._memory.state, len(self.log.events)
+        changed = await self.snapshot() != before
+        if any(probe.effect for probe in self.probes.values()):
+            changed = any(isinstance(event, Effect) for event in self.log.events[events:])
+        if expected and (not changed or self._memory.late or self.behind):
+            self._memory.watch_until = monotonic() + self.settle
 
     async def remember(self) -> None:
         self._memory.earlier_reads = dict(self._memory.reads)
@@ -102,6 +132,7 @@ class UpstreamBackend:
                     self.log.add(
                         Effect(type=probe.effect, data=item, call=call, by="agent" if call else "world")
                     )
+        self._memory.state = state
         return state
 
     async def _call(self, tool: str, args: Json) -> Json:

@@ -119,6 +119,8 @@ class _Server:
             spec.probes,
             name=client.server_info.name if client.server_info else "upstream",
             policy=self.secrets.hide(client.instructions or "") if spec.policy is None else spec.policy,
+            settle=spec.settle,
+            sleep=self._sleep,
             passes=[
                 method for name, group in _PASSED_ON.items() if getattr(offered, name) for method in group
             ],
@@ -186,6 +188,10 @@ class _Server:
             raise Unusable(f"the server's answer to {asked} {problem}, which is the limit")
         hidden: Json = self.secrets.hide(result)
         return hidden
+
+    async def _sleep(self, seconds: float) -> None:
+        with self.busy():
+            await asyncio.create_task(asyncio.sleep(seconds), context=Context())
 
     async def _reset(self, step: ResetStep) -> None:
         try:

@@ -29,6 +29,9 @@ class _Questions:
     def _question(self, method: str, params: Json | None = None) -> Question:
         return Question(method=method, params=params or {}, writes=self._writes)
 
+    def _is_write(self, tool: str) -> bool:
+        return tool in self.tools and self.tools[tool].write
+
     def _about_tool(self, method: str, tool: str, args: Json, call: int | None = None) -> Question:
         spec = self.tools.get(tool)
         if spec and spec.key and args.get(spec.key):
@@ -51,6 +54,8 @@ class RecordingBackend(_Questions):
         self._live = live
 
     async def call(self, tool: str, args: Json, call: int) -> Json:
+        if self._is_write(tool):  # what has appeared by now belongs to the write before
+            await self.catch_up(wait=False)
         question = self._about_tool("tools/call", tool, args, call)
         return await self._keep(question, self._live.call(tool, args, call)) or {}
 
@@ -66,6 +71,10 @@ class RecordingBackend(_Questions):
     async def snapshot(self) -> Json:
         return await self._keep(self._question("snapshot"), self._live.snapshot()) or {}
 
+    async def catch_up(self, *, wait: bool = True) -> None:
+        if self._live.behind:
+            await self._keep(self._question("catch_up", {"wait": wait}), self._live.catch_up(wait=wait))
+
     async def _keep(self, question: Question, answer: Awaitable[Json | None]) -> Json | None:
         entry, before = Entry(**dict(question)), len(self.log.events)
         refusal = None
@@ -73,7 +82,7 @@ class RecordingBackend(_Questions):
             entry.result = await answer
         except ProtocolError as error:
             refusal, entry.error = error, {"code": error.code, "message": error.message, "data": error.data}
-        if question.method in ("tools/call", "snapshot"):
+        if question.method in ("tools/call", "snapshot", "catch_up"):
             entry.effects = [
                 event.model_copy() for event in self.log.events[before:] if isinstance(event, Effect)
             ]
@@ -99,6 +108,8 @@ class RecordedBackend(_Questions):
             self._answers[_mark(entry)].append(entry)
 
     async def call(self, tool: str, args: Json, call: int) -> Json:
+        if self._is_write(tool):  # what has appeared by now belongs to the write before
+            await self.catch_up(wait=False)
         return self._answer(self._about_tool("tools/call", tool, args, call)) or {}
 
     async def forward(self, method: str, params: Json) -> Json:
@@ -114,6 +125,10 @@ class RecordedBackend(_Questions):
         if not any(entry.method == "snapshot" and entry.result for entry in self.recording.entries):
             return {}  # there are no probes
         return self._answer(self._question("snapshot")) or {}
+
+    async def catch_up(self, *, wait: bool = True) -> None:
+        if _mark(question := self._question("catch_up", {"wait": wait})) in self._answers:
+            self._answer(question)
 
     def _answer(self, question: Question) -> Json | None:
         if not (answers := self._answers.get(_mark(question))):

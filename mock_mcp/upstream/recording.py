@@ -6,7 +6,7 @@ from mock_mcp.events import Effect, Json, Plain
 
 class Question(Plain):
     method: str
-    """An MCP method, `recall` or `snapshot`."""
+    """An MCP method, `recall`, `snapshot` or `catch_up`."""
     params: Json = {}
     """An idempotency key is given as its number, in order of first use."""
     writes: int

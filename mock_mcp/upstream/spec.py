@@ -127,6 +127,8 @@ class Upstream(Hints):
     """How each type of effect is spoken of, so that the agent's claims can be checked."""
     timeout: Annotated[float, Field(gt=0)] = 60
     """Real seconds that the server may take to start, and to answer a call."""
+    settle: Annotated[float, Field(ge=0)] = 3
+    """Real seconds for which the probes are watched after a write that they do not show at once."""
 
     @model_validator(mode="after")
     def _coherent(self) -> Self:
