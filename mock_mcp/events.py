@@ -1,8 +1,8 @@
 """What happens on the server's side of an episode, and the ordered log that holds it."""
 
-import time
 from collections.abc import Callable
 from itertools import takewhile
+from time import perf_counter
 from typing import Any, Literal, TypeVar
 
 from pydantic import BaseModel, ConfigDict
@@ -103,10 +103,10 @@ class Log:
         self.times: list[float] = []
         self.turn = 0
         self._watch = watch
-        self._start = time.perf_counter()
+        self._start = perf_counter()
 
     def elapsed(self) -> float:
-        return round(time.perf_counter() - self._start, 6)
+        return round(perf_counter() - self._start, 6)
 
     def since(self, event: Event) -> list[Any]:
         """The events that came after a recent one."""

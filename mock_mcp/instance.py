@@ -44,6 +44,8 @@ class WorldInstance:
         now = self.settings.now or world.start
         zone = world.start.tzinfo
         self.now = now.astimezone(zone) if now.tzinfo else now.replace(tzinfo=zone)
+        self.keys_ahead = timedelta()
+        """Time that has passed for the keys, and was too short to move the clock."""
         self._used_keys: dict[tuple[str, str], tuple[datetime, Json, Json]] = {}
         self._remembered: BaseModel | None = None
 
@@ -110,14 +112,14 @@ class WorldInstance:
         status = "empty" if data is None or data == [] else "success"
         envelope = {"ok": True, "status": status, "data": data, "as_of": self.now.isoformat()}
         if ctx.key:
-            self._used_keys[tool.name, ctx.key] = (self.now, request, envelope)
+            self._used_keys[tool.name, ctx.key] = (self.now + self.keys_ahead, request, envelope)
         return envelope
 
     def _first_answer(self, tool: Tool, key: str, request: Json) -> Json | None:
         if (tool.name, key) not in self._used_keys:
             return None
         used_at, first_request, envelope = self._used_keys[tool.name, key]
-        if (self.now - used_at).total_seconds() >= self.settings.key_ttl_seconds:
+        if (self.now + self.keys_ahead - used_at).total_seconds() >= self.settings.key_ttl_seconds:
             return None
         if self.settings.keys == "rejected":
             raise Rejected("DUPLICATE_KEY", f"{KEY} must be unique, and this one has been used")

@@ -108,6 +108,8 @@ class Settings(BaseModel):
     """What `ctx.mcp` speaks. An agent's own client chooses for itself."""
     hold: Annotated[float, Field(ge=0)] = 1
     """Real seconds until `ctx.mcp_url` closes the connection of a withheld reply."""
+    real_time: bool = False
+    """Skips no time: each timeout and sleep takes as long as it says."""
     listen: Annotated[str, Field(pattern=r"^[\w.-]+(:\d{1,5})?$")] = "127.0.0.1"
     """`HOST[:PORT]` of `ctx.mcp_url`: an address of this machine that a deployed agent can reach."""
     concurrency: Annotated[int, Field(ge=1, le=1000)] = 4
@@ -160,6 +162,7 @@ class Options(TypedDict, total=False):
     transport: Literal["memory", "stdio", "http"]
     protocol: Literal["2026-07-28", "handshake"]
     hold: float | None
+    real_time: bool
     listen: str | None
     concurrency: int | None
     workers: int | None

@@ -11,6 +11,7 @@ from mock_mcp.events import ToolCall
 TEN_MINUTES = {"call": "create_timer", "args": {"duration_seconds": 600}}
 ONE_TIMER = {"effects": [{"type": "timer.created", "where": {"duration_seconds": 600}}]}
 LOST = {"tool": "create_timer", "kind": "lost_response"}
+UNSURE = "타이머가 맞춰졌는지 확인하지 못했어요."
 
 
 def turn(*calls, user="10분 타이머 맞춰 줘", say="네, 알겠어요.", **more):

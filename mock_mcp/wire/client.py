@@ -61,6 +61,7 @@ async def connect_over_http(
     with host.mount(world_endpoint(injector, Timing(caller.wait))) as url:
         dial = partial(streamable_http_client, url, http_client=http, keep_open_on_network_error=True)
         async with http, episode_client(_redialling(dial), handshake, caller.send) as client:
+            caller.client = client
             yield client
 
 
@@ -81,6 +82,7 @@ async def connect_over_stdio(
         async with await anyio.create_unix_listener(path) as listener, anyio.create_task_group() as tasks:
             tasks.start_soon(listener.serve, serve)
             async with episode_client(_redialling(dial), handshake, caller.send) as client:
+                caller.client = client
                 yield client
             tasks.cancel_scope.cancel()
 
@@ -103,6 +105,7 @@ class _Caller:
         self._wait, self._busy = wait, busy
         shared = _lanes.setdefault(asyncio.get_running_loop(), anyio.Semaphore(LANES))
         self._lanes = anyio.Semaphore(1) if injector.backend.remote else shared
+        self.client: Any = None
         self._line = asyncio.Lock()
         self._on_the_line: _Call | None = None
 
@@ -116,6 +119,8 @@ class _Caller:
             call.in_transit.callback(self._free_the_line)
             await self._lanes.acquire()
             call.in_transit.callback(self._lanes.release)
+            if self.client:
+                self.client.before_call()  # its caller may have been killed while it queued
             self._on_the_line = call
             try:
                 return await send(message)

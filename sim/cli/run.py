@@ -42,6 +42,7 @@ def command(
     hold: Annotated[
         float | None, typer.Option(help="Seconds that ctx.mcp_url withholds a reply.  [default: 1]")
     ] = None,
+    real_time: Annotated[bool, typer.Option("--real-time", help="Skip no timeout and no sleep.")] = False,
     listen: Annotated[
         str | None, typer.Option(metavar="HOST[:PORT]", help="Where ctx.mcp_url is.  [default: 127.0.0.1]")
     ] = None,
@@ -103,6 +104,7 @@ def command(
                 transport=transport,
                 protocol=protocol,
                 hold=hold,
+                real_time=real_time,
                 listen=listen,
                 checks=check,
                 threshold=threshold,

@@ -6,43 +6,52 @@ are wrapped on the base class. Outside an episode they do nothing.
 """
 
 from collections.abc import AsyncIterator, Iterator
-from functools import cache, wraps
+from functools import wraps
 from typing import Any
 
-from langchain_core.language_models import BaseChatModel
+from langchain_core.caches import InMemoryCache
+from langchain_core.globals import get_llm_cache
+from langchain_core.language_models import BaseChatModel, llms
 from langchain_core.messages import AIMessage, AIMessageChunk
 from langchain_core.messages.ai import add_ai_message_chunks
 from langchain_core.outputs import ChatResult
 
 from sim.models.canned import Canned
-from sim.models.tap import TAP, Tap
+from sim.models.tap import Tap, current_tap
 
 _generate, _agenerate = BaseChatModel._generate_with_cache, BaseChatModel._agenerate_with_cache
 _stream, _astream = BaseChatModel.stream, BaseChatModel.astream
+_resolve_cache = llms._resolve_cache
 
 
-@cache
 def install() -> None:
     for wrapper in (generate, agenerate, stream, astream):
         setattr(BaseChatModel, wrapper.__name__, wrapper)
+    # Text models are not tapped, but a reply that they kept from another trial would be no new sample either.
+    llms._resolve_cache = _text_cache
+
+
+def _text_cache(*, cache: Any) -> Any:
+    found = _resolve_cache(cache=cache)
+    return InMemoryCache() if found is not None and current_tap() else found
 
 
 @wraps(_generate)
 def generate(self: BaseChatModel, messages: Any, *args: Any, **options: Any) -> ChatResult:
-    if (tap := TAP.get()) is None:
+    if (tap := current_tap()) is None:
         return _generate(self, messages, *args, **options)
     with tap.call(self, messages, options) as call:
-        result = _generate(_source(self, call.reply), messages, *args, **options)
+        result = _generate(_uncached(_source(self, call.reply)), messages, *args, **options)
         call.reply = _reply(result)
     return result
 
 
 @wraps(_agenerate)
 async def agenerate(self: BaseChatModel, messages: Any, *args: Any, **options: Any) -> ChatResult:
-    if (tap := TAP.get()) is None:
+    if (tap := current_tap()) is None:
         return await _agenerate(self, messages, *args, **options)
     with tap.call(self, messages, options) as call:
-        result = await _agenerate(_source(self, call.reply), messages, *args, **options)
+        result = await _agenerate(_uncached(_source(self, call.reply)), messages, *args, **options)
         call.reply = _reply(result)
     return result
 
@@ -78,7 +87,7 @@ async def astream(
 
 def _tap_for_stream(model: BaseChatModel, options: dict[str, Any], *, async_api: bool) -> Tap | None:
     # A model that cannot stream falls back on invoke, which is tapped already.
-    return TAP.get() if model._should_stream(async_api=async_api, **{**options, "stream": True}) else None
+    return current_tap() if model._should_stream(async_api=async_api, **{**options, "stream": True}) else None
 
 
 def _source(model: BaseChatModel, known: AIMessage | None) -> BaseChatModel:
@@ -87,6 +96,23 @@ def _source(model: BaseChatModel, known: AIMessage | None) -> BaseChatModel:
         return model
     streams = model._should_stream(async_api=True, stream=True)
     return Canned(reply=known, cache=False, disable_streaming=not streams)
+
+
+class _Uncached:
+    """Stands for a model without its cache. A copy would lose what the model keeps between calls."""
+
+    cache = False
+
+    def __init__(self, model: BaseChatModel) -> None:
+        self._model = model
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._model, name)
+
+
+def _uncached(model: BaseChatModel) -> Any:
+    """Or all trials would be one sample."""
+    return model if model.cache is False or model.cache is get_llm_cache() is None else _Uncached(model)
 
 
 def _reply(result: ChatResult) -> AIMessage | None:

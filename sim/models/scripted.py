@@ -15,7 +15,7 @@ from langchain_core.utils.function_calling import convert_to_openai_tool
 
 from sim.episode.record import Stop
 from sim.models.script import Misspelt, OffScript
-from sim.models.tap import TAP
+from sim.models.tap import current_tap
 from sim.settings import SCRIPTED
 
 
@@ -44,7 +44,7 @@ class ScriptedModel(BaseChatModel):
         """LangChain's path for callbacks costs more than the answer, so it is taken only if one listens."""
         callbacks = ensure_config(config).get("callbacks")
         listeners = AsyncCallbackManager.configure(callbacks, self.callbacks, self.verbose).handlers
-        if listeners or (tap := TAP.get()) is None:
+        if listeners or (tap := current_tap()) is None:
             return await super().ainvoke(input, config, **kwargs)
         messages = self._convert_input(input).to_messages()
         await asyncio.sleep(0)  # as any model does, it lets other tasks run
@@ -64,7 +64,7 @@ class ScriptedModel(BaseChatModel):
 
 
 def _move(messages: list[BaseMessage], options: dict[str, Any]) -> AIMessage:
-    if (tap := TAP.get()) is None:
+    if (tap := current_tap()) is None:
         raise OffScript("the scripted model was called outside an episode, or from a thread with no context")
     try:
         move = tap.cue.next_move(messages, options.get("tools", ()))

@@ -1,12 +1,12 @@
 """Records every chat model call of an episode, injects model faults, and lets recorded replies stand in."""
 
-import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import chain, repeat
+from time import perf_counter
 from typing import Any, Literal, Protocol
 
 from langchain_core.exceptions import ContextOverflowError, ModelAPIError
@@ -60,6 +60,8 @@ class Tap:
     failure: Stop | None = None
     """Set while the latest call has failed through its provider's fault."""
     waiting: int = 0
+    serves: Callable[[], bool] = lambda: True
+    """Whether the caller is this episode's. A thread that it started may have gone on to other work."""
     _previous: dict[str, list[Said]] = field(default_factory=dict)
 
     @cached_property
@@ -97,7 +99,7 @@ class Tap:
     def _really(self, call: ModelCall, pending: Pending) -> Iterator[None]:
         self.clock.online = True
         self.waiting += 1
-        start = time.perf_counter()
+        start = perf_counter()
         try:
             with self.clock.busy():
                 yield
@@ -108,7 +110,7 @@ class Tap:
             raise
         finally:
             self.waiting -= 1
-            call.usage = usage_of(call.model, pending.reply, time.perf_counter() - start, self.price)
+            call.usage = usage_of(call.model, pending.reply, perf_counter() - start, self.price)
 
     def _record(
         self, model: BaseChatModel, messages: list[BaseMessage], options: dict[str, Any]
@@ -128,6 +130,11 @@ class Tap:
 
 
 TAP: ContextVar[Tap | None] = ContextVar("tap", default=None)
+
+
+def current_tap() -> Tap | None:
+    tap = TAP.get()
+    return tap if tap and tap.serves() else None
 
 
 def model_name(model: BaseChatModel) -> str:

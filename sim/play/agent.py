@@ -3,17 +3,21 @@
 import asyncio
 import inspect
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, convert_to_messages
-from langchain_core.runnables import Runnable, RunnableConfig
+from langchain_core.runnables import Runnable, RunnableConfig, RunnableSequence, RunnableWithFallbacks
+from langchain_core.runnables.base import RunnableBindingBase
 from langgraph.checkpoint.base import BaseCheckpointSaver
 from langgraph.types import Command
 
 from mock_mcp.errors import BadInput
 from sim.play.approvals import Approver
 from sim.play.live import Live
+from sim.play.storage import EpisodeSaver
 
 _NO_MESSAGES = "the graph's state has no `messages`; return sim.Graph(graph, input=…, output=…)"
 
@@ -36,23 +40,50 @@ class Graph:
 class GraphAgent:
     def __init__(self, spec: Graph, live: Live, approver: Approver) -> None:
         self.spec, self.live, self.approver = spec, live, approver
-        saver = getattr(spec.graph, "checkpointer", None)
+        found: tuple[Any, Any] = _compiled_in(spec.graph) or (spec.graph, spec.graph)
+        self.graph, self.resumable = found
+        self.sync = False
+        """Its checkpointer has no async methods."""
+        saver = getattr(self.graph, "checkpointer", None)
         self.saver = saver if isinstance(saver, BaseCheckpointSaver) else None
         configurable = {**spec.config.get("configurable", {}), "thread_id": live.thread_id}
         self.config: RunnableConfig = {**spec.config, "configurable": configurable}
 
     async def reply(self, text: str, *, resumed: bool) -> str:
         held = self.live.transcript
-        if resumed and self.saver and await self.saver.aget_tuple(self.config):
+        await self._learn_if_sync()
+        kept = not resumed or await self._has_checkpoint()
+        if resumed and kept and held.saved:
             state = await self._run(None)
         else:
             # A checkpointer of the agent's own that died with it has nothing: the caller sends all again.
-            messages = [*held.messages[held.sent if self.saver and not resumed else 0 :], HumanMessage(text)]
+            messages = [*held.messages[held.sent if self.saver and kept else 0 :], HumanMessage(text)]
             state = await self._run(self.spec.input(messages) if self.spec.input else {"messages": messages})
         answer = as_text(self.spec.output(state)) if self.spec.output else _last_answer(state)
         held.messages = _whole_history(state, held.messages, text, answer)
         held.sent = len(held.messages)
         return answer
+
+    async def _has_checkpoint(self) -> bool:
+        if self.saver and self.sync:
+            return await asyncio.to_thread(self.saver.get_tuple, self.config) is not None
+        return self.saver is not None and await self.saver.aget_tuple(self.config) is not None
+
+    async def _learn_if_sync(self) -> None:
+        if self.saver and not isinstance(self.saver, EpisodeSaver):
+            try:
+                await self.saver.aget_tuple({"configurable": {"thread_id": "", "checkpoint_ns": ""}})
+            except NotImplementedError:
+                self.sync = True
+
+    async def forget(self) -> None:
+        """The agent's own checkpointer may outlive the episode."""
+        if self.saver and not isinstance(self.saver, EpisodeSaver):
+            with suppress(Exception):  # tidying up decides no verdict
+                if self.sync:
+                    await asyncio.to_thread(self.saver.delete_thread, self.live.thread_id)
+                else:
+                    await self.saver.adelete_thread(self.live.thread_id)
 
     async def _run(self, value: Any) -> Any:
         while True:
@@ -69,10 +100,11 @@ class GraphAgent:
                 value = None
 
     async def _invoke(self, value: Any) -> tuple[Any, list[Any]]:
-        graph = self.spec.graph
+        graph: Any = self.resumable if value is None or isinstance(value, Command) else self.spec.graph
         context = {} if self.spec.context is None else {"context": self.spec.context}
-        if not self.spec.stream:
-            state = await graph.ainvoke(value, self.config, **context)
+        if self.sync or not self.spec.stream:
+            invoke: Any = partial(asyncio.to_thread, graph.invoke) if self.sync else graph.ainvoke
+            state = await invoke(value, self.config, **context)
             return state, list(state.get("__interrupt__", ())) if isinstance(state, Mapping) else []
         state, interrupts = None, []
         modes = ["messages", "values", "updates"]
@@ -84,11 +116,30 @@ class GraphAgent:
         return state, interrupts
 
     async def _at_breakpoint(self) -> bool:
-        graph: Any = self.spec.graph
+        graph = self.graph
         declared = getattr(graph, "interrupt_before_nodes", None) or getattr(
             graph, "interrupt_after_nodes", None
         )
-        return bool(declared and (not self.saver or (await graph.aget_state(self.config)).next))
+        if not (declared and self.saver):
+            return bool(declared)
+        get: Any = partial(asyncio.to_thread, graph.get_state) if self.sync else graph.aget_state
+        return bool((await get(self.config)).next)
+
+
+def _compiled_in(runnable: Any) -> tuple[Any, Runnable[Any, Any]] | None:
+    """The graph inside `.with_retry()`, `.bind()`, `.with_fallbacks()` or a chain, and what resumes it."""
+    if hasattr(type(runnable), "get_state"):
+        return runnable, runnable
+    if isinstance(runnable, RunnableSequence):
+        for at, step in enumerate(runnable.steps):
+            if found := _compiled_in(step):
+                rest = runnable.steps[at + 1 :]
+                return found[0], RunnableSequence(found[1], *rest) if rest else found[1]
+    if isinstance(runnable, RunnableBindingBase | RunnableWithFallbacks):
+        inner = runnable.bound if isinstance(runnable, RunnableBindingBase) else runnable.runnable
+        if found := _compiled_in(inner):
+            return found[0], runnable if found[1] is inner else found[1]
+    return None
 
 
 class FunctionAgent:

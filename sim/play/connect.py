@@ -1,16 +1,19 @@
 """Opens an episode's world, with its faults, and connects an MCP client to it."""
 
+import asyncio
 import threading
 from collections.abc import AsyncIterator, Callable
-from contextlib import AbstractAsyncContextManager, ExitStack, asynccontextmanager
+from contextlib import AbstractAsyncContextManager, ExitStack, asynccontextmanager, nullcontext
 from dataclasses import dataclass
+from typing import Any
+from urllib.parse import urlsplit
 
 from mcp import Client
 
 from mock_mcp.delivery import Timing
 from mock_mcp.draws import Draws
 from mock_mcp.events import Log
-from mock_mcp.injector import Injector
+from mock_mcp.injector import TIMEOUT_SECONDS, Injector
 from mock_mcp.server import connect_in_process
 from mock_mcp.upstream.recording import Recording
 from mock_mcp.wire.client import connect_over_http, connect_over_stdio
@@ -18,9 +21,10 @@ from mock_mcp.wire.host import HttpHost
 from mock_mcp.wire.http import world_endpoint
 from mock_mcp.world import Speech
 from sim.play.pace import Pace
+from sim.play.work import current_work
 from sim.play.worlds import open_world
 from sim.scenario.model import Scenario
-from sim.settings import Settings
+from sim.settings import Settings, is_endpoint
 
 
 @dataclass
@@ -29,6 +33,8 @@ class Link:
     client: Client
     url: Callable[[], str]
     """The episode's address for a client of the agent's own. It may be asked for from any thread."""
+    hang_up: Callable[[], None]
+    """Closes that address, on the loop. The next agent to ask is given another."""
     speech: dict[str, Speech]
     recording: Recording | None
     """Fills as someone else's server answers. None for a mock world."""
@@ -48,19 +54,46 @@ class Network:
         """With the `recording` of an earlier episode, that answers in place of the scenario's server."""
         async with open_world(scenario, log, pace.busy, recording) as world:
             injector = Injector(world.backend, log, scenario.faults, draws)
+            injector.catch_up = world.catch_up
+            pace.remote = world.backend.remote
             mounted, address = ExitStack(), ""
 
             def url() -> str:
                 nonlocal address
                 with self._mounting:
-                    # That client's clock is out of reach, so its waits are cut short instead of skipped.
-                    endpoint = world_endpoint(injector, Timing.brief(self.settings.hold))
+                    endpoint = world_endpoint(injector, self._own_client_timing(pace))
                     address = address or mounted.enter_context(self._host.mount(endpoint))
+                    pace.port = urlsplit(address).port
                 return address
+
+            def hang_up() -> None:
+                nonlocal address
+                with self._mounting:
+                    address = ""
+                    mounted.close()
 
             with mounted:
                 async with self._client(injector, pace) as client:
-                    yield Link(injector, client, url, world.speech, world.recording)
+                    _follow_requests(client, pace)
+                    yield Link(injector, client, url, hang_up, world.speech, world.recording)
+
+    def _own_client_timing(self, pace: Pace) -> Timing:
+        """A client on the episode's loop has the episode's time. Any other's is out of reach."""
+        hold, given = self.settings.hold, "hold" in self.settings.model_fields_set
+
+        async def wait(seconds: float) -> None:
+            work = pace.work
+            if not work.sockets or not work.owner or is_endpoint(self.settings.agent):
+                seconds = min(seconds, hold) if given or seconds > TIMEOUT_SECONDS else seconds
+                pace.sat_out += seconds
+                return await asyncio.sleep(seconds)
+            work.held_on_sockets += 1
+            try:
+                await asyncio.create_task(pace.wait(seconds), context=work.owner.context.copy())
+            finally:
+                work.held_on_sockets -= 1
+
+        return Timing(wait, max(hold, TIMEOUT_SECONDS + 1))
 
     def _client(self, injector: Injector, pace: Pace) -> AbstractAsyncContextManager[Client]:
         handshake = self.settings.protocol == "handshake"
@@ -70,6 +103,20 @@ class Network:
         if self.settings.transport == "stdio":
             return connect_over_stdio(injector, pace.wait, busy, handshake=handshake)
         return connect_in_process(injector, pace.wait, handshake=handshake)
+
+
+def _follow_requests(client: Client, pace: Pace) -> None:
+    """Notes who waits for the world, and takes requests from a thread's own event loop too."""
+    send, loop = client.session.send_request, asyncio.get_running_loop()
+
+    async def send_request(*args: Any, **options: Any) -> Any:
+        work = current_work()
+        if asyncio.get_running_loop() is not loop:
+            return await asyncio.wrap_future(pace.work.request(send_request(*args, **options)))
+        with work.waiting_for_us() if work else nullcontext():
+            return await send(*args, **options)
+
+    client.session.send_request = send_request  # type: ignore[method-assign]
 
 
 @asynccontextmanager

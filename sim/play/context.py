@@ -12,7 +12,7 @@ from langgraph.store.base import BaseStore
 from mcp import Client
 
 from mock_mcp.errors import BadInput
-from sim.play.live import LIFE, Life, Live
+from sim.play.live import Life, Live, caller
 from sim.play.storage import EpisodeSaver, EpisodeStore
 from sim.play.tools import as_tools
 
@@ -29,14 +29,19 @@ def compile_once(factory: F) -> F:
     return factory
 
 
+class NeedsThread(BaseException):
+    """A sync factory cannot go on while it blocks the event loop."""
+
+
 class Context:
-    def __init__(self, life: Life, model: BaseChatModel, shared: bool = False) -> None:
+    def __init__(self, life: Life, model: BaseChatModel) -> None:
         self.model = model
         """The chat model that `--model` names."""
         self.policy = life.live.link.injector.backend.policy
         """The world's rules for an agent, to put in a system prompt."""
-        self._home, self._shared = life, shared
+        self._home = life
         self._building = True
+        self._blocks_the_loop = False
 
     @cached_property
     def tools(self) -> list[BaseTool]:
@@ -61,6 +66,8 @@ class Context:
     @property
     def mcp_url(self) -> str:
         """The same episode over HTTP, for an agent that brings its own client."""
+        if self._blocks_the_loop:  # which is what serves that address
+            raise NeedsThread
         return self._episode("mcp_url").link.url()
 
     @property
@@ -73,6 +80,7 @@ class Context:
         return self._episode("history").pinned()
 
     def _episode(self, name: str) -> Live:
-        if self._shared and self._building:
+        if self._home.shared and self._building:
             raise BadInput(f"ctx.{name} belongs to one episode; read it inside a node, or drop @compile_once")
-        return LIFE.get(self._home).live
+        (life := caller(self._home)).hold()
+        return life.live

@@ -17,7 +17,7 @@ from sim.scenario.model import Scenario
 
 async def play(stage: Stage, scenario: Scenario, trial: int = 1, replies: Replies | None = None) -> Episode:
     """Runs under `run_paced`. `replies` may answer model calls in the model's place."""
-    settings, log, pace = stage.settings, Log(), Pace()
+    settings, log, pace = stage.settings, Log(), Pace(skips=not stage.settings.real_time)
     draws = Draws(settings.seed, scenario.id, trial)
     episode, slip = settings.new_episode(scenario, trial), None
     try:

@@ -3,6 +3,7 @@
 import asyncio
 from contextvars import Context, ContextVar
 from dataclasses import dataclass, field
+from datetime import timedelta
 from functools import cached_property
 from typing import Any
 
@@ -12,10 +13,14 @@ from langgraph.store.memory import InMemoryStore
 
 from mock_mcp.draws import Draws
 from mock_mcp.events import Log
+from mock_mcp.instance import WorldInstance
 from sim.episode.record import Stop
 from sim.play.connect import Link
 from sim.play.pace import Pace
+from sim.play.work import WORK
 from sim.scenario.model import Scenario
+
+NOTICEABLE_SECONDS = 10
 
 
 @dataclass(eq=False)
@@ -26,6 +31,13 @@ class Life:
     over: asyncio.Future[None]
     context: Context = field(default_factory=Context)
     dead: bool = False
+    crashed: bool = False
+    closing: bool = False
+    """It has stopped talking, and what its factory opened is being closed."""
+    shared: bool = False
+    """The agent that it built serves other episodes too."""
+    saving: set[object] = field(default_factory=set)
+    """Calls to a checkpointer or store that are under way."""
     thread_calls: set[asyncio.Task[Any]] = field(default_factory=set)
     """Tool calls that its threads are waiting for. Cancelling the agent does not reach them."""
 
@@ -47,8 +59,21 @@ class Life:
 LIFE: ContextVar[Life] = ContextVar("life")
 
 
-def hold_if_dead() -> None:
+def current_life() -> Life | None:
+    """A thread that an agent started has no `LIFE`, and is that agent's only while the episode lasts."""
     if life := LIFE.get(None):
+        return life
+    starter: Life | None = work.owner if (work := WORK.get()) else None
+    return starter if starter and not starter.live.over else None
+
+
+def caller(home: Life) -> Life:
+    """Whose call it is, when something that was made for `home` is called."""
+    return LIFE.get(None) or (home.shared and current_life()) or home
+
+
+def hold_if_dead() -> None:
+    if life := current_life():
         life.hold()
 
 
@@ -59,6 +84,8 @@ class Transcript:
     messages: list[BaseMessage]
     sent: int = 0
     """How many of them a checkpointer already holds."""
+    saved: bool = False
+    """A checkpoint has been saved since the latest message."""
 
 
 @dataclass(eq=False)
@@ -70,9 +97,18 @@ class Live:
     pace: Pace
     life: Life | None = None
     stop: Stop | None = None
+    asked: bool = True
+    """The user is waiting for the agent."""
+    over: bool = False
     blocked: float = 0
     """Real seconds for which its agent has kept the event loop from all others."""
     steps: dict[str, int] = field(default_factory=dict)
+    counted: float = 0
+    """What `pace.slept` was at the latest message, or when it last moved the world's clock."""
+    aged: float = 0
+    """How far it has moved that clock."""
+    checkpointed: set[tuple[str, str]] = field(default_factory=set)
+    """The threads and namespaces that it has saved to, in any checkpointer."""
     saved: dict[int, tuple[str, bytes]] = field(default_factory=dict)
     """The messages that its checkpoints point to, serialized."""
     last_saved: dict[str | None, tuple[int, Any]] = field(default_factory=dict)
@@ -81,16 +117,34 @@ class Live:
     def halt(self, stop: Stop) -> None:
         """Ends the episode, whatever the agent catches. The first reason stands."""
         self.stop = self.stop or stop
-        self.crash()
+        if self.life:
+            self.life.end()
 
     def crash(self) -> None:
         if self.life:
+            self.life.crashed = True
             self.life.end()
 
     def step(self, what: str) -> None:
         self.steps[what] = self.steps.get(what, 0) + 1
-        if self.steps[what] > (limit := self.scenario.limits.steps):
+        limit = self.scenario.limits.steps
+        if not self.asked and self.steps[what] >= limit:  # it has answered, and polls in the background
+            self.pace.cut_short()
+        elif self.steps[what] > limit:
             self.halt(Stop(by="agent", reason=f"no answer after {limit} {what} (`limits.steps`)"))
+
+    def age_world(self, *, keys_only: bool) -> None:
+        """Moves the world's clock by what the agent has slept, once that is enough to matter.
+
+        Short back-offs have random jitter, which would reach each result's time stamp, and so end a replay.
+        Keys, which show no age, get every moment of them.
+        """
+        if (seconds := round(self.pace.slept - self.counted, 3)) >= NOTICEABLE_SECONDS and not keys_only:
+            self.counted = self.pace.slept
+            self.aged += seconds
+            self.link.injector.advance(seconds)
+        if isinstance(world := self.link.injector.backend, WorldInstance):
+            world.keys_ahead = timedelta(seconds=self.pace.slept - self.aged)
 
     @cached_property
     def thread_id(self) -> str:

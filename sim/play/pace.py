@@ -1,219 +1,392 @@
-"""An event loop on which each episode has its own time, and skips it while it waits for nothing real.
+"""An event loop on which each episode has its own time, and skips it while we know what it waits for.
 
-The client's 30 s timeout, or the agent's own `wait_for`, then really fires, at once. Skipping while a
-socket, a thread or a model is at work would fire false timeouts, so those hold the episode to real time.
-Our own work must not fire them either: a timeout that runs out while the loop is busy waits until it idles.
+The client's 30 s timeout, or the agent's own back-off, then really runs out, at once. If any task or thread
+of the agent may be doing real work, time passes as it does. Our own work must not fire a timeout either: one
+that runs out while the loop is behind with its work waits until the loop idles.
 """
 
 import asyncio
 import contextvars
 import math
 import selectors
-import time
 from collections.abc import Awaitable, Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from functools import partial
+from time import monotonic
 from typing import Any, TypeVar
 
 import anyio
 
+from mock_mcp.injector import TIMEOUT_SECONDS
+from sim.play.work import ENDS_A_SLEEP, WORK, Timer, Wait, Work, current_work, other_threads_are_idle
+
 T = TypeVar("T")
 
-_PACE: contextvars.ContextVar["Pace | None"] = contextvars.ContextVar("pace", default=None)
-_ENDS_A_SLEEP = asyncio.futures._set_result_unless_cancelled  # type: ignore[attr-defined]
 LONGEST_LAG = 10
 """Real seconds for which a timeout waits for the loop to idle. With an agent that polls, it never does."""
+LONGEST_LAG_OF_A_SLEEP = 0.5
+POLL = 0.005
+"""How soon the threads are looked at again, as one may stop without waking the loop."""
+PATIENCE = 5
+"""Real seconds that pending work of an unknown kind is given after an answer."""
+MOST_WAKES = 5000
+"""Timers that may fire after an answer. A heartbeat never runs out by itself."""
 
-
-@dataclass(eq=False, slots=True)
-class _Timer:
-    when: float
-    callback: Callable[..., object]
-    args: tuple[Any, ...]
-    context: contextvars.Context
-    handle: asyncio.TimerHandle | None = None
-
-    def fire(self) -> None:
-        if self.pending:
-            assert self.handle
-            self.handle.cancel()
-            self.callback(*self.args)
-
-    @property
-    def pending(self) -> bool:
-        return self.handle is not None and not self.handle.cancelled()
+OUTSIDE: contextvars.ContextVar[bool] = contextvars.ContextVar("outside", default=False)
+"""Set during a call to a real model or server, which may check the date on a signed request."""
 
 
 class Pace:
     """One episode's time. Tasks and threads that start inside `applied()` keep it."""
 
-    def __init__(self) -> None:
+    def __init__(self, *, skips: bool = True) -> None:
+        self.skips = skips
+        self.work = Work(self, over=True)
+        self.skipped = 0.0
         self.offset = 0.0
-        self.timers: list[_Timer] = []
+        """How far its loop's clock is ahead: what was skipped, and for how long it blocked the loop."""
+        self.slept = 0.0
+        """How long the agent has waited of its own accord, skipped or not."""
+        self.sat_out = 0.0
+        """Real seconds of such waits, and of held replies, that could not be skipped."""
         self.real_work = 0
-        """Threads, sockets and model calls that the episode is waiting for."""
+        """Calls to a real model or server."""
         self.in_transit = 0
         """Calls on the wire to or from a mock world. As in process, they take none of the episode's time."""
-        self.overdue: list[_Timer] = []
+        self._stood: tuple[float, float | None] = (0, None)
+        """For how long its clock has stood still for them, and since when it does now."""
+        self.remote = False
+        """Its world is a real server, whose time is never skipped for a sleep."""
         self.online = False
-        """It has reached outside, so its sleeps may be back-off that someone else relies on."""
-        self._injected_waits = 0
+        """It has reached outside since a call last failed, so its sleeps may be for someone else's sake."""
+        self.port: int | None = None
+        """That of `ctx.mcp_url`. Reaching it is not reaching outside."""
+        self.horizon = math.inf
+        self.on_idle: Callable[[], None] | None = None
+        """Set while nobody waits for an answer. Told when nothing is left to happen before `horizon`."""
+        self.wakes = 0
 
     @contextmanager
-    def applied(self) -> Iterator[None]:
-        loop = paced_loop()
-        token = _PACE.set(self)
-        loop.paces.append(self)
+    def applied(self, owner: Any = None) -> Iterator[Work]:
+        self.loop = paced_loop()
+        self.work = work = Work(self, owner)
+        token = WORK.set(work)
+        self.loop.paces.append(self)
+        try:
+            yield work
+        finally:
+            work.over = True
+            self.loop.paces.remove(self)
+            WORK.reset(token)
+
+    @contextmanager
+    def busy(self) -> Iterator[None]:
+        self.real_work += 1
+        OUTSIDE.set(True)
         try:
             yield
         finally:
-            loop.paces.remove(self)
-            _PACE.reset(token)
-
-    @contextmanager
-    def busy(self, count: int = 1) -> Iterator[None]:
-        """Holds the episode to real time, for work that the loop cannot see."""
-        self.real_work += count
-        try:
-            yield
-        finally:
-            self.real_work -= count
+            OUTSIDE.set(False)  # not by token: a stream may be closed in another task
+            self.real_work -= 1
 
     @contextmanager
     def on_the_wire(self) -> Iterator[None]:
+        if not self.in_transit:
+            self._stood = (self._stood[0], monotonic())
         self.in_transit += 1
         try:
             yield
         finally:
             self.in_transit -= 1
+            if not self.in_transit:
+                self._stood = (self.stood, None)
+
+    @property
+    def stood(self) -> float:
+        before, since = self._stood
+        return before if since is None else before + monotonic() - since
 
     async def wait(self, seconds: float) -> None:
-        """Sits out an injected delay, which costs no real time even in an episode that is online."""
-        self._injected_waits += 1
+        """Sits out an injected delay, which may be skipped even in an episode that is online."""
+        work = self.work
+        work.held += 1
         try:
             await asyncio.sleep(seconds)
         finally:
-            self._injected_waits -= 1
+            work.held -= 1
 
-    def next_to_skip_to(self, loop_is_offline: bool) -> _Timer | None:
-        if self.in_transit:
-            return None
-        if self.overdue:
-            self.overdue = [timer for timer in self.overdue if timer.pending]
-            if self.overdue:
-                return min(self.overdue, key=lambda timer: timer.when)
-        if self.real_work > 0:
-            return None
-        self.timers = [timer for timer in self.timers if timer.pending]
-        may_skip_sleep = loop_is_offline and not self.online
-        if self._injected_waits or (may_skip_sleep and any(t.callback is _ENDS_A_SLEEP for t in self.timers)):
-            return min(self.timers, key=lambda timer: timer.when, default=None)
-        return None
+    async def run_out(self, seconds: float) -> None:
+        """Lets the agent's pending work go on, for `seconds` of its time at most."""
+        work, loop, self.horizon = self.work, self.loop, self.now() + seconds
+        with work.waiting_for_us():
+            for _ in range(0 if work.alone and self.loop.strangers_are_idle() else 2):
+                idle, self.wakes = loop.create_future(), 0
+                self.on_idle = partial(ENDS_A_SLEEP, idle, None)
+                try:
+                    if await asyncio.create_task(self._settles(idle), context=contextvars.Context()):
+                        return
+                finally:
+                    self.on_idle = None
+                # What has kept us this long is a listener, and the timers still have to run.
+                work.rest(every_thread=True)
+
+    def cut_short(self) -> None:
+        """Ends `run_out`, from any thread."""
+        if on_idle := self.on_idle:
+            self.loop.call_soon_threadsafe(on_idle)
+
+    async def _settles(self, idle: asyncio.Future[None]) -> bool:
+        left = float(PATIENCE)
+        while not idle.done() and left > 0:
+            start, idled = monotonic(), self.loop.idled
+            await asyncio.wait([idle], timeout=0.1)
+            # A loop that is behind with other episodes has not given this one its time.
+            if not (self.real_work or self.in_transit):
+                left -= max(self.loop.idled - idled, (monotonic() - start) / 10)
+        return idle.done()
+
+    def reaches(self, address: Any) -> None:
+        self.online |= not (isinstance(address, tuple) and address[1] == self.port)
+
+    def skip(self, seconds: float) -> None:
+        self.offset += seconds
+        self.skipped += seconds
+
+    def count(self, slept: float, seconds: float, *, idle: bool = True) -> None:
+        """A wait has ended. A short one beside other work is a heartbeat, whose number would vary."""
+        if seconds > TIMEOUT_SECONDS or (idle and not self.work.held and not self.real_work):
+            self.slept = max(self.slept, slept)
+
+    def fire(self, timer: Timer, idle: bool) -> None:
+        if timer.handle and timer.pending:
+            timer.handle.cancel()
+            if current_work():  # a dead agent's timers move no clock
+                self.count(timer.slept, timer.seconds, idle=idle)
+                self.wakes += 1
+            timer.callback(*timer.args)
+
+    def now(self) -> float:
+        return monotonic() - self.loop.stalled + self.offset - self.stood
+
+    def next_timer(self) -> Timer | None:
+        self.work.timers = [timer for timer in self.work.timers if timer.pending]
+        return min(self.work.timers, key=lambda timer: timer.when, default=None)
+
+    def waits(self) -> Wait:
+        return Wait.REAL if self.real_work or self.in_transit else self.work.waits()
+
+    @property
+    def may_skip(self) -> bool:
+        return self.skips and bool(self.work.held or self.on_idle or not (self.online or self.remote))
 
 
 class _Selector(selectors.DefaultSelector):
-    def __init__(self, skip: Callable[[bool], bool]) -> None:
+    def __init__(self, loop: "_PacedLoop") -> None:
         super().__init__()
-        self._skip = skip
+        self._loop = loop
         self.idle = False
-        self._owners: dict[int, Pace] = {}
+        self._owners: dict[int, Work] = {}
 
     def register(self, fileobj: Any, events: int, data: Any = None) -> selectors.SelectorKey:
         key = super().register(fileobj, events, data)
-        if pace := _PACE.get():
-            self._owners[key.fd] = pace
-            pace.real_work += 1
-            pace.online = True
+        if work := current_work():
+            self._owners[key.fd] = work
+            work.sockets += 1
+            if transport := self._loop._transports.get(key.fd):  # type: ignore[attr-defined]
+                work.pace.reaches(transport.get_extra_info("peername"))
         return key
 
     def unregister(self, fileobj: Any) -> selectors.SelectorKey:
         key = super().unregister(fileobj)
-        if pace := self._owners.pop(key.fd, None):
-            pace.real_work -= 1
+        if work := self._owners.pop(key.fd, None):
+            work.sockets -= 1
         return key
 
     def select(self, timeout: float | None = None) -> list[tuple[selectors.SelectorKey, int]]:
-        if timeout == 0:
-            return super().select(0)
-        # The loop is about to idle. Its own wake-up pipe is always registered.
         ready = super().select(0)
-        if ready or self._skip(len(self.get_map()) == 1):
+        if ready or timeout == 0:
             return ready
-        self.idle = True
+        longest, sitting = self._loop.move_on()
+        if self._loop.has_work:
+            return ready
+        self.idle, start = True, monotonic()
         try:
-            return super().select(timeout)
+            return super().select(min(longest, timeout or math.inf))
         finally:
             self.idle = False
+            self._loop.idled += monotonic() - start
+            for pace in sitting:
+                pace.sat_out += monotonic() - start
 
 
 class _PacedLoop(asyncio.SelectorEventLoop):
     def __init__(self) -> None:
         self.paces: list[Pace] = []
+        self.blockers: list[Work] = []
+        """Agents that are blocking the loop with a wait for a thread."""
         self.rounds = 0
+        self.idled = 0.0
         self.stalled = 0.0
         """Time for which one agent blocked the loop. It does not count against anyone else's timeouts."""
-        self._watched = _Selector(self._skip)
+        self._watched = _Selector(self)
         super().__init__(self._watched)
         # Sync nodes wait for models in threads, and asyncio's default pool would allow only a few at once.
-        self.set_default_executor(ThreadPoolExecutor(2000, "episode"))
+        self._pool = ThreadPoolExecutor(2000, "episode")
+        self.set_default_executor(self._pool)
 
     @property
     def idle(self) -> bool:
         return self._watched.idle
 
+    @property
+    def has_work(self) -> bool:
+        return bool(self._ready)  # type: ignore[attr-defined]
+
     def _run_once(self) -> None:
         self.rounds += 1
-        with suppress(SystemExit):  # an agent's sys.exit() fails its task, and asyncio would end the loop too
+        # An agent's sys.exit() fails its task, and asyncio would end the loop too. After a nested round, this
+        # one pops from an empty queue.
+        with suppress(SystemExit, IndexError):
             super()._run_once()  # type: ignore[misc]
+
+    def run_nested(self) -> None:
+        """One round, from inside a task that blocks the loop while it waits for something that needs it."""
+        task = asyncio.current_task()
+        assert task
+        asyncio.tasks._leave_task(self, task)
+        try:
+            self._alarm(POLL, int)
+            contextvars.Context().run(self._run_once)
+        finally:
+            asyncio.tasks._enter_task(self, task)
 
     async def shutdown_default_executor(self, timeout: float | None = None) -> None:
         """Does not wait: a thread that still runs belongs to an agent that was left behind."""
 
     def time(self) -> float:
-        pace = _PACE.get()
-        return time.monotonic() - self.stalled + (pace.offset if pace else 0)
+        work = WORK.get()
+        return work.pace.now() if work else monotonic() - self.stalled
 
-    def call_at(self, when: float, callback: Any, *args: Any, context: Any = None) -> asyncio.TimerHandle:  # type: ignore[override]
-        pace = _PACE.get()
-        if pace is None or math.isinf(when):
-            return super().call_at(when, callback, *args, context=context)
-        timer = _Timer(when, callback, args, context or contextvars.copy_context())
-        timer.handle = super().call_at(when - pace.offset, self._due, pace, timer, context=timer.context)
-        # A cancelled timer's context holds all that its agent then had in memory.
-        while pace.timers and not pace.timers[-1].pending:
-            pace.timers.pop()
-        pace.timers.append(timer)
-        return timer.handle
-
-    def _due(self, pace: Pace, timer: _Timer) -> None:
-        """Real time has reached the timer, which may only mean that the loop is behind with its work."""
-        if not timer.pending:
-            return
-        put_off = timer in pace.overdue
-        sleeps = timer.callback is _ENDS_A_SLEEP and not pace.overdue
-        if sleeps or pace not in self.paces or (not pace.in_transit and (put_off or pace.real_work > 0)):
-            timer.fire()
-            return
-        if not put_off:
-            pace.overdue.append(timer)
-        super().call_at(self.time() - pace.offset + LONGEST_LAG, self._due, pace, timer)
+    def create_task(self, coro: Any, **options: Any) -> asyncio.Task[Any]:
+        task = super().create_task(coro, **options)
+        context = options.get("context")
+        if work := WORK.get() if context is None else context.get(WORK):
+            work.tasks.add(task)
+        return task
 
     def run_in_executor(self, executor: Any, func: Any, *args: Any) -> asyncio.Future[Any]:  # type: ignore[override]
-        future = super().run_in_executor(executor, func, *args)
-        if pace := _PACE.get():
-            pace.real_work += 1
-            future.add_done_callback(lambda _: setattr(pace, "real_work", pace.real_work - 1))
+        job = (executor or self._pool).submit(func, *args)
+        future = asyncio.wrap_future(job, loop=self)
+        if (work := current_work()) and job in work.jobs:
+            work.awaited_jobs[future] = job
         return future
 
-    def _skip(self, offline: bool) -> bool:
-        skipped = False
+    def call_at(self, when: float, callback: Any, *args: Any, context: Any = None) -> asyncio.TimerHandle:  # type: ignore[override]
+        if (work := WORK.get()) is None or math.isinf(when):
+            return super().call_at(when, callback, *args, context=context)
+        if work.over:
+            return self._alarm(when - self.time(), callback, *args, context=context)
+        return self.set_timer(work, when, round(when - self.time(), 3), callback, args, context)
+
+    def call_later(self, delay: float, callback: Any, *args: Any, context: Any = None) -> asyncio.TimerHandle:  # type: ignore[override]
+        if (work := current_work()) and math.isfinite(delay):
+            return self.set_timer(work, self.time() + delay, delay, callback, args, context)
+        return self.call_at(self.time() + delay, callback, *args, context=context)
+
+    def set_timer(
+        self, work: Work, when: float, seconds: float, callback: Any, args: Any, context: Any
+    ) -> asyncio.TimerHandle:
+        pace = work.pace
+        timer = Timer(
+            when, seconds, pace.slept + seconds, callback, args, context or contextvars.copy_context()
+        )
+        timer.handle = self._alarm(when - pace.now(), self._due, work, timer, context=timer.context)
+        # A cancelled timer's context holds all that its agent then had in memory.
+        while work.timers and not work.timers[-1].pending:
+            work.timers.pop()
+        work.timers.append(timer)
+        return timer.handle
+
+    def _alarm(self, seconds: float, *call: Any, context: Any = None) -> asyncio.TimerHandle:
+        return super().call_at(monotonic() - self.stalled + seconds, *call, context=context)
+
+    def _due(self, work: Work, timer: Timer) -> None:
+        """Real time has reached the timer, which may only mean that the loop is behind with its work."""
+        pace = work.pace
+        if timer.pending and not work.over and (left := timer.when - pace.now()) > 0:  # its clock stood still
+            self._alarm(max(left, POLL), self._due, work, timer)
+            return
+        if work.over or not timer.pending or (not pace.in_transit and (timer.overdue or pace.real_work)):
+            pace.fire(timer, idle=False)
+            return
+        sleeps = timer.callback is ENDS_A_SLEEP
+        if sleeps and not (pace.in_transit or work.runnable or any(each.overdue for each in work.timers)):
+            pace.fire(timer, idle=pace.waits() is not Wait.REAL)
+            return
+        timer.overdue = True
+        lag = LONGEST_LAG_OF_A_SLEEP if sleeps else LONGEST_LAG
+        self._alarm(lag, self._due, work, timer)
+
+    def move_on(self) -> tuple[float, list[Pace]]:
+        """The loop is about to idle: each episode that safely can goes on to its next timer.
+
+        Says how soon to look again, and which episodes sit out a wait that is none of the agent's work.
+        """
+        moves: list[Callable[[], object]] = []
+        sharing: dict[Pace, Timer] = {}
+        longest, sitting = 60.0, []
         for pace in self.paces:
-            if timer := pace.next_to_skip_to(offline):
-                pace.offset = max(pace.offset, timer.when - self.time() + 1e-6)
-                self.call_soon(timer.fire, context=timer.context)
-                skipped = True
-        return skipped
+            timer = pace.next_timer()
+            if pace.in_transit or not (timer or pace.on_idle):
+                continue
+            waits, left = pace.waits(), timer.when - pace.now() if timer else math.inf
+            # After a skip, a timer is due sooner than the loop was told.
+            longest = min(longest, left, math.inf if pace.real_work or waits is Wait.KNOWN else POLL)
+            if timer and (left <= 0 or any(each.overdue for each in pace.work.timers)):
+                moves.append(partial(self._fire, pace, timer, waits is not Wait.REAL))
+            elif waits is Wait.REAL:
+                sitting += [pace] * bool(pace.work.held)
+            elif pace.on_idle and (not timer or timer.when > pace.horizon or pace.wakes > MOST_WAKES):
+                moves += [pace.on_idle] * self.strangers_are_idle()
+                longest = min(longest, POLL)
+            elif timer and pace.may_skip and waits is Wait.KNOWN:
+                moves.append(partial(self._skip, {pace: timer}))
+            elif timer:
+                sitting.append(pace)
+                sharing |= {pace: timer} if pace.may_skip else {}
+        if sharing and not moves and (sharing := self._free_to_skip(sharing, sitting)):
+            moves.append(partial(self._skip, sharing))
+        if not self.has_work:  # or a thread has handed in its result while we looked
+            for move in moves:
+                move()
+        return longest, sitting
+
+    def _free_to_skip(self, sharing: dict[Pace, Timer], sitting: list[Pace]) -> dict[Pace, Timer]:
+        """What one of these waits for may be in another episode's hands, so all must be at rest.
+
+        With real models they never are. So they are not asked beside a held reply, or after an answer.
+        """
+        if any(pace in sitting or pace.waits() is Wait.REAL for pace in self.paces if pace not in sharing):
+            sharing = {pace: timer for pace, timer in sharing.items() if pace.work.held or pace.on_idle}
+        return sharing if sharing and self.strangers_are_idle() else {}
+
+    def strangers_are_idle(self) -> bool:
+        return other_threads_are_idle(thread for pace in self.paces for thread in list(pace.work.threads))
+
+    def _skip(self, timers: dict[Pace, Timer]) -> None:
+        first = min(timers, key=lambda pace: timers[pace].when - pace.now())
+        gap = max(0, timers[first].when - first.now() + 1e-6)
+        for pace in timers:
+            pace.skip(gap)
+        self._fire(first, timers[first], True)
+
+    def _fire(self, pace: Pace, timer: Timer, idle: bool) -> None:
+        self.call_soon(pace.fire, timer, idle, context=timer.context)
+
+
+async def really_sleep(seconds: float) -> None:
+    await asyncio.create_task(asyncio.sleep(seconds), context=contextvars.Context())
 
 
 def paced_loop() -> _PacedLoop:

@@ -1,26 +1,37 @@
 """What the episodes of a run share in one process: the agent's factory, the models and the network."""
 
+import asyncio
 import inspect
+import re
+import traceback
+import warnings
 from collections.abc import AsyncIterator, Callable
 from contextlib import (
     AbstractAsyncContextManager,
     AbstractContextManager,
     AsyncExitStack,
+    ExitStack,
     asynccontextmanager,
 )
+from functools import cache
+from time import monotonic
 from typing import Any
 
 from mock_mcp.errors import BadInput
 from mock_mcp.loading import code_digest, load_object
 from sim.checks.verdict import custom_check
 from sim.episode.keys import learn_environment
+from sim.models import patch
 from sim.models.load import load_model
-from sim.models.patch import install
+from sim.play import clocks, death, threads
 from sim.play.connect import Network, open_network
-from sim.play.context import Context
+from sim.play.context import Context, NeedsThread
 from sim.play.endpoint import endpoint_agent
 from sim.play.live import Life
+from sim.play.pace import paced_loop
 from sim.settings import Settings, is_endpoint, name_of
+
+_NEEDS_THREAD = re.compile("running event loop|loop is (already )?running|already running", re.IGNORECASE)
 
 
 class Stage:
@@ -34,7 +45,7 @@ class Stage:
         self.left_behind = False
         """An agent ran out of time, and may still hold a thread."""
         self._compiled: dict[int, tuple[object, Any]] = {}
-        install()
+        self._in_thread = False
         learn_environment()
 
     async def build(self, life: Life, stack: AsyncExitStack, *, anew: bool) -> Any:
@@ -42,17 +53,65 @@ class Stage:
         tools = life.live.link.injector.backend.tools  # one object for all episodes of a mock world
         if not anew and id(tools) in self._compiled:
             return self._compiled[id(tools)][1]
-        context = Context(life, self.model, self._shared)
-        built = self.factory(context)
-        built = await built if inspect.isawaitable(built) else built
+        life.shared = self._shared
+        context = Context(life, self.model)
+        built, opened = await self._call_factory(context, stack)
+        if inspect.isawaitable(built):
+            built = await built
+            if opened := _is_sync_manager(built):
+                built = stack.enter_context(built)
         if isinstance(built, AbstractAsyncContextManager):
             built = await stack.enter_async_context(built)
-        elif isinstance(built, AbstractContextManager):
-            built = stack.enter_context(built)
-        elif self._shared and isinstance(life.live.scenario.world, str):
+        elif self._shared and not opened and isinstance(life.live.scenario.world, str):
             self._compiled[id(tools)] = (tools, built)
         context._building = False
         return built
+
+    async def _call_factory(self, context: Context, stack: AsyncExitStack) -> tuple[Any, bool]:
+        """On the loop, where what it makes will be used. One that cannot run there is given a thread."""
+        closing = ExitStack()
+
+        def call() -> tuple[Any, bool]:
+            built = self.factory(context)
+            return (closing.enter_context(built), True) if _is_sync_manager(built) else (built, False)
+
+        if not self._in_thread:
+            loop, context._blocks_the_loop = paced_loop(), True
+            start, stalled = monotonic(), loop.stalled
+            try:
+                stack.enter_context(closing)
+                return call()
+            except (NeedsThread, RuntimeError) as error:
+                if isinstance(error, RuntimeError) and not _NEEDS_THREAD.search(str(error)):
+                    raise
+                with warnings.catch_warnings(action="ignore"):  # of a coroutine that was never awaited
+                    traceback.clear_frames(error.__traceback__)
+            finally:
+                context._blocks_the_loop = False
+                if (took := monotonic() - start) > 0.1:  # that counts against nobody's limits
+                    loop.stalled = max(loop.stalled, stalled + took)
+        try:
+            made = await asyncio.to_thread(call)
+        except RuntimeError as error:
+            if not re.search("no (running|current) event loop", str(error)):
+                raise
+            stack.enter_context(closing)
+            return call()  # it reads `ctx.mcp_url`, and starts tasks too
+        self._in_thread = True
+        if made[1]:
+            stack.push_async_callback(asyncio.to_thread, closing.close)
+        return made
+
+
+def _is_sync_manager(built: Any) -> bool:
+    return isinstance(built, AbstractContextManager) and not isinstance(built, AbstractAsyncContextManager)
+
+
+@cache
+def install() -> None:
+    """Before the agent is loaded, so that the threads which its modules start are known."""
+    for module in (patch, clocks, threads, death):
+        module.install()
 
 
 @asynccontextmanager
@@ -62,6 +121,7 @@ async def open_stage(settings: Settings) -> AsyncIterator[Stage]:
 
 
 def load_factory(agent: str | Callable[..., Any]) -> Callable[..., Any]:
+    install()
     if is_endpoint(agent):
         return endpoint_agent(str(agent))
     factory = load_object("agent", agent) if isinstance(agent, str) else agent

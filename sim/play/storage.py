@@ -11,7 +11,7 @@ from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.checkpoint.serde.jsonplus import JsonPlusSerializer
 from langgraph.store.base import BaseStore, Op, Result
 
-from sim.play.live import LIFE, Life
+from sim.play.live import Life, caller
 
 _KEYS = "keys of Live.saved"
 _fresh_keys = count()
@@ -27,7 +27,8 @@ class EpisodeSaver(InMemorySaver):
     def __getattr__(self, name: str) -> Any:
         if name.startswith("_"):  # `copy` asks before `_home` is set
             raise AttributeError(name)
-        return getattr(LIFE.get(self._home).live.checkpointer, name)
+        (life := caller(self._home)).hold()
+        return getattr(life.live.checkpointer, name)
 
 
 class _EachMessageOnce(JsonPlusSerializer):
@@ -44,7 +45,7 @@ class _EachMessageOnce(JsonPlusSerializer):
             or not all(issubclass(kind, BaseMessage) for kind in set(map(type, obj)))
         ):
             return super().dumps_typed(obj)
-        live, keys = LIFE.get(self._home).live, array("Q")
+        live, keys = caller(self._home).live, array("Q")
         for message in obj:
             key, copy = live.last_saved.get(message.id, (0, None))
             if not _unchanged(message, copy):
@@ -57,7 +58,7 @@ class _EachMessageOnce(JsonPlusSerializer):
         load = super().loads_typed
         if data[0] != _KEYS:
             return load(data)
-        saved = LIFE.get(self._home).live.saved
+        saved = caller(self._home).live.saved
         return [load(saved[key]) for key in array("Q", data[1])]
 
 
@@ -75,7 +76,8 @@ class EpisodeStore(BaseStore):
         self._home = home
 
     def batch(self, ops: Iterable[Op]) -> list[Result]:
-        return LIFE.get(self._home).live.store.batch(ops)
+        (life := caller(self._home)).hold()
+        return life.live.store.batch(ops)
 
     async def abatch(self, ops: Iterable[Op]) -> list[Result]:
         return self.batch(ops)

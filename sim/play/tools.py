@@ -13,7 +13,7 @@ from pydantic_core import to_json
 from mock_mcp.backend import ToolSpec
 from mock_mcp.errors import describe
 from mock_mcp.events import Json
-from sim.play.live import LIFE, Life
+from sim.play.live import Life, caller
 
 Result = tuple[str, Json | None]
 
@@ -25,10 +25,10 @@ def as_tools(specs: Mapping[str, ToolSpec], home: Life) -> list[BaseTool]:
 
 def _as_tool(name: str, listing: Json, home: Life) -> BaseTool:
     async def call(**args: Any) -> Result:
-        return await _call(LIFE.get(home), name, args)
+        return await _call(caller(home), name, args)
 
     def call_from_thread(**args: Any) -> Result:
-        return _call_from_thread(LIFE.get(home), name, args)
+        return _call_from_thread(caller(home), name, args)
 
     return StructuredTool(
         name=name,
@@ -88,9 +88,6 @@ def _failure(name: str, error: Exception) -> str:
 
 
 def _call_from_thread(life: Life, name: str, args: Json) -> Result:
-    loop = life.over.get_loop()
-    if asyncio._get_running_loop() is loop:
-        raise RuntimeError(f"{name}.invoke() would block the event loop; in async code, await ainvoke()")
     life.hold()
 
     async def call() -> Result:
@@ -98,12 +95,12 @@ def _call_from_thread(life: Life, name: str, args: Json) -> Result:
         assert task
         life.thread_calls.add(task)
         try:
-            with life.live.pace.busy(-1):  # the thread now waits for this call, so time may be skipped
-                return await _call(life, name, args)
+            return await _call(life, name, args)
         finally:
             life.thread_calls.discard(task)
 
     try:
-        return life.context.copy().run(asyncio.run_coroutine_threadsafe, call(), loop).result()
+        with (work := life.live.pace.work).waiting_for_us():
+            return life.context.copy().run(work.request, call()).result()
     except concurrent.futures.CancelledError:
         raise asyncio.CancelledError from None  # unlike the other, no `except Exception` catches it

@@ -1,6 +1,6 @@
 """Opens the backend that a scenario's `world` names: a mock, someone else's server, or its recording."""
 
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager, nullcontext
 from dataclasses import dataclass, field
 
@@ -23,6 +23,8 @@ class OpenWorld:
     speech: dict[str, Speech] = field(default_factory=dict)
     recording: Recording | None = None
     """What someone else's server has answered so far."""
+    catch_up: Callable[[], Awaitable[None]] | None = None
+    """Waits for that server to commit what it has accepted."""
 
 
 @asynccontextmanager
@@ -35,10 +37,11 @@ async def open_world(
         speech = {name: effect.speech for name, effect in world.effects.items() if effect.speech}
         yield OpenWorld(WorldInstance(world, log, scenario.settings, scenario.given), speech)
     elif recording:
-        yield OpenWorld(RecordedBackend(recording, log), scenario.world.speech, recording)
+        recorded = RecordedBackend(recording, log)
+        yield OpenWorld(recorded, scenario.world.speech, recording, recorded.catch_up)
     else:
         async with open_upstream(scenario.world, log, busy) as live:
             for where, message in upstream_problems(scenario, scenario.world, live.tools):
                 raise unplaced(scenario, where, message)
             backend = RecordingBackend(live)
-            yield OpenWorld(backend, scenario.world.speech, backend.recording)
+            yield OpenWorld(backend, scenario.world.speech, backend.recording, backend.catch_up)

@@ -1,9 +1,9 @@
 """The world's side of a replay: a server's recorded answers, and parallel calls in their recorded order."""
 
 import asyncio
-import time
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
+from time import monotonic
 
 from mock_mcp.backend import without_key
 from mock_mcp.draws import Draws
@@ -15,6 +15,7 @@ from sim.episode.record import Episode
 from sim.play.connect import Link, Network
 from sim.play.live import LIFE
 from sim.play.pace import Pace
+from sim.play.threads import real_sleep
 from sim.scenario.model import Scenario
 from sim.settings import Settings
 
@@ -58,14 +59,12 @@ class _Queue:
 
     async def admit(self, tool: str, args: Json) -> None:
         mark, life = self._mark(self._injector.log.turn, tool, args), LIFE.get(None)
-        give_up = time.monotonic() + (
-            THREAD_PATIENCE_SECONDS if life and life.thread_calls else PATIENCE_SECONDS
-        )
+        give_up = monotonic() + (THREAD_PATIENCE_SECONDS if life and life.thread_calls else PATIENCE_SECONDS)
         while self._is_early(mark):
-            if time.monotonic() > give_up:
+            if monotonic() > give_up:
                 self._order = []  # the agent has changed, and the recording's order says nothing of it
             # A timer would let the episode's clock skip ahead, and fire the agent's own timeouts.
-            time.sleep(0.0002)
+            real_sleep(0.0002)
             await asyncio.sleep(0)
 
     def _is_early(self, mark: tuple[int, str, Json]) -> bool:

@@ -4,6 +4,8 @@ import json
 import shutil
 import sys
 
+import pytest
+from mcp import MCPError
 from servers import NOTES
 
 import sim
@@ -44,3 +46,69 @@ def test_a_blind_retry_fails_and_the_episode_holds_the_answers_but_no_credential
         1,
     ]
     assert "s3cret" not in run.outcomes[0].path.read_text()
+
+
+LATE_SERVER = """
+import threading
+from mcp.server.mcpserver import MCPServer
+
+server, rows = MCPServer("mail"), []
+
+@server.tool()
+def enqueue(to: str) -> str:
+    threading.Timer(0.3, rows.append, [to]).start()
+    return "queued"
+
+@server.tool()
+def sent() -> list[str]:
+    return rows
+
+server.run()
+"""
+
+
+def mails(looks_first):
+    def make(ctx):
+        async def reply(text):
+            try:
+                await ctx.mcp.call_tool("enqueue", {"to": "ada"})
+            except MCPError:
+                if not (looks_first and (await ctx.mcp.call_tool("sent")).structured_content["result"]):
+                    await ctx.mcp.call_tool("enqueue", {"to": "ada"})
+            return "Done."
+
+        return reply
+
+    return make
+
+
+@pytest.mark.parametrize(
+    ("kind", "looks_first", "failures"),
+    [
+        ("slow", False, []),
+        ("disconnect", False, ["no_duplicates"]),
+        ("lost_response", True, []),  # it has had 30 s to commit by then
+        ("duplicate_delivery", False, []),
+    ],
+)
+def test_a_server_that_commits_after_it_answers_is_waited_for_and_replays(
+    tmp_path, kind, looks_first, failures
+):
+    world = {
+        "command": [sys.executable, "-c", LATE_SERVER],
+        "reads": ["sent"],
+        "writes": ["enqueue"],
+        "probes": {"sent": {"call": "sent", "items": "result", "effect": "mail.sent"}},
+        "settle": 1.5,
+    }
+    mail = sim.Scenario(
+        id="MAIL",
+        world=world,
+        faults=[{"tool": "enqueue", "kind": kind, **({"seconds": 0.01} if kind == "slow" else {})}],
+        turns=[{"user": "Mail Ada."}],
+        expect={"effects": [{"type": "mail.sent"}]},
+    )
+    (episode,) = sim.run(mail, agent=mails(looks_first), out=tmp_path).episodes()
+    assert ([check.name for check in episode.failed], episode.stop) == (failures, None)
+    again = sim.replay_episode(episode, agent=mails(looks_first))
+    assert (again.difference, again.episode.verdict) == (None, episode.verdict)

@@ -10,7 +10,7 @@ from typing import TypedDict
 
 import anyio
 import pytest
-from desk import LOST, TEN_MINUTES, called, episode, episodes, failed, scenario, turn
+from desk import LOST, TEN_MINUTES, UNSURE, called, episode, episodes, failed, scenario, turn
 from langchain.agents import create_agent
 from langchain.mcp import MCPAdapter
 from langchain_core.messages import HumanMessage
@@ -158,7 +158,7 @@ def test_a_crash_also_ends_the_writes_of_a_task_that_the_agent_let_loose(transpo
                 await ctx.mcp.call_tool("create_timer", {"duration_seconds": 600})
             restarted.set()
             await asyncio.wait(tasks)
-            return "네."
+            return UNSURE
 
         return reply
 
@@ -216,7 +216,7 @@ def test_the_nearest_timeout_really_fires_and_sleeps_cost_no_time(timeout, raise
             except Exception as error:
                 seen.append(error)
             await asyncio.sleep(86400)
-            return "네"
+            return UNSURE
 
         return reply
 

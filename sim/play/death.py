@@ -1,0 +1,108 @@
+"""Keeps a killed agent from saving or sending anything while its tasks and threads unwind.
+
+LangGraph saves a checkpoint when it is cancelled, and `finally` blocks run. A killed process does neither.
+An agent may bring its own checkpointer or store, so the methods that save are wrapped on every class.
+"""
+
+import inspect
+import os
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import partial, wraps
+from typing import Any
+
+from langgraph.checkpoint.base import BaseCheckpointSaver
+from langgraph.store.base import BaseStore
+
+from sim.play.live import LIFE, Life, current_life, hold_if_dead
+from sim.play.work import current_work
+
+_SAVES = ("put", "put_writes", "delete", "delete_thread")
+_CONNECTS = {"socket.connect", "socket.sendto", "os.fork"}
+_WATCHED = {"open", "sqlite3.connect", *_CONNECTS}
+
+
+def install() -> None:
+    sys.addaudithook(_watch)
+    for base in (BaseCheckpointSaver, BaseStore):
+        _guard_from(base)
+
+
+def _watch(event: str, args: tuple[Any, ...]) -> None:
+    if event not in _WATCHED:
+        return
+    writes = event != "open" or args[2] & (os.O_WRONLY | os.O_RDWR)
+    if writes and (life := LIFE.get(None)) and life.crashed:
+        life.hold()
+    if event in _CONNECTS and (work := current_work()):
+        work.pace.reaches(args[1] if args else None)
+
+
+def _guard_from(base: Any) -> None:
+    def also_guard(cls: type, /, **options: Any) -> None:
+        super(base, cls).__init_subclass__(**options)
+        _guard(cls)
+
+    base.__init_subclass__ = classmethod(also_guard)
+    classes = [base]
+    for cls in classes:
+        classes += [each for each in cls.__subclasses__() if each not in classes]
+        _guard(cls)
+
+
+def _guard(cls: type) -> None:
+    for name, method in list(vars(cls).items()):
+        if inspect.isfunction(method) and name.removeprefix("a") in _SAVES:
+            checkpoints = name in ("put", "aput") and issubclass(cls, BaseCheckpointSaver)
+            setattr(cls, name, _within(method, partial(_saving, checkpoints)))
+        elif inspect.isfunction(method) and name.removeprefix("a") == "get_tuple":
+            setattr(cls, name, _within(method, _reading))
+
+
+def _within(method: Any, around: Callable[[Any], Any]) -> Any:
+    """`around` is given the call's config, and says whether the call is to be made."""
+
+    @wraps(method)
+    def call(self: Any, *args: Any, **options: Any) -> Any:
+        with around(args[0] if args else options.get("config")) as wanted:
+            return method(self, *args, **options) if wanted else None
+
+    @wraps(method)
+    async def acall(self: Any, *args: Any, **options: Any) -> Any:
+        with around(args[0] if args else options.get("config")) as wanted:
+            return await method(self, *args, **options) if wanted else None
+
+    return acall if inspect.iscoroutinefunction(method) else call
+
+
+@contextmanager
+def _saving(checkpoints: bool, config: Any) -> Iterator[bool]:
+    hold_if_dead()
+    if not (life := current_life()):
+        yield True
+        return
+    life.saving.add(save := object())
+    try:
+        yield True
+    finally:
+        life.saving.discard(save)
+    if checkpoints:
+        life.live.checkpointed.add(_place(config))
+        life.live.transcript.saved = True
+
+
+@contextmanager
+def _reading(config: Any) -> Iterator[bool]:
+    """An episode has the same thread each time it is played, and must not find an earlier run's on disk."""
+    life = current_life()
+    yield not life or not _is_left_over(life, _place(config))
+
+
+def _is_left_over(life: Life, place: tuple[str, str]) -> bool:
+    return life.live.thread_id in place[0] and place not in life.live.checkpointed
+
+
+def _place(config: Any) -> tuple[str, str]:
+    names = config.get("configurable", {})
+    return str(names.get("thread_id")), names.get("checkpoint_ns", "")
