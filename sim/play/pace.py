@@ -275,6 +275,12 @@ class _PacedLoop(asyncio.SelectorEventLoop):
             work.tasks.add(task)
         return task
 
+    def create_future(self) -> asyncio.Future[Any]:
+        # From Python 3.12 on, LangGraph starts its tasks eagerly, which passes `create_task` by.
+        if (work := WORK.get()) and asyncio._get_running_loop() is self and (task := asyncio.current_task()):
+            work.tasks.add(task)
+        return super().create_future()
+
     def run_in_executor(self, executor: Any, func: Any, *args: Any) -> asyncio.Future[Any]:  # type: ignore[override]
         job = (executor or self._pool).submit(func, *args)
         future = asyncio.wrap_future(job, loop=self)

@@ -198,7 +198,8 @@ class Work:
             return Wait.REAL if future is None else Wait.KNOWN
         if isinstance(future, asyncio.Task):
             if future not in self.tasks:
-                return Wait.REAL
+                eager = getattr(future, "get_context", Context)().get(WORK) is self
+                return self._task_waits(future) if eager else Wait.REAL
             return self._task_waits(future) if self._rests(future) else Wait.KNOWN
         if children := getattr(future, "_children", None):  # of `gather`
             return self._futures_wait(children)
