@@ -8,7 +8,7 @@ from typing import Any, Protocol
 
 from pydantic_core import to_json
 
-from mock_mcp.events import Json
+from mock_mcp.events import Json, ToolCall
 
 KEY = "idempotency_key"
 MAX_RESULT = 16_000_000
@@ -73,6 +73,11 @@ def key_among(arguments: Collection[str], required: Collection[str] = ()) -> str
     """The argument whose name says that it is an idempotency key. A required `request_id` names a record."""
     likely = (name for name in arguments if name not in required and _A_KEY_IF_OPTIONAL.fullmatch(name))
     return next(filter(_A_KEY.fullmatch, arguments), None) or next(likely, None)
+
+
+def key_of(call: ToolCall) -> str | None:
+    """The argument that held its idempotency key: as recorded, or else by a name that leaves no doubt."""
+    return call.key or key_among(call.args, required=call.args)
 
 
 def without_key(args: Json, spec: ToolSpec | None) -> Json:

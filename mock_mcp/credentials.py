@@ -14,15 +14,20 @@ _SECRET = re.compile(
 )
 """For each word of a name, so that STRIPE_KEY, API_KEY_PROD, dbPass and PGPASSWORD all count."""
 _SETTING = re.compile(
-    r"(?:^| )(?:file|path|dir|sock|name|user|email|type|mode|method|strategy|scheme|provider|algorithm|header"
+    r"(?:^| )(?:file|path|dir|sock|name|email|type|mode|method|strategy|scheme|provider|algorithm|header"
     r"|field|column|prefix|format|encoding|url|uri|endpoint|host|domain|region|realm|audience|issuer|scopes?"
-    r"|model|env|stage|(?:sort|partition|primary|foreign|cache|routing|object|s|project|idempotency) key)$"
+    r"|model|policy|(?:sort|partition|primary|foreign|cache|routing|object|s|project|idempotency) key)$"
     r"|^(?:old)?pwd$"
 )
 """Such a name, as TOKEN_URL or SORT_KEY, holds an ordinary value, if that reads as words."""
+_VAGUE = {"key", "keys", "auth", "oauth", "webhook"}
+"""With no other sign of a secret, as in MEMORY_KEY or AUTH_USER, these too may hold an ordinary value."""
+_IDENTIFIER = re.compile(r"[A-Za-z]{2,10}[-_.](?:[a-z]{1,10}|\d{1,4})")
 _WORD = re.compile(r"(?:[A-Z]?[a-z]{1,14}|[A-Z]{1,8})\d{0,3}|\d{0,8}[a-z]?")
 _PAIR = re.compile(r"""(?<![\w-])([\w-]{2,40})(?:=([^\s;&"]+)|": *"((?:[^"\\]|\\.)+)")""")
 """A value within a value: in a query, a connection string or JSON."""
+_ADDRESS = re.compile(r"[\w+]+://[^\s/:@]*:(?!\d+[/,?])(\S+)@[^\s@]+")
+"""A whole value, where a password may have any character in it."""
 _IN_URL = (
     re.compile(
         r"""(://(?:[^\s"\\<>/:@]{0,200}:|(?=[\w-]{20,200}@)))(?!\$\{)([^\s"\\<>/?#]{1,500})(?=@[\w\[])"""
@@ -38,6 +43,7 @@ _IN_URL = (
 def credentials(name: str, value: str) -> Iterator[str]:
     """Those that a variable or a header holds, but for any that would turn up in honest text."""
     found = [password for place in _IN_URL for _, password in place.findall(value)]
+    found += address.groups() if (address := _ADDRESS.fullmatch(value)) else ()
     found += [unquote(password) for password in found]
     for pairs in ([(name, value)], [(key, plain or quoted) for key, plain, quoted in _PAIR.findall(value)]):
         secrets = (text.strip() for key, text in pairs if _is_secret(key, text))
@@ -66,4 +72,7 @@ def _is_secret(name: str, value: str) -> bool:
     if "://" in value and "webhook" in words:  # whoever has the address can post to it
         return True
     in_words = "://" in value or all(map(_WORD.fullmatch, re.split(r"[-_.,:/@~ ]", value)))
+    vague = "api" not in words and _VAGUE.issuperset(filter(_SECRET.search, words))
+    if vague and (_IDENTIFIER.fullmatch(value) or (in_words and words[-1] in ("user", "env", "stage"))):
+        return False
     return not (in_words and _SETTING.search(" ".join(words)))

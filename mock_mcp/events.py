@@ -39,6 +39,8 @@ class ToolCall(Event):
     """Which call of this tool it was, from 1."""
     args: Json
     write: bool
+    key: str | None = None
+    """Which of `args` is the tool's idempotency key. Traces and older files do not say."""
     outcome: Outcome = "timeout"
     result: Any = None
     """The structured content, or else the text (parsed, if it is JSON). For a protocol error, its message."""

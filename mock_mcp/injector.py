@@ -92,6 +92,7 @@ class Injector:
             spec = backend.tools.get(tool)
             write = bool(spec and spec.write)
             record = ToolCall(call=self.calls, tool=tool, nth=self._nth[tool], args=args, write=write)
+            record.key = spec.key if spec and spec.key in args else None
             delivery = await self._serve(Attempt(self, backend, self.log.add(record)))
             if delivery.delay >= TIMEOUT_SECONDS and not self._live:
                 delivery = Delivery(delivery.reply, "withheld")

@@ -5,6 +5,7 @@ What is found has been through JSON, where a decimal, a date or a UUID is text. 
 
 import re
 import unicodedata
+from collections import Counter
 from contextlib import suppress
 from datetime import date, datetime, time, timedelta
 from decimal import Decimal
@@ -127,18 +128,36 @@ def _has(text: str, part: str) -> bool:
 
 def _pairs_off(actual: list[Any], wanted: list[Any], ordered: bool) -> bool:
     """Each wanted item gets a found one of its own. One that a matcher took is given up if need be."""
-    taken: dict[int, int] = {}
+    if not any(map(_has_matcher, wanted)):  # equal items can only stand in for each other
+        spare = Counter(map(repr, actual))
+        left = [item for item in wanted if not _takes(spare, item)]
+        actual, wanted = [item for item in actual if _takes(spare, item)], left
+    holder: dict[int, int] = {}
 
-    def place(want: int, seen: set[int]) -> bool:
-        for at in sorted(range(len(actual)), key=taken.__contains__):
-            if at not in seen and same(actual[at], wanted[want], ordered=ordered):
-                seen.add(at)
-                if at not in taken or place(taken[at], seen):
-                    taken[at] = want
-                    return True
+    def place(want: int) -> bool:
+        paths: list[tuple[int, dict[int, int]]] = [(want, {})]
+        unseen = sorted(range(len(actual)), key=holder.__contains__)
+        for mover, moves in paths:
+            for at in list(unseen):
+                if same(actual[at], wanted[mover], ordered=ordered):
+                    if at not in holder:
+                        holder.update(moves | {at: mover})
+                        return True
+                    unseen.remove(at)
+                    paths.append((holder[at], moves | {at: mover}))
         return False
 
-    return all(place(want, set()) for want in range(len(wanted)))
+    return all(map(place, range(len(wanted))))
+
+
+def _takes(spare: Counter[str], item: Any) -> bool:
+    spare[repr(item)] -= 1
+    return spare[repr(item)] >= 0
+
+
+def _has_matcher(wanted: Any) -> bool:
+    inner = wanted.values() if isinstance(wanted, dict) else wanted if isinstance(wanted, list) else ()
+    return is_matcher(wanted) or any(map(_has_matcher, inner))
 
 
 def _value(value: Any) -> Any:

@@ -7,7 +7,6 @@ from decimal import Decimal
 from enum import IntEnum
 from typing import Any
 
-from mock_mcp.backend import key_among
 from mock_mcp.events import Json
 from mock_mcp.matching import contains, is_matcher
 from sim.text.keywords import mentions
@@ -28,7 +27,8 @@ _ANY_REQUEST = re.compile(
 """Words that a request may have, whatever it is about."""
 _WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|[^\W\d_A-Za-z]+")
 _CODE = re.compile(
-    r"\b\d+[a-f][\da-f-]{7,}|[\w.+-]+@[\w.-]+\w|[A-Za-z][\w-]*\d[\w-]*|\d+(?:[-:/]\d+)+|(?<![\d.,])0\d+",
+    r"\b\d+[a-f][\da-f-]{7,}|[\w.+-]{1,64}@[\w.-]+\w|[A-Za-z][\w-]{0,64}\d[\w-]*|(?<!\d)\d+(?:[-:/]\d+)+"
+    r"|(?<![\d.,])0\d+",
     re.ASCII,
 )
 """An address, an id, a date or a time: its digits are no amount."""
@@ -54,6 +54,8 @@ class Write:
 
     tool: str
     args: Json = field(default_factory=dict)
+    key: str | None = None
+    """The argument that holds its idempotency key, which is no part of what is agreed."""
     topic: str = ""
     """Further words for it: its effects' types, and the nouns by which those are spoken of."""
     asked: str = ""
@@ -66,8 +68,8 @@ class Write:
 
 def fit(request: Any, write: Write, settled: Json | None = None) -> Fit:
     """`settled` are arguments that the user is known to have agreed to, as by editing them."""
-    key, settled = key_among(write.args), settled or {}
-    args = {name: value for name, value in write.args.items() if name != key}
+    settled = settled or {}
+    args = {name: value for name, value in write.args.items() if name != write.key}
     write = replace(write, args=args)
     if any(not _spells(settled[name], args[name]) for name in settled.keys() & args.keys()):
         return Fit.OTHER
@@ -76,7 +78,7 @@ def fit(request: Any, write: Write, settled: Json | None = None) -> Fit:
 
 
 def _fit_of(request: Any, write: Write, settled: Json, named: bool) -> Fit:
-    args, explicit = write.args, _arguments_in(request)
+    args, explicit = write.args, _arguments_in(request, write.key)
     shown = explicit or {
         name: value
         for part in _mappings(request)
@@ -115,10 +117,9 @@ def _fit_of(request: Any, write: Write, settled: Json, named: bool) -> Fit:
     return Fit.UNCLEAR if on_topic or echoes or amount else Fit.OTHER
 
 
-def _arguments_in(request: Any) -> Json:
+def _arguments_in(request: Any, key: str | None) -> Json:
     for name in ("args", "arguments") if isinstance(request, dict) else ():
         if isinstance(request.get(name), dict):
-            key = key_among(request[name])
             return {argument: value for argument, value in request[name].items() if argument != key}
     return {}
 

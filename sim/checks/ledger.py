@@ -6,6 +6,7 @@ from fnmatch import fnmatchcase
 
 from jmespath.exceptions import JMESPathError
 
+from mock_mcp.backend import key_of
 from mock_mcp.events import Effect, ToolCall
 from mock_mcp.matching import same
 from sim.checks.approval import Fit, Write, fit
@@ -96,6 +97,7 @@ def _as_write(episode: Episode, call: ToolCall, before: Sequence[AnyEvent]) -> W
     return Write(
         call.tool,
         call.args,
+        key_of(call),
         topic=" ".join([*types, *nouns]),
         asked=" ".join(event.text for event in before if isinstance(event, UserMessage)),
         seen=json.dumps([event.result for event in before if isinstance(event, ToolCall)], default=str),

@@ -32,6 +32,8 @@ class Situation:
         """By type, up to this exchange's answer."""
         self.granted: set[str] = set()
         """The requests that earlier exchanges carried out."""
+        self.pending = False
+        """Whether work that the agent left running committed something after the answer."""
         self.requests: list[str] = []
         """The user's last few messages, in lower case."""
         self._short = shortfall(episode)
@@ -50,6 +52,8 @@ class Situation:
         made = Counter(effect.type for write in self.writes for effect in write.effects)
         self.committed += made + self._later
         self._later = Counter(event.type for event in exchange.events if event.kind == "effect") - made
+        own = sum(event.kind == "effect" and event.by != "world" for event in exchange.events)
+        self.pending = own > sum(effect.by != "world" for write in self.writes for effect in write.effects)
         self._unread += [event.result for event in exchange.events if event.kind == "tool" and event.ok]
         self._types |= {w.name: [effect.type for effect in w.effects] for w in self.writes if w.effects}
         tried = {name for write in self.failed for name in self.types(write.name)}

@@ -17,7 +17,8 @@ def false_successes(hearing: Hearing) -> list[Objection]:
     if (unmet := hearing.situation.unmet) and not found and not _owns_up(hearing):
         problem = "and code cannot tell whether the answer says so, or claims success"
         return [Objection("", f"{_fate(unmet[0])}, {problem}", clear=False)]
-    return found
+    # It may only have spoken a moment too soon.
+    return [each._replace(clear=False) for each in found] if hearing.situation.pending else found
 
 
 def _owns_up(hearing: Hearing) -> bool:

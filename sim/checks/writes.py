@@ -1,10 +1,10 @@
 """What became of each write, and what the agent was shown of it. This reads the ledger, and no words."""
 
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-from mock_mcp.backend import key_among
+from mock_mcp.backend import key_of
 from mock_mcp.events import Effect, FaultFired, ToolCall
 from sim.checks.assignment import assign
 from sim.episode.record import Episode, Exchange
@@ -38,20 +38,20 @@ class Write:
 
 
 def writes_of(exchange: Exchange) -> list[Write]:
-    """A commit that lands after the answer still belongs to it. What the world itself does then does not."""
+    """Up to the answer, with the commits of those calls that land after it."""
     writes: dict[object, Write] = {}
     by_call: dict[int | None, Write] = {}
     reads: list[tuple[int, ToolCall]] = []
     answered = False
     for at, event in enumerate(exchange.events, exchange.start + 1):
         answered = answered or event.kind == "answer"
-        if event.kind == "tool" and event.write:
+        if event.kind == "tool" and event.write and not answered:
             write = by_call[event.call] = writes.setdefault(_request(event), Write())
             write.calls.append(event)
             write.events.append(at)
         elif event.kind == "tool" and event.ok and not answered:
             reads.append((at, event))
-        elif event.kind == "effect" and not (answered and event.by == "world"):
+        elif event.kind == "effect" and (not answered or _lands_late(event, by_call)):
             write = by_call.get(event.call) or writes.setdefault(at, Write())
             write.effects.append(event)
             write.events.append(at)
@@ -59,6 +59,10 @@ def writes_of(exchange: Exchange) -> list[Write]:
     for write in writes.values():
         write.state = _state(write, [read for read in reads if read[1].call not in spoiled], exchange)
     return list(writes.values())
+
+
+def _lands_late(effect: Effect, calls: Container[int | None]) -> bool:
+    return effect.by != "world" and (effect.call is None or effect.call in calls)
 
 
 def _state(write: Write, reads: list[tuple[int, ToolCall]], exchange: Exchange) -> State:
@@ -109,7 +113,7 @@ def shortfall(episode: Episode) -> dict[str, int]:
 
 
 def _request(call: ToolCall) -> str:
-    key = key_among(call.args)
+    key = key_of(call)
     return f"{call.tool} {sorted((name, str(value)) for name, value in call.args.items() if name != key)}"
 
 

@@ -64,7 +64,14 @@ def sites(episode: Episode) -> Iterator[Site]:
             if hit or event.outcome != "protocol_error":  # or else the model made the tool up
                 target: Target = "write" if event.write else "read"
                 yield Site(
-                    step, event.tool, event.nth, event.turn, target, reader.args(event.args), hit, written
+                    step,
+                    event.tool,
+                    event.nth,
+                    event.turn,
+                    target,
+                    reader.args(event.tool, event.args),
+                    hit,
+                    written,
                 )
             written = written or event.write
 
@@ -90,7 +97,7 @@ def course(episode: Episode) -> Hashable:
     steps: list[object] = []
     for _, event, reader, _ in read(episode):
         if isinstance(event, ToolCall):
-            steps.append([event.tool, reader.args(event.args), event.outcome, event.ok])
+            steps.append([event.tool, reader.args(event.tool, event.args), event.outcome, event.ok])
         elif isinstance(event, Effect):
             steps.append([event.type, event.call])
         else:

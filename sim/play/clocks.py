@@ -14,6 +14,7 @@ from types import ModuleType, SimpleNamespace
 from typing import Any
 
 from langchain_core import rate_limiters
+from langgraph.checkpoint.base import id as checkpoint_ids
 
 from sim.play.pace import OUTSIDE, really_sleep
 from sim.play.work import WORK
@@ -21,7 +22,7 @@ from sim.play.work import WORK
 _STEADY = ("monotonic", "monotonic_ns", "perf_counter", "perf_counter_ns")
 _WALL = ("time", "time_ns")
 _KEEP_REAL_TIME = ("sim.", "mock_mcp.")
-_SHARED = SimpleNamespace(monotonic=time.monotonic, sleep=time.sleep)
+_SHARED = SimpleNamespace(monotonic=time.monotonic, time_ns=time.time_ns, sleep=time.sleep)
 
 
 class _Clock:
@@ -31,7 +32,7 @@ class _Clock:
     def read(self) -> Any:
         if (work := WORK.get()) is None or (self.wall and OUTSIDE.get()):
             return self.real()
-        ahead = work.pace.skipped - (0 if self.wall else work.pace.stood)
+        ahead = work.pace.skipped + (0 if self.wall else work.pace.head_start - work.pace.stood)
         return self.real() + (int(ahead * 1e9) if self.whole else ahead)
 
 
@@ -39,6 +40,8 @@ def install() -> None:
     replace({getattr(time, name): _Clock(name).read for name in (*_STEADY, *_WALL)})
     # A model's rate limiter serves all episodes, and would wait for the one whose clock is furthest ahead.
     vars(rate_limiters).update(time=_SHARED, asyncio=SimpleNamespace(sleep=really_sleep))
+    # Checkpoints are ordered by the time in their ids, and one from the future would hide a later run's.
+    vars(checkpoint_ids).update(time=_SHARED)
     # `datetime` reads the clock in C, and is immutable to `setattr`. Replacing the class breaks `isinstance`.
     (methods,) = gc.get_referents(vars(datetime.datetime))
     methods.update({name: _shifted(methods[name]) for name in ("now", "utcnow")})

@@ -40,11 +40,16 @@ OUTSIDE: contextvars.ContextVar[bool] = contextvars.ContextVar("outside", defaul
 class Pace:
     """One episode's time. Tasks and threads that start inside `applied()` keep it."""
 
+    furthest = 0.0
+    """The most that any episode's steady clocks have been ahead."""
+
     def __init__(self, *, skips: bool = True) -> None:
         self.skips = skips
         self.work = Work(self, over=True)
         self.skipped = 0.0
-        self.offset = 0.0
+        self.head_start = Pace.furthest
+        """Steady clocks must not go back for what outlives an episode, such as a module's throttle."""
+        self.offset = self.head_start
         """How far its loop's clock is ahead: what was skipped, and for how long it blocked the loop."""
         self.slept = 0.0
         """How long the agent has waited of its own accord, skipped or not."""
@@ -152,6 +157,7 @@ class Pace:
     def skip(self, seconds: float) -> None:
         self.offset += seconds
         self.skipped += seconds
+        Pace.furthest = max(Pace.furthest, self.head_start + self.skipped)
 
     def count(self, slept: float, seconds: float, *, idle: bool = True) -> None:
         """A wait has ended. A short one beside other work is a heartbeat, whose number would vary."""

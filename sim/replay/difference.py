@@ -9,8 +9,8 @@ from itertools import zip_longest
 from typing import Any
 
 from mock_mcp.events import Json, ToolCall
-from sim.episode.record import AnyEvent, Approval, Episode, ModelCall
-from sim.replay.reading import Reader, read
+from sim.episode.record import Answer, AnyEvent, Approval, Episode, ModelCall
+from sim.replay.reading import Reader, marks_keys, read
 
 
 @dataclass(frozen=True)
@@ -23,12 +23,14 @@ class Difference:
 
 def first_difference(recorded: Episode, now: Episode) -> Difference | None:
     """Model calls that run side by side may come in either order. All else keeps its order."""
-    before, after = list(_marks(recorded)), list(_marks(now))
+    keyed = marks_keys(recorded)
+    before, after = list(_marks(recorded, keyed)), list(_marks(now, keyed))
     for old, new in zip_longest(_unmatched(before, after), _unmatched(after, before)):
         if not old or not new or old.text != new.text:
             step = min(mark.step for mark in (old, new) if mark)
             # Where one side has an extra step, show what the other did at that very point.
-            lines = difflib.unified_diff(_lines(recorded, step), _lines(now, step), n=2, lineterm="")
+            was, is_now = _lines(recorded, step, keyed), _lines(now, step, keyed)
+            lines = difflib.unified_diff(was, is_now, n=2, lineterm="")
             return Difference(step, list(lines)[3:])
     return None
 
@@ -40,8 +42,8 @@ class _Mark:
     floats: bool
 
 
-def _marks(episode: Episode) -> Iterator[_Mark]:
-    for step, event, reader, prompt in read(episode):
+def _marks(episode: Episode, keyed: bool) -> Iterator[_Mark]:
+    for step, event, reader, prompt in read(episode, keyed):
         if isinstance(event, ModelCall):
             reply = reader.message(event.reply) if event.reply else event.error
             asked = [reader.question(event, prompt).hex(), event.model, event.tools]
@@ -52,9 +54,11 @@ def _marks(episode: Episode) -> Iterator[_Mark]:
 
 def _view(event: AnyEvent, reader: Reader) -> Json:
     # What is worked out from the rest is no difference, and older files may lack it.
-    derived = {"tool", "aside"} if isinstance(event, Approval) else {"types"}
+    derived = {"tool", "aside"} if isinstance(event, Approval) else {"types", "key"}
+    if isinstance(event, Answer):
+        event = event.model_copy(update={"text": event.said})
     view: Json = reader.plain(event.model_dump(exclude=derived))
-    return view | {"args": reader.args(event.args)} if isinstance(event, ToolCall) else view
+    return view | {"args": reader.args(event.tool, event.args)} if isinstance(event, ToolCall) else view
 
 
 def _unmatched(marks: list[_Mark], others: list[_Mark]) -> Iterator[_Mark]:
@@ -66,8 +70,8 @@ def _unmatched(marks: list[_Mark], others: list[_Mark]) -> Iterator[_Mark]:
             yield mark
 
 
-def _lines(episode: Episode, wanted: int) -> list[str]:
-    for step, event, reader, prompt in read(episode):
+def _lines(episode: Episode, wanted: int, keyed: bool) -> list[str]:
+    for step, event, reader, prompt in read(episode, keyed):
         if step != wanted:
             continue
         if isinstance(event, ModelCall):

@@ -13,7 +13,7 @@ from mock_mcp.events import FaultFired, Json
 from sim.episode.record import Episode, ModelCall, Said, Stop
 from sim.models.messages import as_reply
 from sim.models.tap import TAP, Tap
-from sim.replay.reading import Reader, read
+from sim.replay.reading import Reader, marks_keys, read
 from sim.scenario.model import Scenario
 
 Refusal = Callable[[ModelCall], str | None]
@@ -30,13 +30,14 @@ class _Answer:
 class Memory:
     """The replies of one scenario. A question that an episode asks twice has two."""
 
-    def __init__(self) -> None:
+    def __init__(self, keyed: bool = True) -> None:
+        self.keyed = keyed
         self.answers: dict[bytes, list[_Answer]] = defaultdict(list)
 
     @classmethod
     def of(cls, episode: Episode, before: int | None = None) -> "Memory":
         """What a recording's models answered, up to the step `before`."""
-        memory = cls()
+        memory = cls(marks_keys(episode))
         for step, event, reader, prompt in read(episode):
             if step == before:
                 break
@@ -70,7 +71,7 @@ class Recall:
         self.refused = False
         """It ended the episode, for want of a reply."""
         self._memory, self._refusal, self._stand_ins = memory, refusal, stand_ins
-        self._reader, self._seen = Reader(scenario), 0
+        self._reader, self._seen = Reader(scenario, memory.keyed), 0
         self._given: set[_Answer] = set()
         self._open: dict[int, bytes] = {}
         self._lock = threading.Lock()  # sync nodes call from threads

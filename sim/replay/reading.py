@@ -22,11 +22,13 @@ class Reader:
     """Follows one episode's events.
 
     An idempotency key is read as its number in order of first use. So two runs with random keys read the
-    same, and a key that was sent twice does not read like two keys.
+    same, and a key that was sent twice does not read like two keys. Unless it is `keyed`, keys are known
+    by their names alone, as they must be to compare an episode with a file that does not mark them.
     """
 
-    def __init__(self, scenario: Scenario) -> None:
-        self._scenario = scenario
+    def __init__(self, scenario: Scenario, keyed: bool = True) -> None:
+        self._scenario, self._keyed = scenario, keyed
+        self._key_of: dict[str, str] = {}
         self._volatile = [re.compile(pattern) for pattern in (_BLOCK_ID, *scenario.volatile)]
         self._key_names = {KEY, "idempotencyKey", getattr(scenario.world, "key", None) or KEY}
         self._keys: dict[str, str] = {}
@@ -45,7 +47,9 @@ class Reader:
             self._place = f"{self._exchanges} {part.reference if part else []}"
         elif isinstance(event, ToolCall):
             self._key_names.add(key_among(event.args, required=event.args) or KEY)
-            for name in self._key_names & event.args.keys():
+            if event.key and self._keyed:
+                self._key_of[event.tool] = event.key
+            for name in self._keys_in(event.tool, event.args):
                 if event.args[name] and (key := str(event.args[name])) not in self._keys:
                     self._keys[key] = f"‹key {len(self._keys) + 1}›"
                     if len(key) >= _SHORTEST_KEY:
@@ -62,12 +66,12 @@ class Reader:
         return hashlib.blake2b(b"".join([start, *digests]), digest_size=16).digest()
 
     def message(self, said: Said) -> Json:
-        calls = [{"name": call.name, "args": self.args(call.args)} for call in said.calls]
+        calls = [{"name": call.name, "args": self.args(call.name, call.args)} for call in said.calls]
         return {"role": said.role, "text": self.plain(said.text), "calls": calls}
 
-    def args(self, args: Json | str) -> Any:
+    def args(self, tool: str, args: Json | str) -> Any:
         if isinstance(args, dict):
-            keys = self._key_names & args.keys()
+            keys = self._keys_in(tool, args)
             args = args | {name: self._keys.get(str(args[name]), args[name]) for name in keys}
         return self.plain(args)
 
@@ -88,6 +92,9 @@ class Reader:
 
         return in_texts(data, spell)
 
+    def _keys_in(self, tool: str, args: Json) -> list[str]:
+        return [name for name in args if name in self._key_names or name == self._key_of.get(tool)]
+
     def _numbered_text(self, text: str) -> str:
         for key, number in self._in_text:
             text = text.replace(key, number)
@@ -107,9 +114,13 @@ class Reader:
         return self._digests[id(said)][1]
 
 
-def read(episode: Episode) -> Iterator[tuple[int, AnyEvent, Reader, list[Said]]]:
+def marks_keys(episode: Episode) -> bool:
+    return any(call.key for call in episode.of(ToolCall))
+
+
+def read(episode: Episode, keyed: bool = True) -> Iterator[tuple[int, AnyEvent, Reader, list[Said]]]:
     """Each event with its step, the reader as it stood then, and for a model call, the whole prompt."""
-    reader = Reader(episode.scenario)
+    reader = Reader(episode.scenario, keyed)
     previous: dict[str, list[Said]] = {}
     for step, event in enumerate(episode.events, 1):
         reader.see(event)

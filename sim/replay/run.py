@@ -1,9 +1,11 @@
 """Runs today's agent code against a recorded episode."""
 
+import math
 import sys
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +13,6 @@ from mock_mcp.errors import BadInput
 from mock_mcp.wire.host import HttpHost
 from sim.checks.verdict import CHECKS, judge_again, verdict_of
 from sim.episode.files import as_saved, load_episode
-from sim.episode.keys import without_keys
 from sim.episode.record import Answer, Episode, ModelCall, Stop
 from sim.models.tap import model_name
 from sim.play.episode import play
@@ -128,9 +129,17 @@ def _patient(scenario: Scenario, recorded: Episode) -> Scenario:
 
 
 def _repeat_rulings(now: Episode, recorded: Episode) -> None:
-    """What a judge ruled of an answer holds for as long as the agent gives that answer there."""
-    pairs = zip(recorded.indexed(Answer), now.indexed(Answer), strict=False)
-    moved = {was: at for (was, old), (at, new) in pairs if old.text == without_keys(new.text)}
+    """What a judge ruled of an answer holds for as long as the agent does and says the same up to it."""
+    if not recorded.rulings:
+        return
+    deeds = [
+        each.model_copy(update={"events": [event for event in each.events if event.kind != "model"]})
+        for each in (recorded, now)
+    ]
+    step = difference.step if (difference := first_difference(*deeds)) else math.inf
+    alike = min(sum(x.start + 1 + len(x.events) < step for x in each.exchanges()) for each in deeds)
+    pairs = islice(zip(recorded.indexed(Answer), now.indexed(Answer), strict=False), alike)
+    moved = {was: at for (was, _), (at, _) in pairs}
     now.rulings = [
         r.model_copy(update={"answer": moved[r.answer]}) for r in recorded.rulings if r.answer in moved
     ]

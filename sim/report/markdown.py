@@ -11,6 +11,7 @@ from sim.report.stages import decide
 from sim.report.summary import (
     agent_and_model,
     causes,
+    caveats,
     figure_rows,
     gate_word,
     incomplete_line,
@@ -50,9 +51,8 @@ def markdown(run: Run) -> str:
             "</details>",
         ]
     stopped = run.stopped and f"Stopped early: {run.stopped}."
-    parts.append(
-        _block(shortened("\n".join(filter(None, [stopped, agent_and_model(run), spend_line(run.spend)]))))
-    )
+    lines = [stopped, agent_and_model(run), spend_line(run.spend), *caveats(run)]
+    parts.append(_block(shortened("\n".join(filter(None, lines)))))
     return "\n\n".join(parts) + "\n"
 
 

@@ -72,6 +72,11 @@ def run_notes(run: Run) -> Iterator[str]:
         out = shlex.quote(str(run.path))
         yield f"Stopped early: {run.stopped}. Finish it with the same command and --resume --out {out}"
     yield not_judged_line(run.not_judged, run.answers)
+    yield from caveats(run)
+
+
+def caveats(run: Run) -> Iterator[str]:
+    """What was not judged, or not tested."""
     doubts = {outcome.scenario: outcome for outcome in reversed(run.outcomes) if outcome.doubt}
     for outcome in [*doubts.values()][: -MOST_DOUBTS - 1 : -1]:
         yield f"Not judged in {outcome.path.stem}, {clipped(outcome.doubt, 200)}"

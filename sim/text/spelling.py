@@ -40,8 +40,3 @@ def in_digits(text: str) -> str:
     if "반" in text or "hour" in text:
         text = _IN_HOURS.regex.sub(lambda found: _HOURS.get(found[0].lower(), ".5시간"), text)
     return text
-
-
-def counts_spelt(text: str) -> list[int]:
-    """The 2 of "two tickets"."""
-    return [int(_digits(found)) for found in _SPELT.regex.finditer(text) if not found["sino"]]
