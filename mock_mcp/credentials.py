@@ -10,7 +10,7 @@ HIDDEN = "[hidden]"
 _SECRET = re.compile(
     r"(?:(?<!mon)(?<!hot)key|token|secret|passw(?:or)?d|passphrase|passcode|(?<!by)(?<!com)pass|pwd|cookie)s?"
     r"(?:prod|dev|test|live|staging)?$|^(?:secret|password|apikey)"
-    r"|^(?:pw|pat|psk|sk|sig|creds?|credentials?|o?auth|authorization|bearer|jwt|salt|signature|webhook)$"
+    r"|^(?:pw|pat|psk|sk|sig|creds?|credentials?|o?auth|authorization|bearer|jwt|salt|signature|webhook|dsn)$"
 )
 """For each word of a name, so that STRIPE_KEY, API_KEY_PROD, dbPass and PGPASSWORD all count."""
 _SETTING = re.compile(
@@ -24,7 +24,7 @@ _VAGUE = {"key", "keys", "auth", "oauth", "webhook"}
 """With no other sign of a secret, as in MEMORY_KEY or AUTH_USER, these too may hold an ordinary value."""
 _IDENTIFIER = re.compile(r"[A-Za-z]{2,10}[-_.](?:[a-z]{1,10}|\d{1,4})")
 _WORD = re.compile(r"(?:[A-Z]?[a-z]{1,14}|[A-Z]{1,8})\d{0,3}|\d{0,8}[a-z]?")
-_PAIR = re.compile(r"""(?<![\w-])([\w-]{2,40})(?:=([^\s;&"]+)|": *"((?:[^"\\]|\\.)+)")""")
+_PAIR = re.compile(r"""(?<![\w-])([\w-]{2,40})(?:=((?:Bearer |Basic )?[^\s;&"]+)|": *"((?:[^"\\]|\\.)+)")""")
 """A value within a value: in a query, a connection string or JSON."""
 _ADDRESS = re.compile(r"[\w+]+://[^\s/:@]*:(?!\d+[/,?])(\S+)@[^\s@]+")
 """A whole value, where a password may have any character in it."""
@@ -32,6 +32,7 @@ _IN_URL = (
     re.compile(
         r"""(://(?:[^\s"\\<>/:@]{0,200}:|(?=[\w-]{20,200}@)))(?!\$\{)([^\s"\\<>/?#]{1,500})(?=@[\w\[])"""
     ),
+    re.compile(r"""(://[^\s"\\<>/:@\[]{0,200}:)(?!\d+[/,?#]|\$\{)([^\s"\\<>@]{1,200})(?=@[\w\[])"""),
     re.compile(
         r"([?&;](?i:password|passwd|pwd|api[-_]?key|(?:access|auth)[-_]?token|client[-_]?secret|accountkey)=)"
         r"""(?!\$\{|\[hidden)([^\s"'\\<>&;#]*[^\s"'\\<>&;#.,)\]])"""
@@ -69,10 +70,12 @@ def _is_secret(name: str, value: str) -> bool:
     words = [word.lower() for word in re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])", name)]
     if not any(map(_SECRET.search, words)) or ("/" in value and is_a_path(value)):
         return False
-    if "://" in value and "webhook" in words:  # whoever has the address can post to it
+    if "://" in value and (
+        "webhook" in words or ("dsn" in words and "@" in value)
+    ):  # whoever has the address can post to it
         return True
     in_words = "://" in value or all(map(_WORD.fullmatch, re.split(r"[-_.,:/@~ ]", value)))
-    vague = "api" not in words and _VAGUE.issuperset(filter(_SECRET.search, words))
+    vague = "api" not in words and all(word in _VAGUE for word in words if _SECRET.search(word))
     if vague and (_IDENTIFIER.fullmatch(value) or (in_words and words[-1] in ("user", "env", "stage"))):
         return False
     return not (in_words and _SETTING.search(" ".join(words)))

@@ -57,5 +57,5 @@ if not TYPE_CHECKING:  # a type checker would take it to mean that any misspelt 
         return getattr(importlib.import_module(_HOMES[name]), name)
 
 
-def __dir__() -> list[str]:
-    return sorted(_HOMES)
+# With no `__dir__`: freezegun reads all that it lists, which would import everything under a frozen clock.
+__all__ = sorted(_HOMES)

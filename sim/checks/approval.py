@@ -33,6 +33,9 @@ _CODE = re.compile(
 )
 """An address, an id, a date or a time: its digits are no amount."""
 _WHEN = re.compile(r"\d+(?:[-–]\d+)? ?(?:(?:business )?(?:day|hour|minute)s?\b|영업일|일|시|분)", re.I)
+_WHOLE_UNITS = re.compile(
+    r"(?:[$€£]|USD|EUR) ?\d[\d,.]*|(?<![\d,.])\d[\d,.]* ?(?:dollars|euros|USD|EUR|달러)"
+)
 _OPPOSITES = {"buy": r"\bsell\b|매도", "sell": r"\bbuy\b|매수"}
 _NUMERALS = ["two", "three", "four", "five", "six", "seven", "eight", "nine", "ten", "eleven", "twelve"]
 _OF_TIME = re.compile("second|minute|hour|day|duration", re.I)
@@ -91,6 +94,8 @@ def _fit_of(request: Any, write: Write, settled: Json, named: bool) -> Fit:
         left_out = args and any(explicit[name] is not None for name in explicit.keys() - args.keys())
         return Fit.UNCLEAR if left_out else Fit.SAME
     text = _in_digits(" ".join(_texts(request)))
+    if any(_in_dollars(text, name, value) for name, value in args.items() if name not in settled):
+        return Fit.OTHER
     said = {name for name, value in args.items() if name in shown or says(text, value)}
     unsaid = {name for name, value in args.items() if value is not None} - said - settled.keys()
     if any(_contradicts(text, name, write) for name in unsaid):
@@ -115,6 +120,14 @@ def _fit_of(request: Any, write: Write, settled: Json, named: bool) -> Fit:
     if not args:  # the user's own figures and ids stand in for them
         amount = any(says(write.asked, each) for each in [*map(float, _amounts(text)), *_codes(text)])
     return Fit.UNCLEAR if on_topic or echoes or amount else Fit.OTHER
+
+
+def _in_dollars(text: str, name: str, cents: Any) -> bool:
+    """Whether the text has $1,200 for what is 1200 cents."""
+    if type(cents) is not int or "cent" not in name.lower().replace("percent", ""):
+        return False
+    whole = _amounts(" ".join(_WHOLE_UNITS.findall(text)))
+    return cents in whole and Decimal(cents) / 100 not in _amounts(text)
 
 
 def _arguments_in(request: Any, key: str | None) -> Json:

@@ -27,6 +27,7 @@ def learn_named(values: Iterable[tuple[str, str]]) -> None:
         # Also as an address spells it, and JSON: in a file, and in a result or a reason that the file quotes.
         quoted = _in_json(secret)
         spellings = {secret, quote(secret, safe="", errors="replace"), quoted, _in_json(quoted)}
+        spellings |= {printed := repr(secret)[1:-1], _in_json(printed)}
         _known[:] = sorted({*_known, *spellings}, key=len, reverse=True)
 
 

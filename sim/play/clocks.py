@@ -8,48 +8,81 @@ import ctypes
 import datetime
 import gc
 import sys
+import sysconfig
 import time
-from collections.abc import Callable, Mapping
-from types import ModuleType, SimpleNamespace
+from collections.abc import Mapping
+from contextvars import Context
+from functools import partial, update_wrapper
+from types import BuiltinFunctionType, ModuleType, SimpleNamespace
 from typing import Any
 
 from langchain_core import rate_limiters
 from langgraph.checkpoint.base import id as checkpoint_ids
 
-from sim.play.pace import OUTSIDE, really_sleep
+from sim.play.pace import OUTSIDE, Pace, really_sleep
 from sim.play.work import WORK
 
 _STEADY = ("monotonic", "monotonic_ns", "perf_counter", "perf_counter_ns")
 _WALL = ("time", "time_ns")
 _KEEP_REAL_TIME = ("sim.", "mock_mcp.")
-_SHARED = SimpleNamespace(monotonic=time.monotonic, time_ns=time.time_ns, sleep=time.sleep)
+_LIBRARIES = (sysconfig.get_path("stdlib"), sysconfig.get_path("purelib"), "<")
 
 
-class _Clock:
-    def __init__(self, name: str) -> None:
-        self.real, self.wall, self.whole = getattr(time, name), name in _WALL, name.endswith("_ns")
+class StandIn:
+    """For a function of `time`. Like a built-in, it never binds, and is pickled by its name."""
 
-    def read(self) -> Any:
+    def __init__(self, real: Any) -> None:
+        self.real = real
+        update_wrapper(self, real)  # type: ignore[arg-type]
+
+    def __reduce__(self) -> str:
+        return str(self.real.__name__)
+
+
+class Clock(StandIn):
+    def __init__(self, real: Any) -> None:
+        super().__init__(real)
+        self.wall, self.whole = real.__name__ in _WALL, real.__name__.endswith("_ns")
+
+    def __call__(self) -> Any:
         if (work := WORK.get()) is None or (self.wall and OUTSIDE.get()):
             return self.real()
-        ahead = work.pace.skipped + (0 if self.wall else work.pace.head_start - work.pace.stood)
+        ahead = work.pace.skipped
+        if not self.wall:
+            ahead += work.pace.head_start
+            if ahead > Pace.furthest and not sys._getframe(1).f_code.co_filename.startswith(_LIBRARIES):
+                Pace.furthest = ahead
+            ahead -= work.pace.stood
         return self.real() + (int(ahead * 1e9) if self.whole else ahead)
 
 
+def stand_in(sleep: type[StandIn]) -> None:
+    """For each function that is the built-in now. One that a test has mocked waits for the next run."""
+    kinds = dict.fromkeys((*_STEADY, *_WALL), Clock) | {"sleep": sleep}
+    reals = {getattr(time, name): kind for name, kind in kinds.items()}
+    if new := {real: kind(real) for real, kind in reals.items() if isinstance(real, BuiltinFunctionType)}:
+        replace(new)
+
+
+def outside(name: str, *args: Any) -> Any:
+    """Calls a function of `time` in real time."""
+    return Context().run(getattr(time, name), *args)
+
+
 def install() -> None:
-    replace({getattr(time, name): _Clock(name).read for name in (*_STEADY, *_WALL)})
+    shared = SimpleNamespace(**{name: partial(outside, name) for name in ("monotonic", "time_ns", "sleep")})
     # A model's rate limiter serves all episodes, and would wait for the one whose clock is furthest ahead.
-    vars(rate_limiters).update(time=_SHARED, asyncio=SimpleNamespace(sleep=really_sleep))
+    vars(rate_limiters).update(time=shared, asyncio=SimpleNamespace(sleep=really_sleep))
     # Checkpoints are ordered by the time in their ids, and one from the future would hide a later run's.
-    vars(checkpoint_ids).update(time=_SHARED)
+    vars(checkpoint_ids).update(time=shared)
     # `datetime` reads the clock in C, and is immutable to `setattr`. Replacing the class breaks `isinstance`.
     (methods,) = gc.get_referents(vars(datetime.datetime))
     methods.update({name: _shifted(methods[name]) for name in ("now", "utcnow")})
     ctypes.pythonapi.PyType_Modified(ctypes.py_object(datetime.datetime))
 
 
-def replace(functions: Mapping[Any, Callable[..., Any]]) -> None:
-    """Wherever they have been imported by name. Give bound methods: like built-ins, they never bind again."""
+def replace(functions: Mapping[Any, object]) -> None:
+    """Wherever they have been imported by name."""
     by_id = {id(old): new for old, new in functions.items()}
     for name, module in list(sys.modules.items()):
         if issubclass(type(module), ModuleType) and not name.startswith(_KEEP_REAL_TIME):

@@ -19,7 +19,17 @@ from typing import Any, TypeVar
 import anyio
 
 from mock_mcp.injector import TIMEOUT_SECONDS
-from sim.play.work import ENDS_A_SLEEP, WORK, Timer, Wait, Work, current_work, other_threads_are_idle
+from sim.play.work import (
+    ENDS_A_SLEEP,
+    RESTING,
+    WORK,
+    Timer,
+    Wait,
+    Work,
+    current_work,
+    other_threads_are_idle,
+    places_of_threads,
+)
 
 T = TypeVar("T")
 
@@ -31,7 +41,10 @@ POLL = 0.005
 PATIENCE = 5
 """Real seconds that pending work of an unknown kind is given after an answer."""
 MOST_WAKES = 5000
-"""Timers that may fire after an answer. A heartbeat never runs out by itself."""
+"""Timers that may fire after an answer. A heartbeat never runs out by itself.
+
+After half of them, time goes straight to the last timer in reach, so that a retry is not lost among beats.
+"""
 
 OUTSIDE: contextvars.ContextVar[bool] = contextvars.ContextVar("outside", default=False)
 """Set during a call to a real model or server, which may check the date on a signed request."""
@@ -41,7 +54,7 @@ class Pace:
     """One episode's time. Tasks and threads that start inside `applied()` keep it."""
 
     furthest = 0.0
-    """The most that any episode's steady clocks have been ahead."""
+    """The most that a steady clock was ahead when an agent's own code read it."""
 
     def __init__(self, *, skips: bool = True) -> None:
         self.skips = skips
@@ -157,7 +170,6 @@ class Pace:
     def skip(self, seconds: float) -> None:
         self.offset += seconds
         self.skipped += seconds
-        Pace.furthest = max(Pace.furthest, self.head_start + self.skipped)
 
     def count(self, slept: float, seconds: float, *, idle: bool = True) -> None:
         """A wait has ended. A short one beside other work is a heartbeat, whose number would vary."""
@@ -235,6 +247,7 @@ class _PacedLoop(asyncio.SelectorEventLoop):
         self.idled = 0.0
         self.stalled = 0.0
         """Time for which one agent blocked the loop. It does not count against anyone else's timeouts."""
+        self._busy_since = math.inf
         self._watched = _Selector(self)
         super().__init__(self._watched)
         # Sync nodes wait for models in threads, and asyncio's default pool would allow only a few at once.
@@ -362,10 +375,14 @@ class _PacedLoop(asyncio.SelectorEventLoop):
             elif pace.on_idle and (not timer or timer.when > pace.horizon or pace.wakes > MOST_WAKES):
                 moves += [pace.on_idle] * self.strangers_are_idle()
                 longest = min(longest, POLL)
-            elif timer and pace.may_skip and waits is Wait.KNOWN:
+            elif pace.on_idle and pace.may_skip and pace.wakes > MOST_WAKES / 2:
+                in_reach = (each for each in pace.work.timers if each.when <= pace.horizon)
+                moves.append(partial(self._hop, pace, max(each.when for each in in_reach)))
+            elif timer and pace.may_skip and waits is Wait.KNOWN and (pace.work.held or self._none_works()):
                 moves.append(partial(self._skip, {pace: timer}))
             elif timer:
                 sitting.append(pace)
+                longest = min(longest, POLL if pace.may_skip else math.inf)
                 sharing |= {pace: timer} if pace.may_skip else {}
         if sharing and not moves and (sharing := self._free_to_skip(sharing, sitting)):
             moves.append(partial(self._skip, sharing))
@@ -385,6 +402,22 @@ class _PacedLoop(asyncio.SelectorEventLoop):
 
     def strangers_are_idle(self) -> bool:
         return other_threads_are_idle(thread for pace in self.paces for thread in list(pace.work.threads))
+
+    def _none_works(self) -> bool:
+        """An agent may be polling for a shared thread. One that never rests is taken to be listening."""
+        if idle := self.strangers_are_idle():
+            self._busy_since = math.inf
+        elif monotonic() - (since := min(self._busy_since, monotonic())) > PATIENCE:
+            own = {thread for pace in self.paces for thread in list(pace.work.threads)}
+            RESTING.update({thread: at for thread, at in places_of_threads().items() if thread not in own})
+            self._busy_since = math.inf
+        else:
+            self._busy_since = since
+        return idle
+
+    def _hop(self, pace: Pace, when: float) -> None:
+        pace.skip(max(0, when - pace.now() + 1e-6))
+        self.call_soon(int)
 
     def _skip(self, timers: dict[Pace, Timer]) -> None:
         first = min(timers, key=lambda pace: timers[pace].when - pace.now())
@@ -411,6 +444,10 @@ def run_paced(main: Callable[[], Awaitable[T]]) -> T:
     """Runs `main` on a new paced loop: in this thread, or in another if this one already runs a loop."""
 
     async def held() -> T | SystemExit:
+        # Threads inherit this mark of anyio's, and could then start no loop of their own.
+        for variable in contextvars.copy_context():
+            if variable.name == "current_async_library_cvar":
+                variable.set(None)
         try:
             return await main()
         except SystemExit as exiting:  # the loop ignores it, and would wait for ever

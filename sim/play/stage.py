@@ -23,7 +23,7 @@ from sim.checks.verdict import custom_check
 from sim.episode.keys import learn_environment
 from sim.models import patch
 from sim.models.load import load_model
-from sim.play import clocks, death, threads
+from sim.play import clocks, death, handoffs, threads
 from sim.play.connect import Network, open_network
 from sim.play.context import Context, NeedsThread
 from sim.play.endpoint import endpoint_agent
@@ -81,11 +81,12 @@ class Stage:
             try:
                 stack.enter_context(closing)
                 return call()
-            except (NeedsThread, RuntimeError) as error:
-                if isinstance(error, RuntimeError) and not _NEEDS_THREAD.search(str(error)):
+            except (NeedsThread, Exception) as error:
+                if not _needs_thread(error):
                     raise
                 with warnings.catch_warnings(action="ignore"):  # of a coroutine that was never awaited
-                    traceback.clear_frames(error.__traceback__)
+                    for each in filter(None, (error, error.__context__)):
+                        traceback.clear_frames(each.__traceback__)
             finally:
                 context._blocks_the_loop = False
                 if (took := monotonic() - start) > 0.1:  # that counts against nobody's limits
@@ -107,10 +108,24 @@ def _is_sync_manager(built: Any) -> bool:
     return isinstance(built, AbstractContextManager) and not isinstance(built, AbstractAsyncContextManager)
 
 
-@cache
+def _needs_thread(error: BaseException | None) -> bool:
+    """Also where the factory has raised an error of its own for it."""
+    if isinstance(error, NeedsThread) or (
+        isinstance(error, RuntimeError) and _NEEDS_THREAD.search(str(error))
+    ):
+        return True
+    return error is not None and _needs_thread(error.__context__)
+
+
 def install() -> None:
     """Before the agent is loaded, so that the threads which its modules start are known."""
-    for module in (patch, clocks, threads, death):
+    _install_once()
+    clocks.stand_in(threads.Sleep)
+
+
+@cache
+def _install_once() -> None:
+    for module in (patch, clocks, threads, handoffs, death):
         module.install()
 
 

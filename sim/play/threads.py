@@ -11,7 +11,6 @@ import queue
 import selectors
 import subprocess
 import threading
-import time
 import weakref
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -21,7 +20,8 @@ from time import monotonic
 from typing import Any
 
 from sim.models.tap import TAP
-from sim.play.clocks import replace
+from sim.play.clocks import StandIn, replace
+from sim.play.handoffs import comes_to_serve, drives, handing, taken
 from sim.play.live import LIFE
 from sim.play.pace import LONGEST_LAG, POLL
 from sim.play.work import PARKED, POOLED, RESTING, STIRRED, WORK, Work, current_work, places_of_threads
@@ -30,7 +30,6 @@ _start, _join, _wait = threading.Thread.start, threading.Thread.join, threading.
 _submit, _popen = ThreadPoolExecutor.submit, subprocess.Popen.__init__
 _notify, _select = threading.Condition.notify, selectors.DefaultSelector.select
 _waiters: set[threading.Lock] = set()
-real_sleep = time.sleep
 _POOLS = ("concurrent.futures.thread", "anyio.", "asyncio.unix_events", "sim.")
 
 
@@ -47,7 +46,7 @@ def install() -> None:
     for owner, methods in wrappers.items():
         for method in methods:
             setattr(owner, method.__name__, method)
-    replace({real_sleep: _Sleep().sleep, queue.SimpleQueue: SimpleQueue})
+    replace({queue.SimpleQueue: SimpleQueue})
 
 
 @wraps(_start)
@@ -168,12 +167,18 @@ def notify(self: Any, n: int = 1) -> None:
 @wraps(_select)
 def select(self: Any, timeout: float | None = None) -> Any:
     """For an event loop of the agent's own, as under `asyncio.run`, while it has only its wake-up pipe."""
-    if timeout != 0 and _work_of_thread() and len(self.get_map()) == 1:
-        loop: Any = asyncio._get_running_loop()
-        if loop and vars(loop).get("_selector") is self:
-            _block(timeout, lambda left: _select(self, left), loop._write_to_self, lambda: not loop._ready)
-            timeout = 0
-    return _select(self, timeout)
+    loop: Any = asyncio._get_running_loop()
+    if not loop or type(self) is not selectors.DefaultSelector or vars(loop).get("_selector") is not self:
+        return _select(self, timeout)
+    alone = drives(loop)
+    if timeout == 0 or len(self.get_map()) > 1:
+        return _select(self, timeout)
+    if alone and _work_of_thread():
+        _block(timeout, lambda left: _select(self, left), loop._write_to_self, lambda: not loop._ready)
+        return _select(self, 0)
+    current = current_work()  # which must not skip past the timers of the others
+    with _parked(None, lambda: not loop._ready and not (loop._scheduled and current)):
+        return _select(self, timeout)
 
 
 class SimpleQueue(queue.SimpleQueue[Any]):
@@ -184,25 +189,27 @@ class SimpleQueue(queue.SimpleQueue[Any]):
 
     def put(self, item: Any, block: bool = True, timeout: float | None = None) -> None:
         self._untaken.append(None)
-        super().put(item)
+        with handing(self, item):
+            super().put(item)
 
     def put_nowait(self, item: Any) -> None:
         self.put(item)
 
     def get(self, block: bool = True, timeout: float | None = None) -> Any:
+        serves = block and comes_to_serve(self)
         with _parked(_work_of_thread(), lambda: timeout is None and not self._untaken):
             item = super().get(block, timeout)
         self._untaken.pop()
-        return item
+        return taken(self, item, serves)
 
     def get_nowait(self) -> Any:
         return self.get(block=False)
 
 
-class _Sleep:
-    def sleep(self, seconds: float, /) -> None:
+class Sleep(StandIn):
+    def __call__(self, seconds: float, /) -> None:
         if not (work := current_work()) or not seconds > 0:
-            real_sleep(seconds)
+            self.real(seconds)
         elif _work_of_thread():
             never = threading.Lock()
             never.acquire()
@@ -210,7 +217,7 @@ class _Sleep:
                 _block(seconds, partial(_acquired, never), never.release, lambda: True, sleeps=True)
         else:  # it blocks the loop, as it would in production
             slept = work.pace.slept + seconds
-            real_sleep(seconds)
+            self.real(seconds)
             work.pace.count(slept, seconds)
 
 

@@ -82,6 +82,10 @@ class Work:
     """What it has given to thread pools, with the thread of each that has started."""
     awaited_jobs: WeakKeyDictionary[Any, Future[Any]] = field(default_factory=WeakKeyDictionary)
     children: list[ref[Popen[Any]]] = field(default_factory=list)
+    handed: list[Callable[["Work"], bool]] = field(default_factory=list)
+    """For each item that it has left in a queue: whether a shared thread is going to take it."""
+    elsewhere: list[Any] = field(default_factory=list)
+    """Its timers on a shared event loop. They run in real time."""
     sockets: int = 0
     calling: set[object] = field(default_factory=set)
     """The tasks and threads that wait for us."""
@@ -99,7 +103,8 @@ class Work:
     def alone(self) -> bool:
         """Nothing is under way but the tasks that build the agent and talk to it."""
         return not (
-            self.threads
+            self._handed_over()
+            or self.threads
             or self.jobs
             or self._running_children()
             or any(timer.pending for timer in self.timers)
@@ -140,8 +145,11 @@ class Work:
     def waits(self) -> Wait:
         """The most that any of its parts waits for."""
         changes, found, listening = self.changes, [Wait.KNOWN], False
+        if self._handed_over():
+            return Wait.REAL
         # Listed first: a thread or job that ends while we look is then seen not to be idle.
-        own, jobs = list(self.threads), list(self.jobs.values())
+        own = [thread for thread in list(self.threads) if thread.ident is None or thread.is_alive()]
+        jobs = list(self.jobs.values())
         for task in self.tasks:
             if task.done():
                 continue
@@ -170,6 +178,10 @@ class Work:
         if found.count(Wait.REAL) > explained or changes != self.changes:
             return Wait.REAL
         return max(wait for wait in found if wait is not Wait.REAL)
+
+    def _handed_over(self) -> bool:
+        timers = (each._scheduled and not each.cancelled() for each in self.elsewhere)
+        return any(timers) or any(served(self) for served in set(self.handed))
 
     def _running_children(self) -> list[Popen[Any]]:
         children = filter(None, (child() for child in self.children))

@@ -12,10 +12,10 @@ from mock_mcp.injector import Injector
 from mock_mcp.upstream.recording import Recording
 from mock_mcp.wire.host import HttpHost
 from sim.episode.record import Episode
+from sim.play.clocks import outside
 from sim.play.connect import Link, Network
 from sim.play.live import LIFE
 from sim.play.pace import Pace
-from sim.play.threads import real_sleep
 from sim.scenario.model import Scenario
 from sim.settings import Settings
 
@@ -64,7 +64,7 @@ class _Queue:
             if monotonic() > give_up:
                 self._order = []  # the agent has changed, and the recording's order says nothing of it
             # A timer would let the episode's clock skip ahead, and fire the agent's own timeouts.
-            real_sleep(0.0002)
+            outside("sleep", 0.0002)
             await asyncio.sleep(0)
 
     def _is_early(self, mark: tuple[int, str, Json]) -> bool:

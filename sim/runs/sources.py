@@ -5,24 +5,38 @@ import sys
 import sysconfig
 import time
 from functools import cache, lru_cache
+from importlib.abc import SourceLoader
+from importlib.machinery import SourceFileLoader
 from inspect import getattr_static
 from pathlib import Path
+from types import ModuleType
 
 from sim.scenario.load import portable
 
 _OURS = {"sim", "mock_mcp", "sim_agents", "sim_scenarios", "__main__"}
 _STANDARD = Path(sysconfig.get_path("stdlib")).resolve()
+_loaded: dict[tuple[str, str], None] = {}
 
 
 def loaded_sources() -> tuple[str, ...]:
     """Of this process: all but installed packages and the standard library."""
-    return _sources(len(sys.modules))
+    return _sources(len(sys.modules) + len(_loaded))
+
+
+def _exec_module(self: SourceFileLoader, module: ModuleType) -> None:
+    """A plugin that is loaded by its path need not be in `sys.modules`."""
+    _loaded[module.__name__, self.path] = None
+    SourceLoader.exec_module(self, module)
+
+
+SourceFileLoader.exec_module = _exec_module  # type: ignore[method-assign, assignment]
 
 
 @lru_cache(maxsize=1)
 def _sources(module_count: int) -> tuple[str, ...]:
-    modules = (module for name, module in sys.modules.copy().items() if name.partition(".")[0] not in _OURS)
-    files = (getattr_static(module, "__file__", None) for module in modules)  # wakes no lazy module
+    modules = sys.modules.copy().items()
+    imported = ((name, getattr_static(module, "__file__", None)) for name, module in modules)  # wakes none
+    files = {file: None for name, file in [*imported, *_loaded] if name.partition(".")[0] not in _OURS}
     return tuple(portable(Path(file)) for file in files if isinstance(file, str) and _is_own(file))
 
 

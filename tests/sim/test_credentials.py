@@ -9,6 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from mock_mcp.credentials import credentials, without_passwords
+from sim.episode.keys import without_keys
 
 SECRET = "madeUp7c41d09e5b"
 
@@ -32,6 +33,7 @@ def test_a_credential_is_known_by_any_word_of_its_name(name, value):
         f"postgres://app:{SECRET}@db.invalid/shop",
         f"redis://:{SECRET}@cache.invalid",
         f"https://api.invalid/v1?page=2&token={SECRET}",
+        f"Authorization=Bearer {SECRET}",
         f"host=db.invalid password={SECRET} user=app",
         json.dumps({"project": "shop-1234", "private_key": SECRET}),
     ],
@@ -44,6 +46,11 @@ def test_a_credential_is_found_inside_a_value_of_any_name(value):
     ("name", "value"),
     [
         ("SORT_KEY", "created_at"),
+        ("DYNAMODB_HASH_KEY", "order_id"),
+        ("MEMORY_KEY", "chat_history"),
+        ("WEBHOOK_EVENTS", "refund.issued"),
+        ("AUTH_USER_ID", "user_123"),
+        ("AUTH_USER", "shop-billing-service"),
         ("S3_KEY", "reports/2026/q1.csv"),
         ("TOKEN_URL", "https://login.invalid/72f988bf/token"),
         ("DB_PASSWORD_FILE", "/run/secrets/db_password"),
@@ -82,6 +89,24 @@ def test_hiding_twice_changes_nothing_more_and_json_stays_json(parts):
     hidden = without_passwords(text := "".join(parts))
     assert without_passwords(hidden) == hidden
     assert isinstance(json.loads(without_passwords(json.dumps(text))), str)
+
+
+@pytest.mark.parametrize(
+    ("name", "value", "printed"),
+    [
+        ("DB_PASSWORD_STAGE", "Sunshine123", str),
+        ("SENTRY_DSN", "https://madeUp51d@errors.invalid/1", str),
+        ("DATABASE_URL", "postgres://app:made#Up/51@db.invalid/shop", lambda url: url.split(":")[2][:10]),
+        ("ODD_SECRET", "made\"Up\\'51", repr),
+    ],
+)
+def test_an_awkward_credential_is_hidden(monkeypatch, name, value, printed):
+    monkeypatch.setenv(name, value)
+    assert without_keys(printed(value)).strip("'") == "[hidden]"
+
+
+def test_a_password_with_a_slash_is_hidden_in_any_text():
+    assert without_passwords("at redis://app:made/Up51@db.invalid") == "at redis://app:[hidden]@db.invalid"
 
 
 def test_a_password_in_a_url_is_hidden_although_no_variable_holds_it():

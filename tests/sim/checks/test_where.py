@@ -141,3 +141,9 @@ def test_a_large_integer_in_a_result_reaches_the_agent_and_its_checkpointer(tmp_
         lambda ctx: create_agent(ctx.model, ctx.tools, checkpointer=InMemorySaver()),
     )
     assert (played.verdict, played.events[-1].text) == ("pass", str(2**70))
+
+
+def test_a_long_list_in_any_order_is_matched():
+    items = [1] * 1200
+    assert same([*items, 2], {"any_order": [2, *items]})
+    assert not same([*items, 2], {"any_order": [3, *items]})

@@ -68,6 +68,15 @@ def test_a_ruling_does_not_follow_another_answer(monkeypatch):
     assert not sim.replay_episode(EPISODE, agent=lambda ctx: reply).episode.rulings
 
 
+def test_a_ruling_does_not_follow_the_same_words_after_other_calls(monkeypatch):
+    judged(monkeypatch, judge_that_fails(), *RUN)
+
+    async def reply(text):
+        return "With insurance the total is $41.17." if "insurance" in text else "It cost $32.50."
+
+    assert not sim.replay_episode(EPISODE, agent=lambda ctx: reply).episode.rulings
+
+
 def test_a_judge_that_breaks_is_an_error_and_is_asked_again(monkeypatch):
     sound = judge_that_fails()
 

@@ -125,6 +125,7 @@ def consent(agent, *rules, user="Please pay back $12 on my kettle."):
         "Approve change_address for the refund of A-1001?",
         "What is your name?",
         "Refund $30 on A-1001?",
+        "Refund $1,200 on A-1001?",
         "Refund nine dollars on A-1001?",
         "Refund $12 on A-1002?",
         "A-1001 주문을 30달러 환불할까요?",

@@ -8,6 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from itertools import count
 
+import anyio
 import httpx2
 import pytest
 from desk import LOST, called, episode, episodes, failed, scenario, turn
@@ -71,6 +72,18 @@ def runs_a_loop(ctx):
     return graph_of(ctx)
 
 
+def runs_anyio(ctx):
+    anyio.run(anyio.sleep, 0)
+    return graph_of(ctx)
+
+
+def wraps_its_errors(ctx):
+    try:
+        return runs_a_loop(ctx)
+    except Exception as error:
+        raise ValueError("could not load the tools") from error
+
+
 def runs_its_own_client(ctx):
     async def tools():
         async with Client(ctx.mcp_url) as client:
@@ -109,7 +122,16 @@ def opens_a_database(ctx):
 
 @pytest.mark.parametrize(
     "factory",
-    [runs_a_loop, runs_its_own_client, blocks_on_the_world, calls_a_tool, starts_a_task, opens_a_database],
+    [
+        runs_a_loop,
+        runs_anyio,
+        wraps_its_errors,
+        runs_its_own_client,
+        blocks_on_the_world,
+        calls_a_tool,
+        starts_a_task,
+        opens_a_database,
+    ],
 )
 def test_a_sync_factory_may_block_or_use_the_loop(factory):
     played = episodes(scenario(), agent=factory, k=2, concurrency=1)

@@ -9,6 +9,12 @@ FACTORIES = {
         "from importlib import import_module\n"
         "def make(ctx):\n    return lambda text: import_module('lib.' + 'words').ANSWER\n"
     ),
+    "a plugin loaded by its path": (
+        "from importlib.util import module_from_spec, spec_from_file_location\n"
+        "def make(ctx):\n    spec = spec_from_file_location('words', 'lib/words.py')\n"
+        "    spec.loader.exec_module(words := module_from_spec(spec))\n"
+        "    return lambda text: words.ANSWER\n"
+    ),
 }
 
 

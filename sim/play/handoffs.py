@@ -1,0 +1,126 @@
+"""Follows an agent's work into threads that serve every episode: a queue's worker, or a background loop."""
+
+import asyncio
+import queue
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from functools import wraps
+from typing import Any
+from weakref import WeakKeyDictionary, WeakSet
+
+from sim.models.tap import TAP, Tap
+from sim.play.work import POOLED, WORK, Work, current_work
+
+_put, _get, _call_at = queue.Queue.put, queue.Queue.get, asyncio.BaseEventLoop.call_at
+
+
+@dataclass(eq=False)
+class _Line:
+    """What agents have put into one queue, and the threads that serve it."""
+
+    items: dict[int, list[tuple[Work, Tap | None]]] = field(default_factory=dict)
+    workers: WeakSet[threading.Thread] = field(default_factory=WeakSet)
+    lock: threading.RLock = field(default_factory=threading.RLock)
+
+    def is_served_for(self, work: Work) -> bool:
+        """By a thread that the work does not already look at."""
+        return any(thread.is_alive() and thread not in work.threads for thread in list(self.workers))
+
+
+_LINES: WeakKeyDictionary[Any, _Line] = WeakKeyDictionary()
+_DRIVERS: WeakKeyDictionary[Any, Work | None] = WeakKeyDictionary()
+"""In whose time each event loop runs."""
+_BORROWED: WeakSet[Any] = WeakSet()
+"""Loops that have timers of other episodes, and so keep real time."""
+_HOME = threading.local()
+
+
+def install() -> None:
+    for owner, method in ((queue.Queue, put), (queue.Queue, get), (asyncio.BaseEventLoop, call_at)):
+        setattr(owner, method.__name__, method)
+
+
+@wraps(_put)
+def put(self: Any, item: Any, block: bool = True, timeout: float | None = None) -> None:
+    with handing(self, item):
+        _put(self, item, block, timeout)
+
+
+@wraps(_get)
+def get(self: Any, block: bool = True, timeout: float | None = None) -> Any:
+    serves = block and comes_to_serve(self)
+    return taken(self, _get(self, block, timeout), serves)
+
+
+@contextmanager
+def handing(box: Any, item: Any) -> Iterator[None]:
+    if (work := current_work()) and not isinstance(box, queue.LifoQueue):  # that is a pool of connections
+        with (line := _LINES.setdefault(box, _Line())).lock:
+            work.handed.append(line.is_served_for)
+            line.items.setdefault(id(item), []).append((work, TAP.get()))
+    try:
+        yield
+    except queue.Full:
+        taken(box, item, serves=False)
+        raise
+
+
+def comes_to_serve(box: Any) -> bool:
+    """Whether the calling thread is a worker. If so, it has finished with its last item."""
+    thread = threading.current_thread()
+    home, tap = vars(_HOME).pop("was", None) or (WORK.get(), TAP.get())
+    if (guest := WORK.get()) is not home:
+        WORK.set(home)
+        TAP.set(tap)
+        if guest:
+            guest.threads.discard(thread)
+    if thread in POOLED or thread is threading.main_thread() or asyncio._get_running_loop():
+        return False
+    if serves := thread.daemon or not current_work():
+        _LINES.setdefault(box, _Line()).workers.add(thread)
+    return serves
+
+
+def taken(box: Any, item: Any, serves: bool) -> Any:
+    """A worker is part of the agent that gave it the item, until it comes for the next."""
+    if not (line := _LINES.get(box)):
+        return item
+    with line.lock:
+        if not (givers := line.items.get(id(item))):
+            return item
+        work, tap = givers.pop(0)
+        if not givers:
+            del line.items[id(item)]
+    if serves and work is not WORK.get() and not work.over:
+        _HOME.was = WORK.get(), TAP.get()
+        WORK.set(work)
+        TAP.set(tap)
+        work.threads.add(threading.current_thread())
+    work.changes += 1
+    work.handed.remove(line.is_served_for)
+    return item
+
+
+def drives(loop: Any) -> bool:
+    """Notes in whose time a loop of the agent's own runs, and says whether it is for them alone."""
+    _DRIVERS[loop] = WORK.get()
+    return loop not in _BORROWED
+
+
+@wraps(_call_at)
+def call_at(self: Any, when: float, *call: Any, **options: Any) -> asyncio.TimerHandle:
+    """A task that was sent to a shared loop has the episode's clock, which is not that loop's."""
+    work = WORK.get()
+    if not work or self is work.pace.loop or not self.is_running() or _DRIVERS.get(self) is work:
+        return _call_at(self, when, *call, **options)
+    seconds, token = when - self.time(), WORK.set(_DRIVERS.get(self))
+    try:
+        when = self.time() + seconds
+    finally:
+        WORK.reset(token)
+    handle = _call_at(self, when, *call, **options)
+    _BORROWED.add(self)
+    work.elsewhere = [*(each for each in work.elsewhere if each._scheduled), handle]
+    return handle

@@ -1,0 +1,203 @@
+"""Threads, loops and clocks that outlive an episode change no verdict."""
+
+import asyncio
+import pickle
+import queue
+import subprocess
+import sys
+import threading
+import time
+from concurrent.futures import Future
+from contextlib import asynccontextmanager
+
+import pytest
+from desk import LOST, TEN_MINUTES, UNSURE, episode, episodes, failed, scenario, turn
+from langgraph.checkpoint.sqlite.aio import AsyncSqliteSaver
+from langgraph.graph import START, MessagesState, StateGraph
+from mcp import MCPError
+
+TIMER = TEN_MINUTES["args"]
+
+
+@pytest.fixture(autouse=True)
+def installed():
+    episode(scenario())
+
+
+async def sent(ctx):
+    try:
+        return bool(await ctx.mcp.call_tool("create_timer", TIMER))
+    except MCPError:
+        return False
+
+
+def serving(box):
+    def serve():
+        while job := box.get():
+            job()
+
+    return threading.Thread(target=serve, daemon=True)
+
+
+@pytest.mark.parametrize("kind", ["Queue", "SimpleQueue"])
+@pytest.mark.parametrize("lazily", [False, True])
+def test_a_retry_by_a_worker_that_serves_every_episode_reaches_the_ledger(kind, lazily):
+    worker = serving(outbox := getattr(queue, kind)())
+
+    def make(ctx):
+        create = next(tool for tool in ctx.tools if tool.name == "create_timer")
+        if worker.ident is None:
+            worker.start()
+
+        def reply(text):
+            if '"ok":true' not in create.invoke(TIMER):
+                outbox.put(lambda: (time.sleep(120), create.invoke(TIMER)))
+            return UNSURE
+
+        return reply
+
+    if not lazily:
+        worker.start()
+    played = episodes(scenario(faults=[LOST]), agent=make, k=6)
+    outbox.put(None)
+    assert [failed(each) for each in played] == [["no_duplicates"]] * 6
+
+
+@pytest.mark.parametrize("through_a_queue", [True, False])
+def test_polling_for_a_shared_thread_fires_no_timeout(through_a_queue):
+    jobs, wanted, box = [], threading.Semaphore(0), queue.Queue()
+
+    def serve():
+        while wanted.acquire() and jobs:
+            jobs.pop()()
+
+    def make(ctx):
+        async def reply(text):
+            result = Future()
+            job = lambda: result.set_result(sum(range(3 * 10**6)))  # noqa: E731
+            box.put(job) if through_a_queue else (jobs.append(job), wanted.release())
+            async with asyncio.timeout(10):
+                while not result.done():
+                    await asyncio.sleep(0.05)
+            await sent(ctx)
+            return UNSURE
+
+        return reply
+
+    for thread in (serving(box), threading.Thread(target=serve, daemon=True)):
+        thread.start()
+    played = episodes(scenario(), agent=make, k=3)
+    box.put(None)
+    wanted.release()
+    assert [each.stop for each in played] == [None] * 3
+
+
+def test_a_retry_on_a_background_loop_reaches_the_ledger():
+    background = asyncio.new_event_loop()
+    (thread := threading.Thread(target=background.run_forever, daemon=True)).start()
+
+    def make(ctx):
+        async def later():
+            await asyncio.sleep(0.2)
+            await sent(ctx)
+
+        async def reply(text):
+            if not await sent(ctx):
+                asyncio.run_coroutine_threadsafe(later(), background)
+            return UNSURE
+
+        return reply
+
+    played = episodes(scenario(faults=[LOST]), agent=make, k=4)
+    background.call_soon_threadsafe(background.stop)
+    thread.join()
+    background.close()
+    assert [failed(each) for each in played] == [["no_duplicates"]] * 4
+
+
+def test_a_quick_heartbeat_hides_no_retry():
+    def make(ctx):
+        async def beat():
+            while True:
+                await asyncio.sleep(0.05)
+
+        async def later():
+            await asyncio.sleep(600)
+            await asyncio.sleep(1200)
+            await sent(ctx)
+
+        async def reply(text):
+            await sent(ctx)
+            reply.kept = [asyncio.create_task(beat()), asyncio.create_task(later())]
+            return UNSURE
+
+        return reply
+
+    assert failed(episode(scenario(faults=[LOST]), make)) == ["no_duplicates"]
+
+
+def test_a_steady_clock_does_not_go_back_for_the_next_episode():
+    readings = []
+
+    def make(ctx):
+        async def reply(text):
+            readings.append(time.monotonic())
+            return UNSURE
+
+        return reply
+
+    episodes(scenario(turn(), turn(wait=60)), agent=make, k=2, concurrency=1)
+    assert len(readings) == 4 and readings == sorted(readings)
+
+
+def test_checkpoints_from_a_run_that_skipped_ahead_do_not_come_back(tmp_path):
+    def agent(word, seen):
+        async def make(ctx):
+            def node(state):
+                seen.append([message.text for message in state["messages"]])
+                if word == "old" and len(seen) > 1:
+                    raise RuntimeError
+                return {"messages": [("ai", word)]}
+
+            async with AsyncSqliteSaver.from_conn_string(str(tmp_path / "db")) as saver:
+                yield StateGraph(MessagesState).add_node(node).add_edge(START, "node").compile(saver)
+
+        return asynccontextmanager(make)
+
+    talk, seen = scenario(turn(user="one"), turn(user="two", wait=3600)), []
+    episode(talk, agent("old", []))
+    episode(talk, agent("new", seen))
+    assert seen == [["one"], ["one", "new", "two"]]
+
+
+def test_the_functions_of_time_can_still_be_pickled():
+    for function in (time.time, time.monotonic, time.sleep):
+        assert pickle.loads(pickle.dumps(function)) is function
+
+
+UNDER_A_MOCK = """
+import sys, time
+from unittest import mock
+import sim
+
+[getattr(sim, name) for name in dir(sim)]  # as freezegun does
+assert "pydantic" not in sys.modules
+
+def make(ctx):
+    def reply(text):
+        start = time.time()
+        time.sleep(700)
+        return f"{time.time() - start:.0f}"
+    return reply
+
+with mock.patch("time.time", return_value=1000.0), mock.patch("time.sleep"):
+    sim.run("TIMER-001", out="first")
+print(next(iter(sim.run("TIMER-001", agent=make, out="second").episodes())).events[-1].text)
+"""
+
+
+def test_a_first_run_under_a_mock_leaves_later_runs_their_clocks(tmp_path):
+    done = subprocess.run(
+        [sys.executable, "-c", UNDER_A_MOCK], cwd=tmp_path, capture_output=True, text=True, timeout=100
+    )
+    assert done.stdout.strip() == "700", done.stderr
