@@ -9,7 +9,7 @@ from importlib.abc import SourceLoader
 from importlib.machinery import SourceFileLoader
 from inspect import getattr_static
 from pathlib import Path
-from types import ModuleType
+from types import CodeType
 
 from sim.scenario.load import portable
 
@@ -23,13 +23,13 @@ def loaded_sources() -> tuple[str, ...]:
     return _sources(len(sys.modules) + len(_loaded))
 
 
-def _exec_module(self: SourceFileLoader, module: ModuleType) -> None:
+def _get_code(self: SourceFileLoader, fullname: str) -> CodeType | None:
     """A plugin that is loaded by its path need not be in `sys.modules`."""
-    _loaded[module.__name__, self.path] = None
-    SourceLoader.exec_module(self, module)
+    _loaded[fullname, self.path] = None
+    return SourceLoader.get_code(self, fullname)
 
 
-SourceFileLoader.exec_module = _exec_module  # type: ignore[method-assign, assignment]
+SourceFileLoader.get_code = _get_code  # type: ignore[method-assign, assignment]
 
 
 @lru_cache(maxsize=1)
