@@ -75,6 +75,8 @@ class ModelCall(Event):
     tools: str = ""
     """A digest of the tools on offer."""
     reply: Said | None = None
+    wrapping: Json = {}
+    """The rest of a provider's reply, such as signed reasoning and why it stopped. An agent may read it."""
     error: str | None = None
     usage: Usage | None = None
     """None for the scripted model, which uses nothing."""

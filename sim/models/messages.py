@@ -2,13 +2,15 @@
 
 import hashlib
 from collections.abc import Sequence
+from copy import deepcopy
 from typing import Any
 
 from langchain_core.messages import AIMessage, BaseMessage
 from langchain_core.messages.tool import invalid_tool_call, tool_call
-from pydantic_core import to_json
+from pydantic_core import to_json, to_jsonable_python
 
 from mock_mcp.backend import parsed
+from mock_mcp.events import Json
 from sim.episode.record import ROLES, Request, Said
 
 
@@ -42,12 +44,21 @@ def _asks_the_same(said: list[Request], calls: Sequence[Any]) -> bool:
     return True
 
 
-def as_reply(said: Said) -> AIMessage:
-    structured = parsed(said.text)
+def wrapping_of(reply: AIMessage) -> Json:
+    """What `as_said` leaves out."""
+    parts = {name: getattr(reply, name) for name in ("content", "additional_kwargs", "response_metadata")}
+    kept = {name: part for name, part in parts.items() if part and not isinstance(part, str)}
+    return dict(to_jsonable_python(kept, fallback=repr, bytes_mode="base64"))
+
+
+def as_reply(said: Said, wrapping: Json | None = None) -> AIMessage:
+    structured, wrapping = parsed(said.text), deepcopy(wrapping or {})
+    # Where OpenAI's `with_structured_output` looks for its object.
+    extras = {"parsed": structured} if isinstance(structured, dict) else {}
     return AIMessage(
-        said.text,
-        # Where OpenAI's `with_structured_output` looks for its object.
-        additional_kwargs={"parsed": structured} if isinstance(structured, dict) else {},
+        wrapping.get("content", said.text),
+        additional_kwargs=extras | wrapping.get("additional_kwargs", {}),
+        response_metadata=wrapping.get("response_metadata", {}),
         tool_calls=[
             tool_call(name=c.name, args=c.args, id=c.id) for c in said.calls if isinstance(c.args, dict)
         ],

@@ -1,11 +1,12 @@
 """Routes the calls of every LangChain chat model through the episode's tap.
 
 An agent may build its own model, so wrapping ours is not enough. LangChain's cache hook misses streams and
-`cache=False`, and callbacks cannot stand in for a reply. So the four methods that every call goes through
+`cache=False`, and callbacks cannot stand in for a reply. So the six methods that every call goes through
 are wrapped on the base class. Outside an episode they do nothing.
 """
 
 from collections.abc import AsyncIterator, Iterator
+from contextlib import contextmanager, suppress
 from functools import wraps
 from typing import Any
 
@@ -21,11 +22,14 @@ from sim.models.tap import Tap, current_tap
 
 _generate, _agenerate = BaseChatModel._generate_with_cache, BaseChatModel._agenerate_with_cache
 _stream, _astream = BaseChatModel.stream, BaseChatModel.astream
+_events, _aevents = BaseChatModel._iter_v2_events, BaseChatModel._aiter_v2_events
 _resolve_cache = llms._resolve_cache
+_generating: set[int] = set()
+"""The run managers of the calls under way. One of these that streams events is tapped already."""
 
 
 def install() -> None:
-    for wrapper in (generate, agenerate, stream, astream):
+    for wrapper in (generate, agenerate, stream, astream, events, aevents):
         setattr(BaseChatModel, wrapper.__name__, wrapper)
     # Text models are not tapped, but a reply that they kept from another trial would be no new sample either.
     llms._resolve_cache = _text_cache
@@ -40,7 +44,7 @@ def _text_cache(*, cache: Any) -> Any:
 def generate(self: BaseChatModel, messages: Any, *args: Any, **options: Any) -> ChatResult:
     if (tap := current_tap()) is None:
         return _generate(self, messages, *args, **options)
-    with tap.call(self, messages, options) as call:
+    with tap.call(self, messages, options) as call, _as_generating(options):
         result = _generate(_uncached(_source(self, call.reply)), messages, *args, **options)
         call.reply = _reply(result)
     return result
@@ -50,8 +54,9 @@ def generate(self: BaseChatModel, messages: Any, *args: Any, **options: Any) -> 
 async def agenerate(self: BaseChatModel, messages: Any, *args: Any, **options: Any) -> ChatResult:
     if (tap := current_tap()) is None:
         return await _agenerate(self, messages, *args, **options)
-    with tap.call(self, messages, options) as call:
-        result = await _agenerate(_uncached(_source(self, call.reply)), messages, *args, **options)
+    async with tap.acall(self, messages, options) as call:
+        with _as_generating(options):
+            result = await _agenerate(_uncached(_source(self, call.reply)), messages, *args, **options)
         call.reply = _reply(result)
     return result
 
@@ -63,9 +68,10 @@ def stream(self: BaseChatModel, input: Any, config: Any = None, **options: Any) 
         return
     with tap.call(self, self._convert_input(input).to_messages(), options) as call:
         chunks = []
-        for chunk in _stream(_source(self, call.reply), input, config, **options):
-            chunks.append(chunk)
-            yield chunk
+        with suppress(GeneratorExit):  # what was read of a stream that is left early is its reply
+            for chunk in _stream(_source(self, call.reply), input, config, **options):
+                chunks.append(chunk)
+                yield chunk
         call.reply = add_ai_message_chunks(*chunks)
 
 
@@ -77,12 +83,54 @@ async def astream(
         async for chunk in _astream(self, input, config, **options):
             yield chunk
         return
-    with tap.call(self, self._convert_input(input).to_messages(), options) as call:
+    async with tap.acall(self, self._convert_input(input).to_messages(), options) as call:
         chunks = []
-        async for chunk in _astream(_source(self, call.reply), input, config, **options):
-            chunks.append(chunk)
-            yield chunk
+        with suppress(GeneratorExit):
+            async for chunk in _astream(_source(self, call.reply), input, config, **options):
+                chunks.append(chunk)
+                yield chunk
         call.reply = add_ai_message_chunks(*chunks)
+
+
+@wraps(_events)
+def events(self: BaseChatModel, messages: Any, **options: Any) -> Iterator[Any]:
+    """For `stream_events(version="v3")`, whose reader asks for nothing after the last event."""
+    if (tap := current_tap()) is None or id(options["run_manager"]) in _generating:
+        yield from _events(self, messages, **options)
+        return
+    with tap.call(self, messages, options) as call:
+        for event in _events(_source(self, call.reply), messages, **options):
+            if options["stream"].done:
+                break
+            yield event
+        call.reply = options["stream"].output_message
+    if call.reply is not None:
+        yield event
+
+
+@wraps(_aevents)
+async def aevents(self: BaseChatModel, messages: Any, **options: Any) -> AsyncIterator[Any]:
+    if (tap := current_tap()) is None or id(options["run_manager"]) in _generating:
+        async for event in _aevents(self, messages, **options):
+            yield event
+        return
+    async with tap.acall(self, messages, options) as call:
+        async for event in _aevents(_source(self, call.reply), messages, **options):
+            if options["stream"].done:
+                break
+            yield event
+        call.reply = options["stream"].output_message
+    if call.reply is not None:
+        yield event
+
+
+@contextmanager
+def _as_generating(options: dict[str, Any]) -> Iterator[None]:
+    _generating.add(manager := id(options.get("run_manager")))
+    try:
+        yield
+    finally:
+        _generating.discard(manager)
 
 
 def _tap_for_stream(model: BaseChatModel, options: dict[str, Any], *, async_api: bool) -> Tap | None:

@@ -1,7 +1,9 @@
 """Records every chat model call of an episode, injects model faults, and lets recorded replies stand in."""
 
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager
+import asyncio
+from collections.abc import AsyncIterator, Callable, Iterator, Sequence
+from concurrent.futures import Future
+from contextlib import AbstractContextManager, asynccontextmanager, contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -15,10 +17,10 @@ from langchain_core.messages import AIMessage, BaseMessage
 from pydantic import SecretStr
 
 from mock_mcp.errors import describe
-from mock_mcp.events import Log
+from mock_mcp.events import Json, Log
 from sim.episode.keys import learn, safe_text
 from sim.episode.record import ModelCall, Said, Stop, shared_start
-from sim.models.messages import as_said, offer_digest
+from sim.models.messages import as_said, offer_digest, wrapping_of
 from sim.models.script import Cue
 from sim.models.usage import usage_of
 from sim.settings import SCRIPTED, Price
@@ -27,11 +29,16 @@ from sim.settings import SCRIPTED, Price
 class Replies(Protocol):
     """A source of replies that are already known, as in replay."""
 
-    def known(self, call: ModelCall, prompt: Sequence[Said]) -> AIMessage | None:
-        """The reply to this question, or None to ask the model. It may set `call.model` to who gave it."""
+    def known(
+        self, call: ModelCall, prompt: Sequence[Said], may_wait: bool
+    ) -> AIMessage | Future[None] | None:
+        """The reply to this question, or None to ask the model. It may set `call.model` to who gave it.
+
+        With a future, another episode is asking the same: ask here again once that is done.
+        """
 
     def learn(self, call: ModelCall) -> None:
-        """Told of each call that the model really answered."""
+        """Told of each call that went to the model, when it has ended with a reply or without."""
 
 
 class Clock(Protocol):
@@ -69,39 +76,78 @@ class Tap:
         return Cue(self.log)
 
     @contextmanager
-    def call(
-        self, model: BaseChatModel, messages: list[BaseMessage], options: dict[str, Any]
-    ) -> Iterator[Pending]:
+    def call(self, model: BaseChatModel, messages: list[BaseMessage], options: Json) -> Iterator[Pending]:
+        call, prompt = self._begin(model, messages, options)
+        # On the event loop, a wait would block the very episode that it waits for.
+        while isinstance(known := self._known(call, prompt, not asyncio._get_running_loop()), Future):
+            with self._waiting():
+                known.result()
+        with self._answering(model, call, prompt, Pending(known)) as pending:
+            yield pending
+
+    @asynccontextmanager
+    async def acall(
+        self, model: BaseChatModel, messages: list[BaseMessage], options: Json
+    ) -> AsyncIterator[Pending]:
+        call, prompt = self._begin(model, messages, options)
+        while isinstance(known := self._known(call, prompt, True), Future):
+            with self._waiting():
+                await asyncio.wrap_future(known)
+        with self._answering(model, call, prompt, Pending(known)) as pending:
+            yield pending
+
+    def _begin(
+        self, model: BaseChatModel, messages: list[BaseMessage], options: Json
+    ) -> tuple[ModelCall, list[Said]]:
         self.step()
         call, prompt = self._record(model, messages, options)
         if self.role == "agent" and self.fault_strikes():
             call.error = "The model is overloaded (HTTP 503)."
             raise ModelAPIError(call.error)
-        pending = Pending(self.replies.known(call, prompt) if self.replies else None)
+        return call, prompt
+
+    def _known(self, call: ModelCall, prompt: list[Said], may_wait: bool) -> AIMessage | Future[None] | None:
+        return self.replies.known(call, prompt, may_wait) if self.replies else None
+
+    @contextmanager
+    def _answering(
+        self, model: BaseChatModel, call: ModelCall, prompt: list[Said], pending: Pending
+    ) -> Iterator[Pending]:
         asked = pending.reply is None
-        if asked and call.model != SCRIPTED:
-            for value in vars(model).values():  # a key that was given in code, not in the environment
-                if isinstance(value, SecretStr):
-                    learn(value.get_secret_value())
-            with self._really(call, pending):
+        try:
+            if asked and call.model != SCRIPTED:
+                for value in vars(model).values():  # a key that was given in code, not in the environment
+                    if isinstance(value, SecretStr):
+                        learn(value.get_secret_value())
+                with self._really(call, pending):
+                    yield pending
+            else:
                 yield pending
-        else:
-            yield pending
-        self.failure = None
-        if pending.reply is not None:
-            call.reply = as_said(pending.reply)
+            self.failure = None
+            if pending.reply is not None:
+                call.reply = as_said(pending.reply)
+                call.wrapping = {} if call.model == SCRIPTED else wrapping_of(pending.reply)
+                if self._previous[call.role] is prompt:
+                    self._previous[call.role] = [*prompt, call.reply]
+        finally:
             if asked and self.replies:
                 self.replies.learn(call)
-            if self._previous[call.role] is prompt:
-                self._previous[call.role] = [*prompt, call.reply]
+
+    @contextmanager
+    def _waiting(self) -> Iterator[None]:
+        self.waiting += 1
+        try:
+            with self.clock.busy():
+                yield
+        finally:
+            self.waiting -= 1
 
     @contextmanager
     def _really(self, call: ModelCall, pending: Pending) -> Iterator[None]:
         self.clock.online = True
-        self.waiting += 1
         start = perf_counter()
         try:
-            with self.clock.busy():
+            with self._waiting():
                 yield
         except Exception as error:
             call.error = safe_text(describe(error))
@@ -109,7 +155,6 @@ class Tap:
                 self.failure = Stop(by="provider", reason=f"{call.model} failed: {call.error}")
             raise
         finally:
-            self.waiting -= 1
             call.usage = usage_of(call.model, pending.reply, perf_counter() - start, self.price)
 
     def _record(

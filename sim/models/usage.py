@@ -7,6 +7,7 @@ from sim.settings import Price
 
 _PRICE_LISTS = {"amazon_bedrock": "aws", "anthropic-bedrock": "aws", "google_genai": "google", "xai": "x-ai"}
 """Where LangChain and genai-prices call a provider differently."""
+_CACHE_WRITES = ("cache_creation", "ephemeral_")
 
 
 def usage_of(model: str, reply: AIMessage | None, seconds: float, price: Price | None) -> Usage:
@@ -21,7 +22,9 @@ def usage_of(model: str, reply: AIMessage | None, seconds: float, price: Price |
         cache_read_tokens=details.get("cache_read") or 0,
         latency_s=round(seconds, 4),
     )
-    usage.cost_usd = _at(price, usage) if price else _listed(model, usage, details.get("cache_creation") or 0)
+    # Anthropic's come by how long they are kept, unless the reply was streamed.
+    writes = sum(n for name, n in details.items() if isinstance(n, int) and name.startswith(_CACHE_WRITES))
+    usage.cost_usd = _at(price, usage) if price else _listed(model, usage, writes)
     return usage
 
 

@@ -4,6 +4,7 @@ import asyncio
 import threading
 from collections import defaultdict
 from collections.abc import Callable, Collection, Sequence
+from concurrent.futures import Future
 from dataclasses import dataclass
 
 from langchain_core.exceptions import ContextOverflowError, ModelAPIError
@@ -24,7 +25,7 @@ Refusal = Callable[[ModelCall], str | None]
 class _Answer:
     call: ModelCall
     reply: Json | None
-    """With idempotency keys as numbers. None if the provider failed."""
+    """With its wrapping, and idempotency keys as numbers. None if the provider failed."""
 
 
 class Memory:
@@ -33,6 +34,9 @@ class Memory:
     def __init__(self, keyed: bool = True) -> None:
         self.keyed = keyed
         self.answers: dict[bytes, list[_Answer]] = defaultdict(list)
+        self.asking: dict[bytes, Future[None]] = {}
+        """The questions that are with the model now."""
+        self.lock = threading.RLock()  # sync nodes call from threads
 
     @classmethod
     def of(cls, episode: Episode, before: int | None = None) -> "Memory":
@@ -48,7 +52,8 @@ class Memory:
         return memory
 
     def keep(self, call: ModelCall, question: bytes, reader: Reader) -> _Answer:
-        answer = _Answer(call, reader.numbered(call.reply.model_dump()) if call.reply else None)
+        whole = call.model_dump(include={"reply", "wrapping"}) if call.reply else None
+        answer = _Answer(call, reader.numbered(whole))
         self.answers[question].append(answer)
         return answer
 
@@ -73,18 +78,24 @@ class Recall:
         self._memory, self._refusal, self._stand_ins = memory, refusal, stand_ins
         self._reader, self._seen = Reader(scenario, memory.keyed), 0
         self._given: set[_Answer] = set()
-        self._open: dict[int, bytes] = {}
-        self._lock = threading.Lock()  # sync nodes call from threads
+        self._open: dict[int, tuple[bytes, Future[None]]] = {}
 
-    def known(self, call: ModelCall, prompt: Sequence[Said]) -> AIMessage | None:
-        tap = TAP.get()
+    @property
+    def answered_by(self) -> list[ModelCall]:
+        """The calls whose replies it has had, in whichever episode they were made."""
+        return [answer.call for answer in self._given]
+
+    def known(
+        self, call: ModelCall, prompt: Sequence[Said], may_wait: bool
+    ) -> AIMessage | Future[None] | None:
+        tap, memory = TAP.get(), self._memory
         assert tap
-        with self._lock:
+        with memory.lock:
             for event in tap.log.events[self._seen :]:
                 self._reader.see(event)
                 self._seen += 1
             question = self._reader.question(call, prompt)
-            for answer in self._memory.answers.get(question, ()):
+            for answer in memory.answers.get(question, ()):
                 if answer not in self._given and self._fits(answer.call, call):
                     self._given.add(answer)
                     self.reused += 1
@@ -93,13 +104,34 @@ class Recall:
                 self.refused = True
                 tap.halt(Stop(by="harness", reason=reason))
                 raise asyncio.CancelledError  # which no `except Exception` in the agent catches
+            # An episode that is itself asking never waits, so no two can wait for each other.
+            if question in memory.asking and may_wait and not self._open:
+                return memory.asking[question]
             self.asked += 1
-            self._open[id(call)] = question
+            asking: Future[None] = Future()
+            asking.set_running_or_notify_cancel()  # so that no waiter can cancel it for the others
+            memory.asking.setdefault(question, asking)
+            self._open[id(call)] = question, asking
             return None
 
     def learn(self, call: ModelCall) -> None:
-        with self._lock:
-            self._given.add(self._memory.keep(call, self._open.pop(id(call)), self._reader))
+        with self._memory.lock:
+            if id(call) in self._open:
+                if call.reply:
+                    self._given.add(self._memory.keep(call, self._open[id(call)][0], self._reader))
+                self._close(id(call))
+
+    def leave(self) -> None:
+        """The episode is over, and nobody is to wait for a question that it has left open."""
+        with self._memory.lock:
+            for call in list(self._open):
+                self._close(call)
+
+    def _close(self, call: int) -> None:
+        question, asking = self._open.pop(call)
+        if self._memory.asking.get(question) is asking:
+            del self._memory.asking[question]
+        asking.set_result(None)
 
     def _fits(self, earlier: ModelCall, call: ModelCall) -> bool:
         if earlier.model == call.model:
@@ -109,13 +141,16 @@ class Recall:
 
     def _give(self, answer: _Answer, call: ModelCall, tap: Tap) -> AIMessage:
         earlier = answer.call
+        # One provider's reasoning blocks mean nothing to another.
+        foreign = ":" in call.model and call.model.partition(":")[0] != earlier.model.partition(":")[0]
         call.model, call.tools, call.error = earlier.model, earlier.tools, earlier.error
         if answer.reply is None:
             if "ContextOverflow" in (earlier.error or "").partition(":")[0]:
                 raise ContextOverflowError(earlier.error)
             tap.failure = Stop(by="provider", reason=f"{call.model} failed: {call.error}")
             raise ModelAPIError(earlier.error)
-        reply = as_reply(Said.model_validate(self._reader.spelled(answer.reply)))
+        whole = self._reader.spelled(answer.reply)
+        reply = as_reply(Said.model_validate(whole["reply"]), None if foreign else whole["wrapping"])
         if used := earlier.usage:  # for an agent that counts its tokens; the episode is charged nothing
             reply.usage_metadata = {
                 "input_tokens": used.input_tokens,
