@@ -7,6 +7,7 @@ import platform
 import subprocess
 import sys
 import tempfile
+from contextlib import contextmanager
 from pathlib import Path
 
 from inputs import conversation
@@ -94,17 +95,28 @@ def mlflow():
     ratio("scored and logged to MLflow / the stock route", cost["logged"] / cost["stock"], 1 / 6)
 
 
-def latency():
+@contextmanager
+def slow_model():
     with subprocess.Popen(
         [sys.executable, HERE / "slow_model.py"], stdout=subprocess.PIPE, text=True
     ) as model:
         try:
-            with tempfile.TemporaryDirectory() as out:
-                address = f"openai:w@http://127.0.0.1:{model.stdout.readline().strip()}/v1"
-                whole = measure(*ours("--model", address, "--concurrency", 50, "--out", out)(200)).wall
-                spans = [(e.started_at.timestamp(), e.times[-1]) for e in sim.Run.load(out).episodes()]
+            yield f"openai:w@http://127.0.0.1:{model.stdout.readline().strip()}/v1"
         finally:
             model.kill()
+
+
+def search():
+    with slow_model() as address, tempfile.TemporaryDirectory() as out:
+        options = ["--agent", "naive", "--model", address, "--concurrency", "32", "--out", out]
+        whole = measure(*SIM, "explore", HERE / "W.yaml", *options, statuses=(1,)).wall
+    ratio("the search of W, 32 at once / one reply of a 500 ms model", whole / 0.5, 42)
+
+
+def latency():
+    with slow_model() as address, tempfile.TemporaryDirectory() as out:
+        whole = measure(*ours("--model", address, "--concurrency", 50, "--out", out)(200)).wall
+        spans = [(e.started_at.timestamp(), e.times[-1]) for e in sim.Run.load(out).episodes()]
     ideal, playing = 200 / 50 * 9 * 0.5, max(map(sum, spans)) - min(spans)[0]
     print(f"  {playing:.1f} s of episodes, {whole:.1f} s for the whole command; ideal {ideal:.0f} s")
     ratio("200 episodes, 50 at once, a 500 ms model / ideal", playing / ideal, 1.2)
@@ -144,7 +156,9 @@ def start_up():
     ratio("first verdict / the same", wall["first"] / wall["imports"], 1.25)
 
 
-PARTS = {part.__name__: part for part in (cpu, long, mlflow, latency, waiting, workers, scale, start_up)}
+PARTS = {
+    part.__name__: part for part in (cpu, long, mlflow, latency, search, waiting, workers, scale, start_up)
+}
 
 if __name__ == "__main__":
     sys.stdout.reconfigure(line_buffering=True)

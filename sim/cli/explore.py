@@ -25,6 +25,12 @@ def command(
     budget: Annotated[
         int | None, typer.Option(help="The most schedules.  [default: 10000; with a language model, 100]")
     ] = None,
+    max_tokens: Annotated[int | None, typer.Option(help="Start no schedule after this many tokens.")] = None,
+    max_cost: Annotated[float | None, typer.Option(help="Start no schedule after this many dollars.")] = None,
+    price: Annotated[str | None, typer.Option(metavar="IN,OUT[,CACHED]", help="As for `sim run`.")] = None,
+    concurrency: Annotated[
+        int | None, typer.Option(help="Schedules at once.  [default: 8 with a language model, or 1]")
+    ] = None,
     kinds: Annotated[list[str] | None, typer.Option("--kind", help="Only this kind of fault.")] = None,
     check: Annotated[
         list[str] | None, typer.Option(metavar="FILE.py:FUNCTION", help="A further check.")
@@ -66,6 +72,12 @@ def command(
                 "checks": check,
             }
             options |= {"budget": budget, "save": save, "out": out, "watch": watch, "watchdog": True}
+            options |= {
+                "max_tokens": max_tokens,
+                "max_cost": max_cost,
+                "price": price,
+                "concurrency": concurrency,
+            }
             if episodes:
                 result = shrink_episode(episodes[0], world=world, **options)
             else:

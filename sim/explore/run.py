@@ -32,6 +32,8 @@ from sim.settings import SCRIPTED, Settings, is_endpoint, make_settings, name_of
 MOST_DEPTH = 3
 FREE_BUDGET, PAID_BUDGET = 10_000, 100
 """Schedules, unless a budget is given: with the scripted model or none, and with a language model."""
+PAID_CONCURRENCY = 8
+"""Without a language model there is nothing to wait for, and episodes are played one at a time."""
 
 
 def explore_faults(
@@ -62,13 +64,14 @@ def explore_faults(
 
     async def work(lab: Lab) -> None:
         lab.share, search = share, Search(lab)
-        for scenario in found:
-            await search.begin(scenario)
+        lab.width = options.get("concurrency") or (1 if settings.model == SCRIPTED else PAID_CONCURRENCY)
+        await search.begin(found)
         paid = result.spend.calls or is_endpoint(settings.agent)
         result.budget = budget or (PAID_BUDGET if paid else FREE_BUDGET)
+        if result.spend.calls:  # as by a model that the agent built
+            lab.width = options.get("concurrency") or PAID_CONCURRENCY
         await search.run()
-        for number, lead in enumerate(search.leads, 1):
-            await conclude(lab, lead, number, Path(save) if save else None)
+        await conclude(lab, search.leads, Path(save) if save else None)
 
     return _finished(settings, result, watch, work, found if watchdog else ())
 
@@ -115,7 +118,7 @@ def shrink_episode(
         finding.schedules.append(finding.faults)
         result.findings.append(finding)
         lead = Lead(finding, recorded, check, 0)
-        await conclude(lab, lead, 1, Path(save) if save else None, result.budget)
+        await conclude(lab, [lead], Path(save) if save else None, result.budget)
 
     with ExitStack() as stack:
         if not named:
@@ -129,6 +132,8 @@ def _started(
 ) -> Exploration:
     if budget is not None and budget < 1:
         raise BadInput(f"budget {budget}: give at least 1")
+    if settings.workers or settings.ray:
+        raise BadInput("a search plays in one process; give `concurrency` in place of `workers` or `ray`")
     preflight(settings)
     now = datetime.now(UTC)
     folder = Path(out) if out else fresh_path(now, "-explore")

@@ -6,7 +6,7 @@ from pathlib import Path
 from mock_mcp.events import FaultFired
 from mock_mcp.files import write_atomically
 from sim.episode.keys import without_keys
-from sim.episode.record import Episode, UserMessage
+from sim.episode.record import Episode, ModelCall, UserMessage
 from sim.explore.lab import Lab
 from sim.explore.pinning import changed, free_to_give_up, is_valid
 from sim.explore.search import Lead, finding_of
@@ -20,16 +20,30 @@ MOST_RUNS = 200
 """For shrinking one finding."""
 
 
-async def conclude(lab: Lab, lead: Lead, number: int, save: Path | None, budget: int = MOST_RUNS) -> None:
-    """Fills in the finding. What it points to in the end has been played as it stands, and seen to fail."""
+async def conclude(lab: Lab, leads: list[Lead], save: Path | None, budget: int = MOST_RUNS) -> None:
+    """Shrinks the findings side by side. Their files are then named, and played, one by one."""
+    shrunk: list[Shrinker] = []
+
+    async def shrink(lead: Lead, bill: list[ModelCall]) -> Shrinker:
+        shrinker = Shrinker(lab, lead, budget, bill)
+        shrinker.best = await shrinker.run()
+        return shrinker
+
+    await lab.each(leads, shrink, lambda _, shrinker: shrunk.append(shrinker))
+    for number, shrinker in enumerate(shrunk, 1):
+        await _fill_in(shrinker, number, save, budget)
+
+
+async def _fill_in(shrinker: Shrinker, number: int, save: Path | None, budget: int) -> None:
+    """What a finding points to in the end has been played as it stands, and seen to fail."""
+    lab, lead = shrinker.lab, shrinker.lead
     finding, origin = lead.finding, lead.episode.scenario.id
-    shrinker = Shrinker(lab, lead, budget)
-    if (episode := await shrinker.run()) is None:
+    if (episode := shrinker.best) is None:
         finding.shrunk = "It did not come back when its faults were fixed in place, so it was not shrunk."
         return
     scenario = _named(episode, lead)
     file = _write(scenario, save, origin) if save and is_valid(scenario) else None
-    final = await lab.play(load_scenario(file) if file else scenario, origin)
+    final = await lab.play(load_scenario(file) if file else scenario, [], origin)
     if not lead.shows_in(final):
         finding.shrunk = "It failed in some runs only, so its scenario may pass by chance. "
         final = episode

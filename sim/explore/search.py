@@ -1,12 +1,11 @@
 """Tries each fault at each call, and then at the calls that those faults bring out."""
 
-import heapq
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterable
 from dataclasses import dataclass, field
 
 from mock_mcp.events import FaultFired
 from mock_mcp.faults import Fault
-from sim.episode.record import CheckResult, Episode
+from sim.episode.record import CheckResult, Episode, ModelCall
 from sim.explore.causes import cause, classify, repeats
 from sim.explore.lab import Lab
 from sim.explore.result import Cell, Finding, Grid, Row
@@ -60,12 +59,14 @@ class Search:
     def __init__(self, lab: Lab) -> None:
         self.lab, self.result = lab, lab.result
         self.leads: list[Lead] = []
-        self._queue: list[tuple[tuple[int, ...], int, _Branch, str]] = []
-        self._queued = 0
+        self._queue: list[tuple[_Branch, str]] = []
 
-    async def begin(self, scenario: Scenario) -> None:
-        """Plays the baseline, and plans the schedules of one fault."""
-        episode, note = await self._baseline(scenario)
+    async def begin(self, scenarios: Iterable[Scenario]) -> None:
+        """Plays the baselines, and plans the schedules of one fault."""
+        await self.lab.each(scenarios, self._baseline, self._plan)
+
+    def _plan(self, scenario: Scenario, baseline: tuple[Episode, str]) -> None:
+        episode, note = baseline
         file = self.lab.keep(episode, f"{scenario.id}-baseline")
         grid = Grid(
             scenario=scenario.id, title=scenario.title, baseline=file, verdict=episode.verdict, note=note
@@ -84,17 +85,20 @@ class Search:
             self._branch(start, (), calls, calls, ())
 
     async def run(self) -> None:
-        while self._queue and self.result.schedules < self.result.budget:
-            _, _, branch, kind = heapq.heappop(self._queue)
-            await self._try(branch, kind)
+        """A schedule leads only to longer ones, so all of one length can be played side by side."""
+        while (
+            self._queue and (left := self.result.budget - self.result.schedules) and not self.result.stopped
+        ):
+            level, self._queue = sorted(self._queue, key=lambda entry: _rank(*entry))[:left], []
+            await self.lab.each(level, self._play, self._enter)
 
-    async def _baseline(self, scenario: Scenario) -> tuple[Episode, str]:
-        episode = await self.lab.play(scenario.model_copy(update={"faults": []}))
+    async def _baseline(self, scenario: Scenario, bill: list[ModelCall]) -> tuple[Episode, str]:
+        episode = await self.lab.play(scenario.model_copy(update={"faults": []}), bill)
         notes = []
         if scenario.faults and episode.verdict == "pass":
             notes.append("Its own faults are set aside.")
         elif scenario.faults:  # as when it expects the agent to give up in an outage
-            episode = await self.lab.play(scenario)
+            episode = await self.lab.play(scenario, bill)
             notes.append("It does not pass without its own faults, so they stay in every schedule.")
         if episode.stop:
             notes.append(f"It was not searched, as its baseline ended early: {episode.stop.reason}")
@@ -129,14 +133,18 @@ class Search:
                     row.cells[kind] = Cell(mark="same", reason=f"to a read, it is the same as {twin}")
                     continue
                 row.cells[kind] = Cell()
-                # Fewer faults first; then writes; then the likeliest kind at every call before the next kind.
-                self._queued += 1
-                heapq.heappush(self._queue, ((len(faults), *_rank(branch, kind)), self._queued, branch, kind))
+                self._queue.append((branch, kind))
 
-    async def _try(self, branch: _Branch, kind: str) -> None:
+    async def _play(self, schedule: tuple[_Branch, str], bill: list[ModelCall]) -> Episode:
+        branch, kind = schedule
+        scenario = branch.start.scenario
+        faults = [*scenario.faults, *branch.faults, branch.site.fault(kind)]
+        return await self.lab.play(scenario.model_copy(update={"faults": faults}), bill)
+
+    def _enter(self, schedule: tuple[_Branch, str], episode: Episode) -> None:
+        branch, kind = schedule
         start, faults = branch.start, (*branch.faults, branch.site.fault(kind))
         own = start.scenario.faults
-        episode = await self.lab.play(start.scenario.model_copy(update={"faults": [*own, *faults]}))
         self.result.schedules += 1
         file = self.lab.keep(episode, f"{start.scenario.id}-{self.result.schedules}")
         added = [fired for fired in episode.of(FaultFired) if fired.planned >= len(own)]
@@ -204,6 +212,7 @@ def finding_of(episode: Episode, check: CheckResult, faults: list[FaultFired], f
 
 
 def _rank(branch: _Branch, kind: str) -> tuple[int, ...]:
+    """Writes first, and the likeliest kind at every call before the next kind."""
     return *branch.rank, TARGETS.index(branch.site.target), ORDER.index(kind)
 
 

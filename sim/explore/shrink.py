@@ -4,7 +4,7 @@ from collections.abc import Awaitable, Callable, Sequence
 
 from mock_mcp.faults import Fault
 from sim.checks.verdict import judge
-from sim.episode.record import Episode
+from sim.episode.record import Episode, ModelCall
 from sim.explore import pinning
 from sim.explore.lab import Lab
 from sim.explore.pinning import changed
@@ -15,7 +15,8 @@ from sim.scenario.model import Scenario
 class Shrinker:
     """`best` is always an episode that was played and seen to break the check."""
 
-    def __init__(self, lab: Lab, lead: Lead, budget: int) -> None:
+    def __init__(self, lab: Lab, lead: Lead, budget: int, bill: list[ModelCall]) -> None:
+        self.bill = bill
         self.lab, self.lead, self.original, self.left = lab, lead, lead.episode, budget
         self.best: Episode | None = None
         self._tried: set[str] = set()
@@ -111,7 +112,7 @@ class Shrinker:
 
     async def _play(self, scenario: Scenario) -> Episode:
         self.left -= 1
-        return await self.lab.play(scenario)
+        return await self.lab.play(scenario, self.bill)
 
 
 async def _remove_runs(count: Callable[[], int], without: Callable[[int, int], Awaitable[bool]]) -> None:

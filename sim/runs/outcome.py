@@ -1,5 +1,6 @@
 """What a run keeps in memory of each episode. The rest stays in the episode's file."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from pathlib import Path
@@ -8,6 +9,7 @@ from typing import Any
 from mock_mcp.events import FaultFired
 from sim.checks.stages import Entry, tally
 from sim.episode.record import Answer, Episode, ModelCall, Verdict
+from sim.settings import Settings
 
 
 @dataclass(frozen=True, slots=True)
@@ -35,10 +37,24 @@ class Spend:
 
     @classmethod
     def of(cls, episode: Episode) -> "Spend":
-        used = (call.usage for call in episode.of(ModelCall) if call.usage)
+        return cls.on(episode.of(ModelCall))
+
+    @classmethod
+    def on(cls, calls: Iterable[ModelCall]) -> "Spend":
+        used = (call.usage for call in calls if call.usage)
         return sum(
             (cls(1, u.input_tokens, u.output_tokens, u.cache_read_tokens, u.cost_usd) for u in used), NOTHING
         )
+
+    def exhausts(self, settings: Settings) -> str | None:
+        """Why no further episode may start, if that is so."""
+        if settings.max_tokens and self.tokens >= settings.max_tokens:
+            return f"the budget of {settings.max_tokens:,} tokens is spent"
+        if settings.max_cost and self.cost_usd is None:
+            return "the budget cannot be held, as the model's price is unknown (give --price)"
+        if settings.max_cost and self.cost_usd and self.cost_usd >= settings.max_cost:
+            return f"the budget of ${settings.max_cost:g} is spent"
+        return None
 
 
 NOTHING = Spend()

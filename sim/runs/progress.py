@@ -80,13 +80,8 @@ class Progress:
     def _count(self, outcome: Outcome) -> None:
         settings = self.run.info.settings
         self.spend += outcome.spend
-        cost = self.spend.cost_usd
-        if settings.max_tokens and self.spend.tokens >= settings.max_tokens:
-            self.reason_to_stop = f"the budget of {settings.max_tokens:,} tokens is spent"
-        elif settings.max_cost and cost is None:
-            self.reason_to_stop = "the budget cannot be held, as the model's price is unknown (give --price)"
-        elif settings.max_cost and cost and cost >= settings.max_cost:
-            self.reason_to_stop = f"the budget of ${settings.max_cost:g} is spent"
+        if spent := self.spend.exhausts(settings):
+            self.reason_to_stop = spent
         elif settings.stop_early and outcome.verdict == "fail":
             self.failures[outcome.scenario] += 1
             if outcome.unsafe or best_case(self.run, self.failures) < settings.threshold - 1e-9:

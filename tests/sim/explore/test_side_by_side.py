@@ -1,0 +1,73 @@
+"""Schedules that are played at once find what they would one by one, for the same questions."""
+
+import threading
+import time
+
+import pytest
+from desk import scenario
+from fake_openai import FakeOpenAI, calls
+from langchain.agents import create_agent
+
+import sim
+from sim.runs.gate import Status
+
+KINDS = ["lost_response", "lost_request", "crash", "model_error", "rate_limit", "duplicate_delivery"]
+
+
+class Model:
+    """It retries blindly, and takes a while."""
+
+    def __init__(self):
+        self.now, self.most, self.lock = 0, 0, threading.Lock()
+
+    def __call__(self, request):
+        with self.lock:
+            self.now += 1
+            self.most = max(self.most, self.now)
+        time.sleep(0.03)
+        with self.lock:
+            self.now -= 1
+        last = request["messages"][-1]
+        done = last["role"] == "tool" and '"ok":true' in last["content"]
+        return "10분 타이머를 맞췄어요." if done else calls(("create_timer", {"duration_seconds": 600}))
+
+
+def in_a_thread(ctx):
+    graph = create_agent(ctx.model, ctx.tools)
+    return lambda text: graph.invoke({"messages": text})["messages"][-1].text
+
+
+def searched(monkeypatch, out, agent="naive", **options):
+    with FakeOpenAI(model := Model()) as endpoint:
+        endpoint.use(monkeypatch)
+        result = sim.explore_faults(
+            scenario(), agent=agent, model="openai:gpt-4o-mini", kinds=KINDS, depth=2, out=out, **options
+        )
+    assert result.model_calls == len(endpoint.requests)
+    return result, model.most
+
+
+def found(result):
+    return result.model_dump(include={"grids", "findings", "unfinished", "schedules", "stopped"})
+
+
+@pytest.mark.parametrize("agent", ["naive", in_a_thread])
+def test_the_result_and_the_number_of_questions_do_not_depend_on_concurrency(monkeypatch, tmp_path, agent):
+    alone, one = searched(monkeypatch, tmp_path / "a", agent, budget=14, concurrency=1)
+    together, many = searched(monkeypatch, tmp_path / "b", agent, budget=14)
+    assert alone.findings and found(together) == found(alone)
+    assert (one, many > 1, together.model_calls) == (1, True, alone.model_calls)
+
+
+@pytest.mark.parametrize("budget", [{"max_tokens": 700}, {"max_cost": 0.0002}])
+def test_a_budget_of_tokens_or_dollars_ends_it_at_the_same_schedule(monkeypatch, tmp_path, budget):
+    alone, _ = searched(monkeypatch, tmp_path / "a", concurrency=1, **budget)
+    together, _ = searched(monkeypatch, tmp_path / "b", concurrency=8, **budget)
+    assert found(together) == found(alone)
+    assert "is spent" in alone.stopped and 0 < alone.schedules < len(KINDS)
+    assert alone.status != Status.HOLDS
+
+
+def test_workers_are_refused_and_not_ignored(tmp_path):
+    with pytest.raises(sim.BadInput, match="concurrency"):
+        sim.explore_faults(scenario(), workers=2, out=tmp_path)
