@@ -39,7 +39,7 @@ class Lab:
     _playing: dict[str, asyncio.Lock] = field(default_factory=lambda: defaultdict(asyncio.Lock))
 
     async def play(self, scenario: Scenario, bill: list[ModelCall], origin: str | None = None) -> Episode:
-        """Adds to `bill` the calls whose replies it had. It shares those of `origin`, or else of its own id."""
+        """Adds to `bill` the calls whose replies it had. It shares those of `origin`, or its own."""
         memory = self.memories[origin or scenario.id] if self.share else Memory()
         recall = Recall(memory, scenario, self.refusal)
         # Two with the same faults have the same thread id, which the agent's own checkpointer would mix up.

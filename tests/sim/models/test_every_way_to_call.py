@@ -36,7 +36,8 @@ class Thinker(BaseChatModel):
 
 def told(message):
     kinds = [block["type"] for block in message.content]
-    return f"{message.text} {kinds} {'signed' in str(message.content)} {message.response_metadata['stop_reason']}"
+    why = message.response_metadata["stop_reason"]
+    return f"{message.text} {kinds} {'signed' in str(message.content)} {why}"
 
 
 async def invoked(text):
@@ -64,6 +65,7 @@ async def left_early_async(text):
     async for chunk in Thinker().bind(stop=["x"]).astream(text):
         if chunk.text:
             return chunk.text
+    return None
 
 
 @pytest.mark.parametrize(
