@@ -74,8 +74,7 @@ def comes_to_serve(box: Any) -> bool:
     if (guest := WORK.get()) is not home:
         WORK.set(home)
         TAP.set(tap)
-        if guest:
-            guest.threads.discard(thread)
+        _move(thread, guest, home)
     if thread in POOLED or thread is threading.main_thread() or asyncio._get_running_loop():
         return False
     if serves := thread.daemon or not current_work():
@@ -95,12 +94,21 @@ def taken(box: Any, item: Any, serves: bool) -> Any:
             del line.items[id(item)]
     if serves and work is not WORK.get() and not work.over:
         _HOME.was = WORK.get(), TAP.get()
+        _move(threading.current_thread(), WORK.get(), work)
         WORK.set(work)
         TAP.set(tap)
-        work.threads.add(threading.current_thread())
     work.changes += 1
     work.handed.remove(line.is_served_for)
     return item
+
+
+def _move(thread: threading.Thread, source: Work | None, target: Work | None) -> None:
+    if target:
+        target.threads.add(thread)
+        target.changes += 1
+    if source:
+        source.threads.discard(thread)
+        source.changes += 1
 
 
 def drives(loop: Any) -> bool:

@@ -104,8 +104,12 @@ def submit(self: ThreadPoolExecutor, function: Any, /, *args: Any, **options: An
         del work.jobs[job]
         work.changes += 1
 
-    job = _submit(self, follow)
-    work.jobs[job] = started
+    # While the pool starts a thread for it, the caller looks idle.
+    work.jobs[coming := Future[Any]()] = []
+    try:
+        work.jobs[job := _submit(self, follow)] = started
+    finally:
+        del work.jobs[coming]
     job.add_done_callback(forget)
     return job
 

@@ -7,7 +7,7 @@ import subprocess
 import sys
 import threading
 import time
-from concurrent.futures import Future
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import asynccontextmanager
 
 import pytest
@@ -90,6 +90,26 @@ def test_polling_for_a_shared_thread_fires_no_timeout(through_a_queue):
     box.put(None)
     wanted.release()
     assert [each.stop for each in played] == [None] * 3
+
+
+def test_a_retry_that_a_timer_gives_to_a_new_pool_reaches_the_ledger():
+    def make(ctx):
+        create, stop = next(tool for tool in ctx.tools if tool.name == "create_timer"), threading.Event()
+
+        def schedule():
+            stop.wait(60)
+            ThreadPoolExecutor(1).submit(create.invoke, TIMER)
+
+        def reply(text):
+            create.invoke(TIMER)
+            threading.Thread(target=schedule, daemon=True).start()
+            return UNSURE
+
+        return reply
+
+    assert [failed(each) for each in episodes(scenario(faults=[LOST]), agent=make, k=24)] == [
+        ["no_duplicates"]
+    ] * 24
 
 
 def test_a_retry_on_a_background_loop_reaches_the_ledger():
