@@ -55,7 +55,7 @@ def as_tool(listing):
 async def talk(graph, thread, turns=3):
     now.timers = []
     # All that the scripted model asks of a tap. This one records nothing.
-    TAP.set(SimpleNamespace(cue=(cue := Cue()), call=lambda *_: nullcontext(Pending())))
+    TAP.set(SimpleNamespace(cue=(cue := Cue()), serves=lambda: True, call=lambda *_: nullcontext(Pending())))
     for turn in islice(cycle(W.turns), turns):
         cue.begin(turn.user[0], turn.reference)
         await graph.ainvoke({"messages": [("user", turn.user[0])]}, {"configurable": {"thread_id": thread}})
