@@ -170,6 +170,23 @@ def test_a_steady_clock_does_not_go_back_for_the_next_episode():
     assert len(readings) == 4 and readings == sorted(readings)
 
 
+@pytest.mark.xfail(strict=True, reason="each episode has its own date, and a module's throttle compares them")
+def test_a_throttle_by_the_wall_clock_that_episodes_share_fires_no_timeout():
+    last = [0.0]
+
+    def make(ctx):
+        async def reply(text):
+            async with asyncio.timeout(20):
+                await asyncio.sleep(max(0, last[0] + 0.05 - time.time()))
+            last[0] = time.time()
+            return UNSURE
+
+        return reply
+
+    played = episodes(scenario(turn(), turn(wait=60)), agent=make, k=2, concurrency=1)
+    assert [each.stop for each in played] == [None, None]
+
+
 def test_checkpoints_from_a_run_that_skipped_ahead_do_not_come_back(tmp_path):
     def agent(word, seen):
         async def make(ctx):
