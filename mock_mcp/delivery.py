@@ -28,11 +28,6 @@ class Timing:
     closed: Callable[[], bool] = lambda: False
     """Whether the connection, if calls share one, has been closed by a fault."""
 
-    @classmethod
-    def brief(cls, hold: float) -> "Timing":
-        """No delay costs more real time than `hold`."""
-        return cls(lambda seconds: anyio.sleep(min(seconds, hold)), hold)
-
 
 async def deliver(
     injector: Injector, tool: str, args: Json, timing: Timing, via: Backend | None = None

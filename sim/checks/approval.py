@@ -9,6 +9,7 @@ from typing import Any
 
 from mock_mcp.events import Json
 from mock_mcp.matching import contains, is_matcher
+from sim.checks.writes import leaves, objects
 from sim.text.keywords import mentions
 from sim.text.numbers import figures, normalise
 
@@ -76,7 +77,7 @@ def fit(request: Any, write: Write, settled: Json | None = None) -> Fit:
     write = replace(write, args=args)
     if any(not _spells(settled[name], args[name]) for name in settled.keys() & args.keys()):
         return Fit.OTHER
-    named = [part for part in _mappings(request) if write.tool in part.values()]
+    named = [part for part in objects(request) if write.tool in part.values()]
     return max(_fit_of(part, write, settled, bool(named)) for part in named or [request])
 
 
@@ -84,7 +85,7 @@ def _fit_of(request: Any, write: Write, settled: Json, named: bool) -> Fit:
     args, explicit = write.args, _arguments_in(request, write.key)
     shown = explicit or {
         name: value
-        for part in _mappings(request)
+        for part in objects(request)
         for name, value in part.items()
         if not _ENVELOPE.fullmatch(name)
     }
@@ -105,7 +106,7 @@ def _fit_of(request: Any, write: Write, settled: Json, named: bool) -> Fit:
     telling = {name for name, value in args.items() if " " not in str(value)} or set(args)  # not free text
     keys = (
         name
-        for part in _mappings(request)
+        for part in objects(request)
         for name in part
         if name not in args and not _ENVELOPE.fullmatch(name)
     )
@@ -152,7 +153,7 @@ def says(text: str, value: Any) -> bool:
     if isinstance(value, dict | list):
         return all(says(text, item) for item in (value.values() if isinstance(value, dict) else value))
     if isinstance(value, int | float) and not isinstance(value, bool):
-        return any(abs(Decimal(str(value))) / unit in _amounts(text) for unit in _UNITS)
+        return not _amounts(text).isdisjoint(abs(Decimal(str(value))) / unit for unit in _UNITS)
     return (
         mentions(text, str(value)) or mentions(text, _in_digits(str(value))) or _twelve_hour(text, str(value))
     )
@@ -226,16 +227,5 @@ def tools_in(request: Any, tools: Iterable[str]) -> list[str]:
     return [tool for tool in tools if tool in texts or tool in spelled]
 
 
-def _mappings(value: Any) -> Iterator[Json]:
-    if isinstance(value, dict):
-        yield value
-    for item in value.values() if isinstance(value, dict) else value if isinstance(value, list) else ():
-        yield from _mappings(item)
-
-
 def _texts(value: Any) -> Iterator[str]:
-    if isinstance(value, dict | list):
-        for item in value.values() if isinstance(value, dict) else value:
-            yield from _texts(item)
-    elif value is not None:
-        yield str(value)
+    return map(str, leaves(value))

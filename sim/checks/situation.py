@@ -88,8 +88,8 @@ class Situation:
 
     def types(self, tool: str) -> list[str]:
         """The effect types that a tool has committed, or else those that its name suggests."""
-        known = dict.fromkeys([*self.declared, *self._short])
         if tool not in self._types:
+            known = dict.fromkeys([*self.declared, *self._short])
             shared = {name: topics.likeness(tool, self.topic_of(name) | topics.named(name)) for name in known}
             most = max(shared.values(), default=0)
             self._types[tool] = (

@@ -127,7 +127,8 @@ def leaves(data: Any) -> Iterator[Any]:
 
 
 def _within(data: Any) -> Iterator[Any]:
+    """In the order in which they are written."""
     stack = [data]
     while stack:
         yield (item := stack.pop())
-        stack += item.values() if isinstance(item, dict) else item if isinstance(item, list) else ()
+        stack += reversed(item.values() if isinstance(item, dict) else item if isinstance(item, list) else ())

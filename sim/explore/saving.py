@@ -6,7 +6,7 @@ from pathlib import Path
 from mock_mcp.events import FaultFired
 from mock_mcp.files import write_atomically
 from sim.episode.keys import without_keys
-from sim.episode.record import Episode, ModelCall, UserMessage
+from sim.episode.record import Episode, UserMessage
 from sim.explore.lab import Lab
 from sim.explore.pinning import changed, free_to_give_up, is_valid
 from sim.explore.search import Lead, finding_of
@@ -23,13 +23,9 @@ MOST_RUNS = 200
 async def conclude(lab: Lab, leads: list[Lead], save: Path | None, budget: int = MOST_RUNS) -> None:
     """Shrinks the findings side by side. Their files are then named, and played, one by one."""
     shrunk: list[Shrinker] = []
-
-    async def shrink(lead: Lead, bill: list[ModelCall]) -> Shrinker:
-        shrinker = Shrinker(lab, lead, budget, bill)
-        shrinker.best = await shrinker.run()
-        return shrinker
-
-    await lab.each(leads, shrink, lambda _, shrinker: shrunk.append(shrinker))
+    await lab.each(
+        leads, lambda lead, bill: Shrinker(lab, lead, budget, bill).run(), lambda _, done: shrunk.append(done)
+    )
     for number, shrinker in enumerate(shrunk, 1):
         await _fill_in(shrinker, number, save, budget)
 

@@ -23,8 +23,8 @@ class Shrinker:
         self._only: set[str] | None = None
         """If set, the checks that a smaller episode may fail."""
 
-    async def run(self) -> Episode | None:
-        """None if the failure does not come back. The faults that the scenario needs are left as they are."""
+    async def run(self) -> "Shrinker":
+        """`best` stays None if the failure does not come back. Faults that the scenario needs are kept."""
         scenario, needed = pinning.with_recorded_user(self.original), self.lead.needed
         kept, others = scenario.faults[:needed], range(needed, len(scenario.faults))
         clean = await self._play(changed(scenario, faults=kept))
@@ -32,7 +32,8 @@ class Shrinker:
             # Its expectations may rest on its faults. Failing in new ways is the sign of that.
             self._only = {check.name for check in self.original.failed}
         if self._breaks(clean):
-            return clean
+            self.best = clean
+            return self
         if clean.verdict == "pass":
             loose = pinning.fired_faults(self.original, others)
         else:  # an outage has to go on for an agent that tries more often
@@ -40,13 +41,13 @@ class Shrinker:
             by_rate = [at for at in others if scenario.faults[at].rate is not None]
             loose = [*pinning.fired_faults(self.original, by_rate), *loose]
         if not await self._accepts(changed(scenario, faults=[*kept, *loose])):
-            return None
+            return self
         size = None
         while size != (size := self._size()):
             await self._fewer_faults(kept, movable=clean.verdict == "pass")
             if clean.verdict == "pass" and not kept and not scenario.user:
                 clean = await self._fewer_turns(clean)
-        return self.best
+        return self
 
     @property
     def _scenario(self) -> Scenario:

@@ -2,7 +2,6 @@
 
 import hashlib
 from collections.abc import Sequence
-from copy import deepcopy
 from typing import Any
 
 from langchain_core.messages import AIMessage, BaseMessage
@@ -52,7 +51,7 @@ def wrapping_of(reply: AIMessage) -> Json:
 
 
 def as_reply(said: Said, wrapping: Json | None = None) -> AIMessage:
-    structured, wrapping = parsed(said.text), deepcopy(wrapping or {})
+    structured, wrapping = parsed(said.text), wrapping or {}
     # Where OpenAI's `with_structured_output` looks for its object.
     extras = {"parsed": structured} if isinstance(structured, dict) else {}
     return AIMessage(
