@@ -15,7 +15,7 @@ from sim.episode.record import Episode
 from sim.explore.causes import cause
 from sim.explore.result import Exploration
 from sim.play.episode import play
-from sim.play.pace import run_paced
+from sim.play.loop import run_paced
 from sim.play.stage import open_stage
 from sim.scenario.load import find_scenarios
 from sim.settings import Settings

@@ -17,7 +17,7 @@ from sim.explore.result import FILE, Exploration
 from sim.explore.saving import MOST_RUNS, conclude
 from sim.explore.search import Lead, Search, finding_of
 from sim.explore.sites import ORDER
-from sim.play.pace import run_paced
+from sim.play.loop import run_paced
 from sim.play.stage import open_stage, preflight
 from sim.play.watchdog import guard
 from sim.replay.memory import Memory

@@ -19,7 +19,8 @@ from typing import Any
 from langchain_core import rate_limiters
 from langgraph.checkpoint.base import id as checkpoint_ids
 
-from sim.play.pace import OUTSIDE, Pace, really_sleep
+from sim.play.loop import really_sleep
+from sim.play.pace import OUTSIDE, Pace
 from sim.play.work import WORK
 
 _STEADY = ("monotonic", "monotonic_ns", "perf_counter", "perf_counter_ns")

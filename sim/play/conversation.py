@@ -15,7 +15,7 @@ from sim.models.tap import TAP, Replies, Tap
 from sim.play.agent import FunctionAgent, GraphAgent, adapt
 from sim.play.approvals import Approver
 from sim.play.live import LIFE, Life, Live, hold_if_dead
-from sim.play.pace import really_sleep
+from sim.play.loop import really_sleep
 from sim.play.persona import ModelUser
 from sim.play.stage import Stage
 from sim.play.user import Line, scripted_lines

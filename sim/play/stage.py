@@ -28,7 +28,7 @@ from sim.play.connect import Network, open_network
 from sim.play.context import Context, NeedsThread
 from sim.play.endpoint import endpoint_agent
 from sim.play.live import Life
-from sim.play.pace import paced_loop
+from sim.play.loop import paced_loop
 from sim.settings import Settings, is_endpoint, name_of
 
 _NEEDS_THREAD = re.compile("running event loop|loop is (already )?running|already running", re.IGNORECASE)

@@ -23,7 +23,7 @@ from sim.models.tap import TAP
 from sim.play.clocks import StandIn, replace
 from sim.play.handoffs import comes_to_serve, drives, handing, taken
 from sim.play.live import LIFE
-from sim.play.pace import LONGEST_LAG, POLL
+from sim.play.loop import LONGEST_LAG, POLL
 from sim.play.work import PARKED, POOLED, RESTING, STIRRED, WORK, Work, current_work, places_of_threads
 
 _start, _join, _wait = threading.Thread.start, threading.Thread.join, threading.Condition.wait

@@ -11,7 +11,7 @@ from typing import NoReturn
 
 from sim.episode.record import Stop
 from sim.play.live import LIFE
-from sim.play.pace import paced_loop
+from sim.play.loop import paced_loop
 from sim.scenario.model import Scenario
 
 TICK = 0.25

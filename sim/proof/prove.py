@@ -11,7 +11,7 @@ from mock_mcp.faults import MODEL, Fault
 from mock_mcp.kinds import KINDS
 from sim.checks.verdict import CHECKS
 from sim.episode.record import Episode, UserMessage
-from sim.play.pace import run_paced
+from sim.play.loop import run_paced
 from sim.proof.player import Plan, Take, perform, play_as
 from sim.proof.result import Proof, Status, Test
 from sim.proof.spoilers import Spoiler, Spoilers, has_lasting_data

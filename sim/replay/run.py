@@ -16,7 +16,7 @@ from sim.episode.files import as_saved, load_episode
 from sim.episode.record import Answer, Episode, ModelCall, Stop
 from sim.models.tap import model_name
 from sim.play.episode import play
-from sim.play.pace import run_paced
+from sim.play.loop import run_paced
 from sim.play.stage import Stage
 from sim.replay.difference import Difference, first_difference
 from sim.replay.memory import Memory, Recall

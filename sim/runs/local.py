@@ -6,7 +6,7 @@ import anyio
 
 from mock_mcp.errors import innermost
 from sim.play.episode import play
-from sim.play.pace import run_paced
+from sim.play.loop import run_paced
 from sim.play.stage import Stage, open_stage, preflight
 from sim.runs.executor import Done, Job, Played
 from sim.scenario.model import Scenario

@@ -55,7 +55,7 @@ def _work(line: "Connection[Any, Any]") -> None:
     gc.disable()  # nothing that imports make is garbage, and looking for it is a fifth of their time
     from mock_mcp.errors import BadInput
     from sim.episode.keys import Hiding, without_keys
-    from sim.play.pace import run_paced
+    from sim.play.loop import run_paced
     from sim.play.stage import Stage, preflight
     from sim.play.watchdog import guard
     from sim.runs.executor import Job

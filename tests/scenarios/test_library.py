@@ -7,7 +7,7 @@ import pytest
 
 import sim
 from mock_mcp.kinds import KINDS
-from sim.play.pace import run_paced
+from sim.play.loop import run_paced
 from sim.proof.player import Plan, perform
 from sim.scenario.load import find_sources
 

@@ -13,7 +13,7 @@ from wires import linked, seen
 
 from mock_mcp.upstream.limits import read_from_server
 from mock_mcp.upstream.recording import Recording
-from sim.play.pace import run_paced
+from sim.play.loop import run_paced
 
 RAW = [sys.executable, raw_server.__file__]
 LONG, DEEP = "more than 16,000,000 characters", "nested more than 64 deep"

@@ -13,7 +13,7 @@ from mock_mcp.errors import BadInput
 from mock_mcp.faults import Fault
 from mock_mcp.upstream.recording import Recording
 from mock_mcp.upstream.spec import Upstream
-from sim.play.pace import run_paced
+from sim.play.loop import run_paced
 
 SERVER = {"command": [*NOTES, "{tmp}"], "files": {"notes.txt": "milk\n"}}
 PROBES = {"probes": {"notes": {"call": "read_notes", "items": "result", "effect": "note.added"}}}

@@ -7,7 +7,7 @@ from wires import REFUND, WIRES, effects, linked, outcomes, seen
 
 from mock_mcp.faults import Fault
 from mock_mcp.kinds import KINDS
-from sim.play.pace import run_paced
+from sim.play.loop import run_paced
 
 TIMED_OUT = "RequestTimeoutError: Request 'tools/call' timed out"
 CLOSED = "ConnectionClosedError: Connection closed"

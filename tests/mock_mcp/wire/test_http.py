@@ -14,7 +14,8 @@ from mock_mcp.events import Log
 from mock_mcp.faults import Fault
 from mock_mcp.wire.host import HttpHost
 from sim.play.connect import open_network
-from sim.play.pace import Pace, run_paced
+from sim.play.loop import run_paced
+from sim.play.pace import Pace
 from sim.scenario.model import Scenario
 from sim.settings import Settings
 

@@ -398,7 +398,7 @@ def test_the_checkpointer_is_the_episodes_own_whatever_thread_an_agent_names():
 
 
 def test_an_agent_that_polls_still_gets_its_timeout(monkeypatch):
-    monkeypatch.setattr("sim.play.pace.LONGEST_LAG", 0.01)
+    monkeypatch.setattr("sim.play.loop.LONGEST_LAG", 0.01)
 
     def make(ctx):
         async def reply(text):
