@@ -12,12 +12,12 @@ import sim
 from mock_mcp.events import FaultFired
 from mock_mcp.kinds import KINDS
 from sim.episode.record import Episode
-from sim.explore.causes import cause
-from sim.explore.result import Exploration
 from sim.play.episode import play
 from sim.play.loop import run_paced
-from sim.play.stage import open_stage
+from sim.play.runtime import open_runtime
 from sim.scenario.load import find_scenarios
+from sim.search.causes import cause
+from sim.search.exploration import Exploration
 from sim.settings import Settings
 
 
@@ -57,9 +57,9 @@ def random(repeats: int = 21) -> None:
 
     async def until_all_are_seen(seed: int) -> tuple[int, int]:
         seen: dict[str, int] = {}
-        async with open_stage(Settings(agent="naive", seed=seed)) as stage:
+        async with open_runtime(Settings(agent="naive", seed=seed)) as runtime:
             for trial in itertools.count(1):
-                episode = await play(stage, scenario, trial)
+                episode = await play(runtime, scenario, trial)
                 for bug in _causes(episode) & bugs:
                     seen.setdefault(bug, trial)
                 if len(seen) == len(bugs):

@@ -6,7 +6,7 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Literal
 
-from mock_mcp import spoiling
+from mock_mcp import corruption
 from mock_mcp.backend import ProtocolError, as_result, content_of, refusal
 from mock_mcp.events import Json
 
@@ -156,28 +156,28 @@ async def stale_read(attempt: Attempt, fault: Fault) -> Delivery | None:
     return Delivery(stale)
 
 
-async def _spoiled(attempt: Attempt, spoil: spoiling.Spoil, fault: Fault) -> Delivery | None:
+async def _spoiled(attempt: Attempt, spoil: corruption.Spoil, fault: Fault) -> Delivery | None:
     reply = await attempt.run()
-    spoiled = spoiling.apply(reply, spoil, fault, attempt.choose) if isinstance(reply, dict) else None
+    spoiled = corruption.apply(reply, spoil, fault, attempt.choose) if isinstance(reply, dict) else None
     return Delivery(spoiled) if spoiled else None
 
 
 @_kind("read", "field")
 async def missing_field(attempt: Attempt, fault: Fault) -> Delivery | None:
     """The result lacks a field."""
-    return await _spoiled(attempt, spoiling.drop_field, fault)
+    return await _spoiled(attempt, corruption.drop_field, fault)
 
 
 @_kind("read")
 async def empty_result(attempt: Attempt, fault: Fault) -> Delivery | None:
     """The result is `ok` and holds nothing."""
-    return await _spoiled(attempt, spoiling.empty, fault)
+    return await _spoiled(attempt, corruption.empty, fault)
 
 
 @_kind("read", "field", "value")
 async def wrong_value(attempt: Attempt, fault: Fault) -> Delivery | None:
     """A value in the result is wrong."""
-    return await _spoiled(attempt, spoiling.change_value, fault)
+    return await _spoiled(attempt, corruption.change_value, fault)
 
 
 @_kind("write", needs="commit")

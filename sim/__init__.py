@@ -9,21 +9,21 @@ if TYPE_CHECKING:
     from sim.checks.base import check as check
     from sim.episode.files import load_episode as load_episode
     from sim.episode.record import Episode as Episode
-    from sim.explore.run import explore_faults as explore_faults
-    from sim.explore.run import shrink_episode as shrink_episode
     from sim.play.agent import Graph as Graph
     from sim.play.context import Context as Context
     from sim.play.context import compile_once as compile_once
-    from sim.proof.prove import prove as prove
-    from sim.replay.run import replay_episode as replay_episode
-    from sim.report.stages import decide as decide
     from sim.report.text import GateFailed as GateFailed
     from sim.report.text import assert_gate as assert_gate
     from sim.runs.folder import Run as Run
+    from sim.runs.replay import replay_episode as replay_episode
     from sim.runs.run import arun as arun
     from sim.runs.run import run as run
+    from sim.runs.stages import decide as decide
     from sim.scenario.load import load_scenario as load_scenario
     from sim.scenario.model import Scenario as Scenario
+    from sim.search.explore import explore_faults as explore_faults
+    from sim.search.explore import shrink_episode as shrink_episode
+    from sim.search.prove import prove as prove
 
 _HOMES = {
     "BadInput": "mock_mcp.errors",
@@ -38,14 +38,14 @@ _HOMES = {
     "assert_gate": "sim.report.text",
     "check": "sim.checks.base",
     "compile_once": "sim.play.context",
-    "decide": "sim.report.stages",
-    "explore_faults": "sim.explore.run",
+    "decide": "sim.runs.stages",
+    "explore_faults": "sim.search.explore",
     "load_episode": "sim.episode.files",
     "load_scenario": "sim.scenario.load",
-    "prove": "sim.proof.prove",
-    "replay_episode": "sim.replay.run",
+    "prove": "sim.search.prove",
+    "replay_episode": "sim.runs.replay",
     "run": "sim.runs.run",
-    "shrink_episode": "sim.explore.run",
+    "shrink_episode": "sim.search.explore",
 }
 
 

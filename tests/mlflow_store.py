@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-import sim.traces  # noqa: F401
+import sim.episode.traces  # noqa: F401
 
 # isort: split
 import mlflow

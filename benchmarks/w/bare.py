@@ -20,9 +20,9 @@ from workload import serve
 import sim
 from mock_mcp.instance import tool_specs
 from mock_mcp.securities import world
-from sim.models.script import Cue
+from sim.models.port import PORT, Pending
+from sim.models.script import Script
 from sim.models.scripted import ScriptedModel
-from sim.models.tap import TAP, Pending
 from sim_agents import naive
 
 W = sim.load_scenario(Path(__file__).with_name("W.yaml"))
@@ -55,9 +55,13 @@ def as_tool(listing):
 async def talk(graph, thread, turns=3):
     now.timers = []
     # All that the scripted model asks of a tap. This one records nothing.
-    TAP.set(SimpleNamespace(cue=(cue := Cue()), serves=lambda: True, call=lambda *_: nullcontext(Pending())))
+    PORT.set(
+        SimpleNamespace(
+            script=(script := Script()), serves=lambda: True, call=lambda *_: nullcontext(Pending())
+        )
+    )
     for turn in islice(cycle(W.turns), turns):
-        cue.begin(turn.user[0], turn.reference)
+        script.begin(turn.user[0], turn.reference)
         await graph.ainvoke({"messages": [("user", turn.user[0])]}, {"configurable": {"thread_id": thread}})
     assert len(now.timers) == turns
 

@@ -20,9 +20,9 @@ def command(
 
     Example: sim check TIMER-001 -v
     """
-    from sim.proof.prove import prove
-    from sim.proof.result import exit_status
     from sim.report.proof import print_proof, print_total, proof_document
+    from sim.search.proof import exit_status
+    from sim.search.prove import prove
 
     with output(as_json) as show:
         proofs = prove(scenarios, lambda proof: print_proof(show.console, proof, verbose=verbose))

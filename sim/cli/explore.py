@@ -54,9 +54,9 @@ def command(
     Example: sim explore TIMER-001 --agent naive --depth 2 --save found
     """
     from mock_mcp.errors import BadInput
-    from sim.explore.run import explore_faults, shrink_episode
     from sim.report.exploration import exploration_document, print_exploration, progress
     from sim.report.html.exploration import exploration_page
+    from sim.search.explore import explore_faults, shrink_episode
 
     episodes = [name for name in scenarios if name.endswith(".json")]
     if episodes and len(scenarios) > 1:

@@ -72,15 +72,15 @@ def command(
     from sim.golden import grade, load_set
     from sim.golden.hybrid import judge_prompt
     from sim.golden.load import IsPlans
-    from sim.golden.report import print_result, result_document
     from sim.golden.versions import parts_of
     from sim.judges import open_judge
+    from sim.report.golden import print_result, result_document
     from sim.report.terminal import progress
     from sim.text.display import visible
 
     if sample or results:
-        from sim.golden import workbooks
-        from sim.tables.write import check_new
+        from sim.golden.tables.write import check_new
+        from sim.report import workbooks
     if sample:
         workbooks.write_sample(sample)
         print(visible(f"Wrote {sample}. Its responses, tokens and scores are made up."))
@@ -121,7 +121,7 @@ def command(
         parts = parts_of(golden)
         # A local store knows no more than runs/ does.
         if mlflow != "off" and os.environ.get("MLFLOW_TRACKING_URI"):
-            from sim.golden.tracking import check_logged
+            from sim.tracking.golden import check_logged
 
             with unless_down(show, "Versions were not checked against MLflow"):
                 check_logged(parts)
@@ -150,7 +150,7 @@ def command(
             workbooks.write_results(result, results)
             show.log.print(visible(f"Results: {results}"), style="dim", soft_wrap=True)
         if mlflow != "off" and not (result.run and result.run.interrupted):
-            from sim.golden.tracking import log_result
+            from sim.tracking.golden import log_result
 
             with unless_down(show):
                 show.log.print(f"MLflow: run {log_result(result, parts, mlflow)}; see `sim ui`.", style="dim")

@@ -21,8 +21,8 @@ def command(
 
     Example: sim init my-agent
     """
+    from sim.cli.starter import PYTEST_INI, template, write_project
     from sim.scenario.schema import scenario_schema
-    from sim.starter import PYTEST_INI, template, write_project
     from sim.text.display import visible
 
     if schema:

@@ -40,11 +40,11 @@ def command(
     Example: sim plans TIMER-001 --agent naive
     """
     from mock_mcp.errors import BadInput
-    from sim import plans
+    from sim.golden import plan_cases, predictions
+    from sim.golden.plan_grading import grade, need_judge
+    from sim.golden.predictions import ASKED
     from sim.judges import open_judge
-    from sim.plans.grade import need_judge
-    from sim.plans.predict import ASKED
-    from sim.plans.report import plans_document, print_plans, roll_ups, step_documents
+    from sim.report.plans import plans_document, print_plans, roll_ups, step_documents
     from sim.runs.folder import Run
     from sim.runs.run import run
     from sim.scenario.load import find_scenarios
@@ -53,12 +53,12 @@ def command(
     need_judge(grader, judge)
     opened, folder = open_judge(judge) if judge else None, Path(sources[0])
     at_once = make_settings(concurrency=concurrency).concurrency
-    predict = partial(plans.predict, gold_prefix=not whole, out=out, concurrency=at_once)
+    predict = partial(predictions.predict, gold_prefix=not whole, out=out, concurrency=at_once)
     with output(as_json) as show:
         if _is_table(sources[0]):
             if agent:
                 raise BadInput("--agent runs episodes, and only scenarios have those; drop it")
-            cases, notes = plans.table_cases(
+            cases, notes = plan_cases.table_cases(
                 *sources, tables=tables or (), world=world, calls_only=grader == "structure"
             )
             if model == SCRIPTED or not (model or any(case.recorded for case in cases)):
@@ -70,7 +70,7 @@ def command(
             if model or agent or sources[1:]:
                 raise BadInput(f"{folder} holds predictions that are only graded again; give it alone")
         else:
-            cases, notes = plans.scenario_cases(scenarios := find_scenarios(sources))
+            cases, notes = plan_cases.scenario_cases(scenarios := find_scenarios(sources))
             folder = predict(cases, model or SCRIPTED, notes=notes)
             if agent:
                 planned = {case.conversation for case in cases}
@@ -84,7 +84,7 @@ def command(
                     workers=1,
                 )
         played = Run.load(folder) if (folder / "run.json").is_file() else None
-        report = plans.grade(plans.load_predictions(folder), grader, opened, played)
+        report = grade(predictions.load_predictions(folder), grader, opened, played)
         if as_json:
             show.json(plans_document(report, folder))
         else:

@@ -37,15 +37,15 @@ def command(
     """
     from mock_mcp.faults import Fault
     from mock_mcp.upstream.spec import Hints
-    from sim.serving import front
-    from sim.serving.watch import Watch
+    from sim.cli import server
+    from sim.cli.call_log import CallLog
     from sim.settings import is_endpoint
 
     planned = [Fault.parse(fault) for fault in faults or ()]
     hints = Hints(reads=read or [], writes=write or [], idempotent=idempotent or [], key=key)
     with output() as show:
-        watch = Watch(show.console if is_endpoint(target[0]) else show.log, out, "proxy")
-        reach = front.Front(host, port, token, hold)
+        watch = CallLog(show.console if is_endpoint(target[0]) else show.log, out, "proxy")
+        reach = server.Listener(host, port, token, hold)
         raise typer.Exit(
-            front.run(lambda: front.proxy(target, planned, hints, header or [], reach, seed, watch))
+            server.run(lambda: server.proxy(target, planned, hints, header or [], reach, seed, watch))
         )

@@ -33,13 +33,13 @@ def command(
     """
     from mock_mcp.errors import BadInput
     from sim.episode.files import save_record
-    from sim.replay.run import replay_episode
     from sim.report.document import episode_document
     from sim.report.replayed import print_replay
     from sim.report.style import plain
     from sim.runs.folder import RUNS
     from sim.runs.gate import Status
     from sim.runs.outcome import Outcome
+    from sim.runs.replay import replay_episode
 
     if out and (out.is_dir() or out.resolve() == episode.resolve()):
         raise BadInput(f"{out}: --out takes a file other than the recording")

@@ -24,12 +24,12 @@ def command(
     Example: sim report runs/nightly --html nightly.html
     """
     from mock_mcp.errors import BadInput
-    from sim.explore.result import FILE
     from sim.report.document import run_document
     from sim.report.files import write_reports
-    from sim.report.stages import decide, run_objection
     from sim.report.terminal import print_run, print_trials
     from sim.runs.folder import Run
+    from sim.runs.stages import decide, run_objection
+    from sim.search.exploration import FILE
 
     with output(as_json) as show:
         if source.name == FILE or (source / FILE).is_file():
@@ -55,10 +55,10 @@ def command(
 
 
 def _rewards(show: Output, source: Path) -> int:
+    from sim.compare.rewards import read_rewards
     from sim.report.document import stats_document
     from sim.report.terminal import print_stats
     from sim.runs.gate import Status
-    from sim.runs.rewards import read_rewards
     from sim.text.display import counted
 
     stats = read_rewards(source)
@@ -72,9 +72,9 @@ def _rewards(show: Output, source: Path) -> int:
 
 
 def _exploration(show: Output, source: Path, html: Path | None) -> int:
-    from sim.explore.result import Exploration
     from sim.report.exploration import exploration_document, print_exploration
     from sim.report.html.exploration import exploration_page
+    from sim.search.exploration import Exploration
 
     result = Exploration.load(source)
     if show.console.quiet:

@@ -59,8 +59,8 @@ def command(
         if source:
             status = _score_run(show, scoring, source, check or [], out, mlflow)
         else:
-            from sim.report.stages import objection
             from sim.report.summary import gate_line
+            from sim.runs.stages import objection
             from sim.tracking import Unavailable
             from sim.tracking.production import Selection, score_traces
 
@@ -82,8 +82,8 @@ def _score_run(
     from sim.checks.verdict import custom_check
     from sim.report.document import run_document
     from sim.report.terminal import print_run, print_trials
-    from sim.rescore import rescore
     from sim.runs.folder import Run
+    from sim.runs.rescore import rescore
 
     saved = Run.load(source)
     to_settle = scoring.judge is not None and any(outcome.not_judged for outcome in saved.outcomes)

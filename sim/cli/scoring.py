@@ -43,7 +43,7 @@ class Scoring:
         self, judge: str | None, rules: list[str] | None, floors: list[str] | None, enforce: bool | None
     ) -> None:
         from sim.judges import RULES, open_judge
-        from sim.report.stages import parse_floors
+        from sim.runs.stages import parse_floors
 
         self.floors, self.enforce, self.rules = parse_floors(floors or ()), enforce, rules or RULES
         self.judge = open_judge(judge) if judge else None
@@ -52,7 +52,7 @@ class Scoring:
         """Before the report: judges the run, and saves its stage table."""
         from sim.judges.doubts import settle
         from sim.judges.runs import judge_run
-        from sim.report.stages import save_stages
+        from sim.runs.stages import save_stages
 
         if self.judge and not run.interrupted:
             with show.log.status(f"Asking {self.judge.model}…"):
@@ -64,7 +64,7 @@ class Scoring:
         """After the report: leaves the HTML one, logs to MLflow, and returns the exit status."""
         from sim.cli.html import EPISODES_AFTER_A_RUN, FILE, leave_report
         from sim.report.html.run import run_page
-        from sim.report.stages import decide, run_objection
+        from sim.runs.stages import decide, run_objection
 
         leave_report(show, lambda: run_page(run, run_objection(run), EPISODES_AFTER_A_RUN), run.path / FILE)
         if not run.interrupted:

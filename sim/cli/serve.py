@@ -44,10 +44,10 @@ def command(
     """
     from mock_mcp.errors import BadInput
     from mock_mcp.faults import Fault
+    from sim.cli import server
+    from sim.cli.call_log import CallLog
     from sim.scenario.load import find_scenarios, load_scenario
     from sim.scenario.model import Scenario
-    from sim.serving import front
-    from sim.serving.watch import Watch
 
     if scenario and world:
         raise BadInput("a scenario names its own world; give a scenario or --world")
@@ -60,6 +60,6 @@ def command(
     served = found[0].model_copy(update={"faults": [*found[0].faults, *map(Fault.parse, faults or ())]})
     stdio = transport == "stdio"
     with output() as show:
-        watch = Watch(show.log if stdio else show.console, out, "serve")
-        reach = front.Front(host, port, token, hold)
-        raise typer.Exit(front.run(lambda: front.serve(served, stdio, reach, seed, watch)))
+        watch = CallLog(show.log if stdio else show.console, out, "serve")
+        reach = server.Listener(host, port, token, hold)
+        raise typer.Exit(server.run(lambda: server.serve(served, stdio, reach, seed, watch)))

@@ -5,11 +5,11 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from sim.compare.rewards import reward_verdicts
 from sim.episode.files import load_episode
 from sim.episode.record import Verdict
 from sim.runs.folder import Run
 from sim.runs.outcome import NOTHING, Spend
-from sim.runs.rewards import reward_verdicts
 from sim.runs.stats import Stats
 from sim.text.display import clipped, counted, shown
 

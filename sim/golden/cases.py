@@ -6,9 +6,9 @@ from typing import Literal
 
 from mock_mcp.errors import BadInput, unknown
 from sim.episode.record import Verdict
+from sim.golden.tables import Row, Table
 from sim.judges.prompts import RUBRIC, Axes
 from sim.scenario.model import TurnExpect
-from sim.tables import Row, Table
 
 Mode = Literal["keyword_only", "hybrid", "intent_only"]
 Mark = Literal["fail", "error", "not judged", "pass"]

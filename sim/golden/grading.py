@@ -9,7 +9,7 @@ from sim.golden.hybrid import Grader
 from sim.golden.result import Result
 from sim.golden.versions import Part, check_unchanged, digests_of, parts_of, remember
 from sim.judges import Judge
-from sim.report.stages import save_stages
+from sim.runs.stages import save_stages
 
 
 def grade(

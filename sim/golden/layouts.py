@@ -1,6 +1,6 @@
 """The columns of each kind of table."""
 
-from sim.tables import Layout
+from sim.golden.tables import Layout
 
 SIDES = ("baseline", "candidate")
 RECORDED = tuple(

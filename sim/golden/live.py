@@ -17,8 +17,9 @@ from sim.golden.rows import lost_zeros
 from sim.golden.scenarios import Play
 from sim.judges import RULES, Case, cases_of
 from sim.judges.doubts import settle
-from sim.judges.runs import BATCH, Conversation, Judged, judge_all, save_judged
+from sim.judges.runs import BATCH, Conversation, judge_all
 from sim.runs.folder import Run
+from sim.runs.judged import Judged, save_judged
 
 DECIDING = ("correctness", "expectations_guidelines", "conversation_guidelines", "knowledge_retention")
 """The judges that hold a stage case to its own row. The others are tracked beside the verdict."""

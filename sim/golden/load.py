@@ -11,8 +11,8 @@ from mock_mcp.errors import BadInput
 from sim.golden import layouts
 from sim.golden.cases import GoldenCase, GoldenSet
 from sim.golden.rows import hybrid_case, stage_case
+from sim.golden.tables import Layout, Problems, Row, read_all
 from sim.judges.prompts import RUBRIC
-from sim.tables import Layout, Problems, Row, read_all
 
 
 class IsPlans(BadInput):

@@ -9,9 +9,9 @@ from typing import Literal
 
 from sim.golden.cases import GoldenSet, Grade
 from sim.golden.layouts import LABELS
-from sim.report.stages import run_objection
 from sim.runs.folder import Run
 from sim.runs.gate import Decision, Status
+from sim.runs.stages import run_objection
 
 
 @dataclass(frozen=True)

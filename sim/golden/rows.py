@@ -7,9 +7,9 @@ from typing import cast, get_args
 from mock_mcp.errors import unknown
 from sim.golden.cases import GoldenCase, GoldenTurn, Mode, Recorded
 from sim.golden.layouts import KEYWORDS, LABELS, SIDES
+from sim.golden.tables import Row
+from sim.golden.tables.table import AS_TEXT, Dated
 from sim.scenario.model import TurnExpect
-from sim.tables import Row
-from sim.tables.table import AS_TEXT, Dated
 from sim.text.display import shown
 from sim.text.reasoning import without_reasoning
 

@@ -14,11 +14,11 @@ from mock_mcp.instance import tool_specs
 from mock_mcp.loading import load_world
 from sim.golden.cases import GoldenCase, GoldenSet, GoldenTurn
 from sim.golden.layouts import REFERENCE
+from sim.golden.tables import Row
 from sim.scenario.explain import explain
 from sim.scenario.model import Expect, ExpectedEffect, Message, Range, Scenario, Step, Turn
 from sim.scenario.validate import GOLDEN_TAG, problems
 from sim.scenario.yaml_reader import parse_yaml
-from sim.tables import Row
 
 _SPEAKER = re.compile(r"\[\s*T(?:urn)?\s*\d+\s+([^]\n]{1,40})\]:?", re.IGNORECASE)
 

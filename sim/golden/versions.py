@@ -11,9 +11,9 @@ from mock_mcp.errors import BadInput
 from mock_mcp.files import write_atomically
 from sim.golden.cases import GoldenSet
 from sim.golden.layouts import RECORDED, RUBRIC
+from sim.golden.tables import Row
 from sim.runs.folder import RUNS
 from sim.scenario.load import portable
-from sim.tables import Row
 
 FOLDER = RUNS / "golden-versions"
 _READERS: dict[str, Callable[[Row, str], object]] = {

@@ -6,7 +6,7 @@ judge.ask_all([same_meaning(request, expected, actual), …])      # at once, in
 judge.ask_all(stage_questions(cases_of(episode)))                # every stage judge that applies
 """
 
-import sim.traces  # noqa: F401
+import sim.episode.traces  # noqa: F401
 from sim.judges.cases import Case, Question, cases_of
 from sim.judges.judge import Judge, open_judge
 from sim.judges.prompts import RUBRIC, rubric, rubric_prompt, same_meaning

@@ -3,35 +3,14 @@
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, islice
 
-from pydantic import ValidationError
-
-from mock_mcp.errors import BadInput
-from mock_mcp.files import write_atomically
-from sim.checks.score import Score
-from sim.episode.record import Plain
 from sim.judges.cases import Case, cases_of
 from sim.judges.judge import Judge
 from sim.judges.stages import RULES, stage_questions
 from sim.runs.folder import Run
+from sim.runs.judged import Flag, Judged, save_judged
 
-FILE = "judged.jsonl"
 BATCH = 64
 """Episodes held at once: enough to keep the judge busy."""
-
-
-class Flag(Plain):
-    """An answer that the compliance judge objects to."""
-
-    where: str
-    answer: str
-    reason: str
-
-
-class Judged(Plain):
-    episode: str
-    judge: str
-    scores: list[Score]
-    flags: list[Flag]
 
 
 Conversation = tuple[str, Sequence[Case], Sequence[str]]
@@ -60,18 +39,3 @@ def judge_all(judge: Judge, conversations: Iterable[Conversation]) -> Iterator[J
                 if (s.name, s.status) == ("compliance", "fail")
             ]
             yield Judged(episode=name, judge=judge.model, scores=scores, flags=flags)
-
-
-def save_judged(run: Run, judged: Iterable[Judged]) -> None:
-    lines = (each.model_dump_json(exclude_defaults=True).encode() + b"\n" for each in judged)
-    write_atomically(run.path / FILE, b"".join(lines))
-
-
-def judged_episodes(run: Run) -> Iterator[Judged]:
-    if not (path := run.path / FILE).exists():
-        return
-    with path.open("rb") as lines:
-        try:
-            yield from map(Judged.model_validate_json, lines)
-        except ValidationError:
-            raise BadInput(f"{path}: damaged; delete it, and judge again with `sim score --judge`") from None

@@ -142,7 +142,7 @@ def _efficient_throughout(model: str, turns: list[Json]) -> Ruling:
 
 
 def _session(turns: list[Json]) -> list[Any]:
-    from sim.traces.spans import Draft
+    from sim.episode.traces.spans import Draft
 
     session = []
     for at, turn in enumerate(turns):

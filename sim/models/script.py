@@ -44,7 +44,7 @@ def call_failed(message: ToolMessage, content: Any) -> bool:
     return message.status == "error" or is_refusal(content)
 
 
-class Cue:
+class Script:
     """Where an episode stands in its script.
 
     The position within a turn is read from the messages, so that retries, resumes and subgraphs all work.

@@ -14,8 +14,8 @@ from langchain_core.tools import BaseTool
 from langchain_core.utils.function_calling import convert_to_openai_tool
 
 from sim.episode.record import Stop
+from sim.models.port import current_port
 from sim.models.script import Misspelt, OffScript
-from sim.models.tap import current_tap
 from sim.settings import SCRIPTED
 
 
@@ -44,11 +44,11 @@ class ScriptedModel(BaseChatModel):
         """LangChain's path for callbacks costs more than the answer, so it is taken only if one listens."""
         callbacks = ensure_config(config).get("callbacks")
         listeners = AsyncCallbackManager.configure(callbacks, self.callbacks, self.verbose).handlers
-        if listeners or (tap := current_tap()) is None:
+        if listeners or (port := current_port()) is None:
             return await super().ainvoke(input, config, **kwargs)
         messages = self._convert_input(input).to_messages()
         await asyncio.sleep(0)  # as any model does, it lets other tasks run
-        with tap.call(self, messages, kwargs) as call:
+        with port.call(self, messages, kwargs) as call:
             call.reply = call.reply or _move(messages, kwargs)
         return call.reply
 
@@ -64,14 +64,14 @@ class ScriptedModel(BaseChatModel):
 
 
 def _move(messages: list[BaseMessage], options: dict[str, Any]) -> AIMessage:
-    if (tap := current_tap()) is None:
+    if (port := current_port()) is None:
         raise OffScript("the scripted model was called outside an episode, or from a thread with no context")
     try:
-        move = tap.cue.next_move(messages, options.get("tools", ()))
+        move = port.script.next_move(messages, options.get("tools", ()))
         if options.get("forced") and not move.tool_calls:
             raise OffScript("the request asks for structured output")
     except Exception as error:  # a reference that cannot be played is never the agent's failure
         remedy = "" if isinstance(error, Misspelt) else "; name a language model with --model"
-        tap.halt(Stop(by="harness", reason=f"the scripted model cannot answer: {error}{remedy}"))
+        port.halt(Stop(by="harness", reason=f"the scripted model cannot answer: {error}{remedy}"))
         raise
     return move

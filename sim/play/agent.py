@@ -16,7 +16,7 @@ from langgraph.types import Command
 
 from mock_mcp.errors import BadInput
 from sim.play.approvals import Approver
-from sim.play.live import Live
+from sim.play.session import Session
 from sim.play.storage import EpisodeSaver
 
 _NO_MESSAGES = "the graph's state has no `messages`; return sim.Graph(graph, input=…, output=…)"
@@ -38,19 +38,19 @@ class Graph:
 
 
 class GraphAgent:
-    def __init__(self, spec: Graph, live: Live, approver: Approver) -> None:
-        self.spec, self.live, self.approver = spec, live, approver
+    def __init__(self, spec: Graph, session: Session, approver: Approver) -> None:
+        self.spec, self.session, self.approver = spec, session, approver
         found: tuple[Any, Any] = _compiled_in(spec.graph) or (spec.graph, spec.graph)
         self.graph, self.resumable = found
         self.sync = False
         """Its checkpointer has no async methods."""
         saver = getattr(self.graph, "checkpointer", None)
         self.saver = saver if isinstance(saver, BaseCheckpointSaver) else None
-        configurable = {**spec.config.get("configurable", {}), "thread_id": live.thread_id}
+        configurable = {**spec.config.get("configurable", {}), "thread_id": session.thread_id}
         self.config: RunnableConfig = {**spec.config, "configurable": configurable}
 
     async def reply(self, text: str, *, resumed: bool) -> str:
-        held = self.live.transcript
+        held = self.session.transcript
         await self._learn_if_sync()
         kept = not resumed or await self._has_checkpoint()
         if resumed and kept and held.saved:
@@ -81,9 +81,9 @@ class GraphAgent:
         if self.saver and not isinstance(self.saver, EpisodeSaver):
             with suppress(Exception):  # tidying up decides no verdict
                 if self.sync:
-                    await asyncio.to_thread(self.saver.delete_thread, self.live.thread_id)
+                    await asyncio.to_thread(self.saver.delete_thread, self.session.thread_id)
                 else:
-                    await self.saver.adelete_thread(self.live.thread_id)
+                    await self.saver.adelete_thread(self.session.thread_id)
 
     async def _run(self, value: Any) -> Any:
         while True:
@@ -92,7 +92,7 @@ class GraphAgent:
                 return state
             if not self.saver:
                 raise BadInput("the graph paused, and cannot resume: compile it with ctx.checkpointer")
-            self.live.step("pauses for approval")
+            self.session.step("pauses for approval")
             if interrupts:
                 value = Command(resume=self.approver.answer({each.id: each.value for each in interrupts}))
             else:
@@ -155,12 +155,12 @@ class FunctionAgent:
         return as_text(await answer if inspect.isawaitable(answer) else answer)
 
 
-def adapt(built: Any, live: Live, approver: Approver) -> GraphAgent | FunctionAgent:
+def adapt(built: Any, session: Session, approver: Approver) -> GraphAgent | FunctionAgent:
     keys = getattr(getattr(built, "builder", None), "channels", None)
     if isinstance(keys, dict) and not keys.keys() & {"messages", "__root__"}:
         raise BadInput(_NO_MESSAGES)
     if isinstance(built, Graph | Runnable):
-        return GraphAgent(built if isinstance(built, Graph) else Graph(built), live, approver)
+        return GraphAgent(built if isinstance(built, Graph) else Graph(built), session, approver)
     if callable(built):
         return FunctionAgent(built)
     remedy = (

@@ -11,14 +11,14 @@ from mock_mcp.events import Json
 from mock_mcp.matching import contains, is_matcher
 from sim.checks.approval import Fit, Write, fit, says, tools_in
 from sim.episode.record import Approval, UserMessage
-from sim.models.script import Cue
-from sim.play.live import Live
+from sim.models.script import Script
+from sim.play.session import Session
 from sim.scenario.model import ApprovalRule
 
 
 class Approver:
-    def __init__(self, live: Live, cue: Cue) -> None:
-        self._live, self._cue = live, cue
+    def __init__(self, session: Session, script: Script) -> None:
+        self._session, self._script = session, script
         self._used: set[tuple[int, int]] = set()
 
     def answer(self, pending: dict[str, Any]) -> dict[str, Any]:
@@ -52,8 +52,8 @@ class Approver:
     def _decide(self, request: Any) -> tuple[ApprovalRule, Json]:
         request = to_jsonable_python(request, fallback=repr)
         tool, args = self._call_in(request)
-        number = self._live.log.turn
-        turn = self._live.scenario.turn(number)
+        number = self._session.log.turn
+        turn = self._session.scenario.turn(number)
         rules = turn.approvals if turn else []
         fitting = [at for at, rule in enumerate(rules) if _fits(rule, tool, args, request)]
         fits = {at: self._fit(rules[at], tool, request) for at in fitting}
@@ -65,10 +65,10 @@ class Approver:
         if at is not None and not aside:
             self._used.add((number, at))
         if rule.decision == "reject":
-            self._cue.turned_down.add(tool)
+            self._script.turned_down.add(tool)
         known = {name: value for name, value in rule.args.items() if not is_matcher(value)}
         args = (known if args is None else args) | rule.edit
-        self._live.log.add(
+        self._session.log.add(
             Approval(request=request, tool=tool, args=args, decision=rule.decision, rule=at, aside=aside)
         )
         return rule, args
@@ -77,16 +77,16 @@ class Approver:
         """How surely a request that names no tool is about the rule's. With `args`, it has those."""
         if tool is not None or rule.args:
             return Fit.SAME
-        log, tools = self._live.log, self._live.link.injector.backend.tools
+        log, tools = self._session.log, self._session.link.injector.backend.tools
         asked = " ".join(event.text for event in log.events if isinstance(event, UserMessage))
         names = (name for name, spec in tools.items() if spec.write and fnmatchcase(name, rule.tool))
-        nouns = " ".join(noun for speech in self._live.link.speech.values() for noun in speech.nouns)
+        nouns = " ".join(noun for speech in self._session.link.speech.values() for noun in speech.nouns)
         some_write = min(fit(request, Write("", topic=nouns, asked=asked)), Fit.UNCLEAR)
         return max([some_write, *(fit(request, Write(name, asked=asked)) for name in names)])
 
     def _call_in(self, request: Any) -> tuple[str | None, Json | None]:
         """The tool and arguments that a request is about, as far as it says."""
-        tools, top = self._live.link.injector.backend.tools, request if isinstance(request, dict) else {}
+        tools, top = self._session.link.injector.backend.tools, request if isinstance(request, dict) else {}
         writes = tools_in(request, (name for name, spec in tools.items() if spec.write))
         named = (value for value in top.values() if isinstance(value, str) and value in tools)
         tool = next(named, writes[0] if len(writes) == 1 else None)

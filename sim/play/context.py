@@ -12,7 +12,7 @@ from langgraph.store.base import BaseStore
 from mcp import Client
 
 from mock_mcp.errors import BadInput
-from sim.play.live import Life, Live, caller
+from sim.play.session import AgentInstance, Session, caller
 from sim.play.storage import EpisodeSaver, EpisodeStore
 from sim.play.tools import as_tools
 
@@ -34,19 +34,19 @@ class NeedsThread(BaseException):
 
 
 class Context:
-    def __init__(self, life: Life, model: BaseChatModel) -> None:
+    def __init__(self, instance: AgentInstance, model: BaseChatModel) -> None:
         self.model = model
         """The chat model that `--model` names."""
-        self.policy = life.live.link.injector.backend.policy
+        self.policy = instance.session.link.injector.backend.policy
         """The world's rules for an agent, to put in a system prompt."""
-        self._home = life
+        self._home = instance
         self._building = True
         self._blocks_the_loop = False
 
     @cached_property
     def tools(self) -> list[BaseTool]:
         """The world's tools. A timeout or a lost connection reaches the model as an error message."""
-        return as_tools(self._home.live.link.injector.backend.tools, self._home)
+        return as_tools(self._home.session.link.injector.backend.tools, self._home)
 
     @property
     def checkpointer(self) -> InMemorySaver:
@@ -79,8 +79,8 @@ class Context:
         """Pinned turns that came before the first. A graph is sent them; a plain function reads them here."""
         return self._episode("history").pinned()
 
-    def _episode(self, name: str) -> Live:
+    def _episode(self, name: str) -> Session:
         if self._home.shared and self._building:
             raise BadInput(f"ctx.{name} belongs to one episode; read it inside a node, or drop @compile_once")
-        (life := caller(self._home)).hold()
-        return life.live
+        (instance := caller(self._home)).hold()
+        return instance.session

@@ -15,7 +15,7 @@ from typing import Any
 from langgraph.checkpoint.base import BaseCheckpointSaver
 from langgraph.store.base import BaseStore
 
-from sim.play.live import LIFE, Life, current_life, hold_if_dead
+from sim.play.session import INSTANCE, AgentInstance, current_instance, hold_if_dead
 from sim.play.work import current_work
 
 _SAVES = ("put", "put_writes", "delete", "delete_thread")
@@ -33,8 +33,8 @@ def _watch(event: str, args: tuple[Any, ...]) -> None:
     if event not in _WATCHED:
         return
     writes = event != "open" or args[2] & (os.O_WRONLY | os.O_RDWR)
-    if writes and (life := LIFE.get(None)) and life.crashed:
-        life.hold()
+    if writes and (instance := INSTANCE.get(None)) and instance.crashed:
+        instance.hold()
     if event in _CONNECTS and (work := current_work()):
         work.pace.reaches(args[1] if args else None)
 
@@ -79,28 +79,28 @@ def _within(method: Any, around: Callable[[Any], Any]) -> Any:
 @contextmanager
 def _saving(checkpoints: bool, config: Any) -> Iterator[bool]:
     hold_if_dead()
-    if not (life := current_life()):
+    if not (instance := current_instance()):
         yield True
         return
-    life.saving.add(save := object())
+    instance.saving.add(save := object())
     try:
         yield True
     finally:
-        life.saving.discard(save)
+        instance.saving.discard(save)
     if checkpoints:
-        life.live.checkpointed.add(_place(config))
-        life.live.transcript.saved = True
+        instance.session.checkpointed.add(_place(config))
+        instance.session.transcript.saved = True
 
 
 @contextmanager
 def _reading(config: Any) -> Iterator[bool]:
     """An episode has the same thread each time it is played, and must not find an earlier run's on disk."""
-    life = current_life()
-    yield not life or not _is_left_over(life, _place(config))
+    instance = current_instance()
+    yield not instance or not _is_left_over(instance, _place(config))
 
 
-def _is_left_over(life: Life, place: tuple[str, str]) -> bool:
-    return life.live.thread_id in place[0] and place not in life.live.checkpointed
+def _is_left_over(instance: AgentInstance, place: tuple[str, str]) -> bool:
+    return instance.session.thread_id in place[0] and place not in instance.session.checkpointed
 
 
 def _place(config: Any) -> tuple[str, str]:

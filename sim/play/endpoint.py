@@ -14,7 +14,7 @@ from mock_mcp.errors import describe
 from sim.episode.record import Stop
 from sim.models.load import RETRIES
 from sim.play.context import Context
-from sim.play.live import LIFE
+from sim.play.session import INSTANCE
 from sim.text.display import clipped
 
 KEY_VARIABLE = "SIM_AGENT_API_KEY"
@@ -35,7 +35,7 @@ def endpoint_agent(address: str) -> Callable[[Context], Any]:
         if key := os.environ.get(KEY_VARIABLE):
             headers["Authorization"] = f"Bearer {key}"
         metadata = {"mcp_url": ctx.mcp_url, "thread_id": ctx.thread_id}
-        transcript = LIFE.get().live.transcript
+        transcript = INSTANCE.get().session.transcript
 
         async def reply(text: str) -> str:
             messages = convert_to_openai_messages([*transcript.messages, HumanMessage(text)])
@@ -73,5 +73,5 @@ async def _ask(client: httpx2.AsyncClient, url: httpx2.URL, body: dict[str, Any]
 
 def _broken(problem: str) -> Exception:
     stop = Stop(by="provider", reason=f"the agent's endpoint {problem}")
-    LIFE.get().live.halt(stop)
+    INSTANCE.get().session.halt(stop)
     return RuntimeError(stop.reason)

@@ -10,7 +10,7 @@ from functools import wraps
 from typing import Any
 from weakref import WeakKeyDictionary, WeakSet
 
-from sim.models.tap import TAP, Tap
+from sim.models.port import PORT, ModelPort
 from sim.play.work import POOLED, WORK, Work, current_work
 
 _put, _get, _call_at = queue.Queue.put, queue.Queue.get, asyncio.BaseEventLoop.call_at
@@ -20,7 +20,7 @@ _put, _get, _call_at = queue.Queue.put, queue.Queue.get, asyncio.BaseEventLoop.c
 class _Line:
     """What agents have put into one queue, and the threads that serve it."""
 
-    items: dict[int, list[tuple[Work, Tap | None]]] = field(default_factory=dict)
+    items: dict[int, list[tuple[Work, ModelPort | None]]] = field(default_factory=dict)
     workers: WeakSet[threading.Thread] = field(default_factory=WeakSet)
     lock: threading.RLock = field(default_factory=threading.RLock)
 
@@ -59,7 +59,7 @@ def handing(box: Any, item: Any) -> Iterator[None]:
     if (work := current_work()) and not isinstance(box, queue.LifoQueue):  # that is a pool of connections
         with (line := _LINES.setdefault(box, _Line())).lock:
             work.handed.append(line.is_served_for)
-            line.items.setdefault(id(item), []).append((work, TAP.get()))
+            line.items.setdefault(id(item), []).append((work, PORT.get()))
     try:
         yield
     except queue.Full:
@@ -70,10 +70,10 @@ def handing(box: Any, item: Any) -> Iterator[None]:
 def comes_to_serve(box: Any) -> bool:
     """Whether the calling thread is a worker. If so, it has finished with its last item."""
     thread = threading.current_thread()
-    home, tap = vars(_HOME).pop("was", None) or (WORK.get(), TAP.get())
+    home, port = vars(_HOME).pop("was", None) or (WORK.get(), PORT.get())
     if (guest := WORK.get()) is not home:
         WORK.set(home)
-        TAP.set(tap)
+        PORT.set(port)
         _move(thread, guest, home)
     if thread in POOLED or thread is threading.main_thread() or asyncio._get_running_loop():
         return False
@@ -89,14 +89,14 @@ def taken(box: Any, item: Any, serves: bool) -> Any:
     with line.lock:
         if not (givers := line.items.get(id(item))):
             return item
-        work, tap = givers.pop(0)
+        work, port = givers.pop(0)
         if not givers:
             del line.items[id(item)]
     if serves and work is not WORK.get() and not work.over:
-        _HOME.was = WORK.get(), TAP.get()
+        _HOME.was = WORK.get(), PORT.get()
         _move(threading.current_thread(), WORK.get(), work)
         WORK.set(work)
-        TAP.set(tap)
+        PORT.set(port)
     work.changes += 1
     work.handed.remove(line.is_served_for)
     return item

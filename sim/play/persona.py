@@ -7,8 +7,8 @@ from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, System
 
 from mock_mcp.errors import describe
 from sim.episode.record import Answer, Stop, UserMessage
-from sim.models.tap import Tap
-from sim.play.live import Live
+from sim.models.port import ModelPort
+from sim.play.session import Session
 from sim.play.user import Line, asks
 from sim.scenario.model import Persona
 from sim.text.reasoning import without_reasoning
@@ -30,8 +30,8 @@ When the assistant has finished your request, or has said that it cannot, write 
 
 
 class ModelUser:
-    def __init__(self, persona: Persona, model: BaseChatModel, live: Live, tap: Tap) -> None:
-        self.persona, self.model, self.live, self.tap = persona, model, live, tap
+    def __init__(self, persona: Persona, model: BaseChatModel, session: Session, port: ModelPort) -> None:
+        self.persona, self.model, self.session, self.port = persona, model, session, port
         self.slip: str | None = None
         """How it ended the conversation badly, so that a missed goal is not the agent's doing."""
         self._spoken, self._ended = 0, False
@@ -43,8 +43,8 @@ class ModelUser:
                 return None
             if text := await self._write(messages):
                 self._spoken += 1
-                return Line(max(self.live.log.turn, len(self.live.scenario.turns)) + 1, text, [])
-        if not self.live.log.turn:
+                return Line(max(self.session.log.turn, len(self.session.scenario.turns)) + 1, text, [])
+        if not self.session.log.turn:
             self._fail("left without saying anything")
         elif not self._ended:
             self.slip = f"the simulated user wrote an empty message {ASKS} times in a row"
@@ -63,15 +63,15 @@ class ModelUser:
         return text.strip()
 
     async def _ask(self, messages: list[BaseMessage]) -> str:
-        self.live.steps.clear()
-        self.tap.role = "user"
+        self.session.steps.clear()
+        self.port.role = "user"
         try:
             return without_reasoning(str((await self.model.ainvoke(messages)).text))
         except Exception as error:
             self._fail(f"failed: {describe(error)}")
             return END
         finally:
-            self.tap.role = "agent"
+            self.port.role = "agent"
 
     def _messages(self) -> list[BaseMessage]:
         """The conversation from the user's side: it sees answers only, never tool calls."""
@@ -79,9 +79,9 @@ class ModelUser:
         facts = "\n".join(f"- {fact}" for fact in persona.facts) or "- nothing more"
         prompt = _PROMPT.format(goal=persona.goal, persona=persona.persona or "plain", facts=facts, end=END)
         messages: list[BaseMessage] = [SystemMessage(prompt), HumanMessage(_OPENING)]
-        for said in self.live.scenario.history:
+        for said in self.session.scenario.history:
             messages.append((AIMessage if said.role == "user" else HumanMessage)(said.text))
-        for event in self.live.log.events:
+        for event in self.session.log.events:
             if isinstance(event, UserMessage):
                 messages.append(AIMessage(event.text))
             elif isinstance(event, Answer):
@@ -89,4 +89,4 @@ class ModelUser:
         return messages
 
     def _fail(self, problem: str) -> None:
-        self.live.halt(Stop(by="user", reason=f"the simulated user {problem}"))
+        self.session.halt(Stop(by="user", reason=f"the simulated user {problem}"))

@@ -11,7 +11,7 @@ from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.checkpoint.serde.jsonplus import JsonPlusSerializer
 from langgraph.store.base import BaseStore, Op, Result
 
-from sim.play.live import Life, caller
+from sim.play.session import AgentInstance, caller
 
 _KEYS = "keys of Live.saved"
 _fresh_keys = count()
@@ -20,21 +20,21 @@ _fresh_keys = count()
 class EpisodeSaver(InMemorySaver):
     """Has no tables of its own, and uses the episode's."""
 
-    def __init__(self, home: Life) -> None:
+    def __init__(self, home: AgentInstance) -> None:
         BaseCheckpointSaver.__init__(self, serde=_EachMessageOnce(home))
         self._home = home
 
     def __getattr__(self, name: str) -> Any:
         if name.startswith("_"):  # `copy` asks before `_home` is set
             raise AttributeError(name)
-        (life := caller(self._home)).hold()
-        return getattr(life.live.checkpointer, name)
+        (instance := caller(self._home)).hold()
+        return getattr(instance.session.checkpointer, name)
 
 
 class _EachMessageOnce(JsonPlusSerializer):
     """Every checkpoint holds the whole conversation, which would take memory by the square of its length."""
 
-    def __init__(self, home: Life) -> None:
+    def __init__(self, home: AgentInstance) -> None:
         super().__init__()
         self._home = home
 
@@ -45,12 +45,12 @@ class _EachMessageOnce(JsonPlusSerializer):
             or not all(issubclass(kind, BaseMessage) for kind in set(map(type, obj)))
         ):
             return super().dumps_typed(obj)
-        live, keys = caller(self._home).live, array("Q")
+        session, keys = caller(self._home).session, array("Q")
         for message in obj:
-            key, copy = live.last_saved.get(message.id, (0, None))
+            key, copy = session.last_saved.get(message.id, (0, None))
             if not _unchanged(message, copy):
                 key, saved = next(_fresh_keys), super().dumps_typed(message)
-                live.saved[key], live.last_saved[message.id] = saved, (key, super().loads_typed(saved))
+                session.saved[key], session.last_saved[message.id] = saved, (key, super().loads_typed(saved))
             keys.append(key)
         return _KEYS, keys.tobytes()
 
@@ -58,7 +58,7 @@ class _EachMessageOnce(JsonPlusSerializer):
         load = super().loads_typed
         if data[0] != _KEYS:
             return load(data)
-        saved = caller(self._home).live.saved
+        saved = caller(self._home).session.saved
         return [load(saved[key]) for key in array("Q", data[1])]
 
 
@@ -72,12 +72,12 @@ def _unchanged(message: BaseMessage, copy: Any) -> bool:
 
 
 class EpisodeStore(BaseStore):
-    def __init__(self, home: Life) -> None:
+    def __init__(self, home: AgentInstance) -> None:
         self._home = home
 
     def batch(self, ops: Iterable[Op]) -> list[Result]:
-        (life := caller(self._home)).hold()
-        return life.live.store.batch(ops)
+        (instance := caller(self._home)).hold()
+        return instance.session.store.batch(ops)
 
     async def abatch(self, ops: Iterable[Op]) -> list[Result]:
         return self.batch(ops)

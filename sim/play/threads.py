@@ -19,11 +19,11 @@ from functools import partial, wraps
 from time import monotonic
 from typing import Any
 
-from sim.models.tap import TAP
+from sim.models.port import PORT
 from sim.play.clocks import StandIn, replace
 from sim.play.handoffs import comes_to_serve, drives, handing, taken
-from sim.play.live import LIFE
 from sim.play.loop import LONGEST_LAG, POLL
+from sim.play.session import INSTANCE
 from sim.play.work import PARKED, POOLED, RESTING, STIRRED, WORK, Work, current_work, places_of_threads
 
 _start, _join, _wait = threading.Thread.start, threading.Thread.join, threading.Condition.wait
@@ -55,11 +55,11 @@ def start(self: threading.Thread) -> None:
         POOLED.add(self)
     elif (work := current_work()) and self.ident is None:
         # It gets no LIFE: it may be a worker that goes on to serve other episodes through their own `ctx`.
-        run, tap = self.run, TAP.get()
+        run, port = self.run, PORT.get()
 
         def follow() -> None:
             WORK.set(work)
-            TAP.set(tap)
+            PORT.set(port)
             try:
                 run()
             finally:
@@ -85,9 +85,9 @@ def _is_pooled(thread: threading.Thread) -> bool:
 def submit(self: ThreadPoolExecutor, function: Any, /, *args: Any, **options: Any) -> Future[Any]:
     if (work := WORK.get()) is None:
         return _submit(self, function, *args, **options)
-    carried: dict[contextvars.ContextVar[Any], Any] = {WORK: work, TAP: TAP.get()}
-    if life := LIFE.get(None):
-        carried[LIFE] = life
+    carried: dict[contextvars.ContextVar[Any], Any] = {WORK: work, PORT: PORT.get()}
+    if instance := INSTANCE.get(None):
+        carried[INSTANCE] = instance
     started: list[threading.Thread] = []
 
     def follow() -> Any:

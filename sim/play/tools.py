@@ -13,17 +13,17 @@ from pydantic_core import to_json
 from mock_mcp.backend import ToolSpec
 from mock_mcp.errors import describe
 from mock_mcp.events import Json
-from sim.play.live import Life, caller
+from sim.play.session import AgentInstance, caller
 
 Result = tuple[str, Json | None]
 
 
-def as_tools(specs: Mapping[str, ToolSpec], home: Life) -> list[BaseTool]:
+def as_tools(specs: Mapping[str, ToolSpec], home: AgentInstance) -> list[BaseTool]:
     """A call goes to the episode that makes it; from a thread that carries no context, to `home`."""
     return [_as_tool(name, spec.listing, home) for name, spec in specs.items()]
 
 
-def _as_tool(name: str, listing: Json, home: Life) -> BaseTool:
+def _as_tool(name: str, listing: Json, home: AgentInstance) -> BaseTool:
     async def call(**args: Any) -> Result:
         return await _call(caller(home), name, args)
 
@@ -48,12 +48,12 @@ def _hints(listing: Json) -> Json:
     )
 
 
-async def _call(life: Life, name: str, args: Json) -> Result:
-    life.hold()
+async def _call(instance: AgentInstance, name: str, args: Json) -> Result:
+    instance.hold()
     try:
-        result = await life.live.link.client.call_tool(name, args)
+        result = await instance.session.link.client.call_tool(name, args)
     except Exception as error:
-        life.hold()
+        instance.hold()
         raise ToolException(_failure(name, error)) from error
     text = "\n".join(block.text for block in result.content if isinstance(block, types.TextContent))
     structured = result.structured_content
@@ -87,20 +87,20 @@ def _failure(name: str, error: Exception) -> str:
     return f"The call to {name} failed: {describe(error)}"
 
 
-def _call_from_thread(life: Life, name: str, args: Json) -> Result:
-    life.hold()
+def _call_from_thread(instance: AgentInstance, name: str, args: Json) -> Result:
+    instance.hold()
 
     async def call() -> Result:
         task = asyncio.current_task()
         assert task
-        life.thread_calls.add(task)
+        instance.thread_calls.add(task)
         try:
-            return await _call(life, name, args)
+            return await _call(instance, name, args)
         finally:
-            life.thread_calls.discard(task)
+            instance.thread_calls.discard(task)
 
     try:
-        with (work := life.live.pace.work).waiting_for_us():
-            return life.context.copy().run(work.request, call()).result()
+        with (work := instance.session.pace.work).waiting_for_us():
+            return instance.context.copy().run(work.request, call()).result()
     except concurrent.futures.CancelledError:
         raise asyncio.CancelledError from None  # unlike the other, no `except Exception` catches it

@@ -10,8 +10,8 @@ from contextlib import contextmanager
 from typing import NoReturn
 
 from sim.episode.record import Stop
-from sim.play.live import LIFE
 from sim.play.loop import paced_loop
+from sim.play.session import INSTANCE
 from sim.scenario.model import Scenario
 
 TICK = 0.25
@@ -38,18 +38,20 @@ def guard(scenarios: Iterable[Scenario], *, replaceable: bool = False) -> Iterat
     def blocked(*_: object) -> None:
         # A handler runs inside the code that it interrupts, so LIFE names the agent that is in the way.
         loop.stalled += TICK
-        if life := LIFE.get(None):
-            life.live.pace.offset += TICK
-            life.live.blocked += TICK
-            if life.live.blocked > (seconds := life.live.scenario.limits.seconds):
+        if instance := INSTANCE.get(None):
+            instance.session.pace.offset += TICK
+            instance.session.blocked += TICK
+            if instance.session.blocked > (seconds := instance.session.scenario.limits.seconds):
                 reason = f"the agent blocked the event loop for {seconds:g} s (`limits.seconds`)"
-                life.live.halt(Stop(by="agent", reason=reason))
+                instance.session.halt(Stop(by="agent", reason=reason))
                 raise asyncio.CancelledError
 
     def exit_episode(status: int) -> NoReturn:
-        if os.getpid() != process or not (life := LIFE.get(None)):
+        if os.getpid() != process or not (instance := INSTANCE.get(None)):
             _exit(status)
-        life.live.halt(Stop(by="agent", reason=f"the agent ended its process with exit status {status}"))
+        instance.session.halt(
+            Stop(by="agent", reason=f"the agent ended its process with exit status {status}")
+        )
         raise asyncio.CancelledError
 
     signal.signal(signal.SIGUSR1, blocked)  # for good, as a last one may be on its way when this ends

@@ -12,11 +12,11 @@ from rich.text import Text
 
 from mock_mcp.events import Json
 from sim.episode.files import load_episode
-from sim.explore.result import MEANINGS, Exploration, Finding, Grid, Mark, Row
 from sim.report.story import print_story
 from sim.report.style import Spinner, decision_line, plain
 from sim.report.summary import cast_line, replay_command, spend_line
 from sim.runs.gate import Decision, Status
+from sim.search.exploration import MEANINGS, Exploration, Finding, Grid, Mark, Row
 from sim.text.display import clipped, counted
 
 SIGNS: dict[Mark, tuple[str, str]] = {

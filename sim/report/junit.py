@@ -2,12 +2,12 @@
 
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
-from sim.report.stages import run_objection
 from sim.report.summary import agent_and_model, causes, gate_line, not_judged_line, replay_command
 from sim.report.text import story_text
 from sim.runs.folder import Run
 from sim.runs.gate import Status, decide
 from sim.runs.outcome import Outcome
+from sim.runs.stages import run_objection
 from sim.text.display import clipped, visible
 
 MOST_STORIES = 50

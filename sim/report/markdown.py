@@ -7,7 +7,6 @@ The limits below keep it under the 65,536 characters of a GitHub comment.
 import re
 from collections.abc import Iterable, Iterator
 
-from sim.report.stages import decide
 from sim.report.summary import (
     agent_and_model,
     causes,
@@ -21,6 +20,7 @@ from sim.report.summary import (
 from sim.report.text import shortened, story_text
 from sim.runs.folder import Run
 from sim.runs.outcome import Outcome
+from sim.runs.stages import decide
 from sim.text.display import clipped, counted, visible
 
 MOST_ROWS = 30

@@ -8,7 +8,7 @@ from rich.console import Console
 from rich.text import Text
 
 from mock_mcp.events import Json
-from sim.proof.result import Proof, Test, exit_status
+from sim.search.proof import Proof, Test, exit_status
 from sim.text.display import counted, visible
 
 _MARKS = {

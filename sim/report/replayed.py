@@ -4,9 +4,9 @@ from os.path import commonprefix
 
 from rich.console import Console
 
-from sim.replay.run import Replay
 from sim.report.story import print_story
 from sim.report.style import plain
+from sim.runs.replay import Replay
 from sim.settings import SCRIPTED
 from sim.text.display import counted
 

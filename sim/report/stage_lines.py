@@ -6,8 +6,8 @@ from rich.console import Console
 from rich.text import Text
 
 from sim.checks.stages import STAGES
-from sim.report.stages import Row, StageTable
 from sim.report.style import new_table, plain
+from sim.runs.stages import Row, StageTable
 from sim.text.display import clipped, counted
 
 MOST_FLAGS = 5

@@ -10,7 +10,6 @@ from rich.text import Text
 
 from sim.episode.files import load_episode
 from sim.report.stage_lines import print_stages
-from sim.report.stages import decide, stage_table
 from sim.report.story import print_story
 from sim.report.style import Spinner, badge, decision_line, new_table, plain
 from sim.report.summary import (
@@ -25,6 +24,7 @@ from sim.report.summary import (
 from sim.runs.folder import Run
 from sim.runs.outcome import Outcome
 from sim.runs.progress import Watch
+from sim.runs.stages import decide, stage_table
 from sim.runs.stats import Stats
 from sim.text.display import clipped, counted
 

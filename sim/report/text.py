@@ -6,13 +6,13 @@ from collections.abc import Callable
 from rich.console import Console
 
 from sim.episode.files import load_episode
-from sim.report.stages import decide
 from sim.report.story import print_story
 from sim.report.summary import gate_line
 from sim.report.terminal import print_run
 from sim.runs.folder import Run
 from sim.runs.gate import Status
 from sim.runs.outcome import Outcome
+from sim.runs.stages import decide
 
 WIDTH = 100
 MOST_CHARACTERS = 8000

@@ -56,7 +56,7 @@ def _work(line: "Connection[Any, Any]") -> None:
     from mock_mcp.errors import BadInput
     from sim.episode.keys import Hiding, without_keys
     from sim.play.loop import run_paced
-    from sim.play.stage import Stage, preflight
+    from sim.play.runtime import Runtime, preflight
     from sim.play.watchdog import guard
     from sim.runs.executor import Job
     from sim.runs.local import play_jobs
@@ -64,9 +64,9 @@ def _work(line: "Connection[Any, Any]") -> None:
     sys.stdout, sys.stderr = Hiding(sys.stdout), Hiding(sys.stderr)
     jobs: asyncio.Queue[Job | None] = asyncio.Queue()
 
-    async def take(stage: Stage) -> Job | None:
-        job = None if stage.left_behind else await jobs.get()
-        if stage.left_behind:  # a thread that will not end slows all others, so this process retires
+    async def take(runtime: Runtime) -> Job | None:
+        job = None if runtime.left_behind else await jobs.get()
+        if runtime.left_behind:  # a thread that will not end slows all others, so this process retires
             jobs.put_nowait(None)
             return None
         return job

@@ -3,7 +3,7 @@
 Those of `code` are ready to use. Those of `judged` are made with a model: `Correctness("openai:/MODEL")`.
 """
 
-import sim.traces  # noqa: F401
+import sim.episode.traces  # noqa: F401
 from sim.scorers.code import (
     CODE,
     OPERATIONS,

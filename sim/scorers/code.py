@@ -11,8 +11,8 @@ from mock_mcp.events import Json
 from sim.checks import answers, stages
 from sim.checks.score import Score
 from sim.episode.record import CheckResult
+from sim.episode.traces.read import calls_of, earlier_turns, episode_of, expect_of, recorded_checks
 from sim.scorers.feedback import feedback_of, figure
-from sim.traces.read import calls_of, earlier_turns, episode_of, expect_of, recorded_checks
 
 
 @scorer

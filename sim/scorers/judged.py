@@ -9,9 +9,9 @@ from mlflow.entities import Feedback, Trace
 from mlflow.genai.scorers import Scorer, scorer
 
 from mock_mcp.events import Json
+from sim.episode.traces.read import earlier_turns, episode_of, expectations_of, listed, started
 from sim.judges import RULES, Case, Judge, Question, cases_of, prompts, stages
 from sim.scorers.feedback import feedback_of
-from sim.traces.read import earlier_turns, episode_of, expectations_of, listed, started
 
 _shared = cache(Judge)
 """One judge for each model, so that it is calibrated once."""

@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING, Literal
 
-import sim.traces  # noqa: F401
+import sim.episode.traces  # noqa: F401
 from sim.tracking.place import Logged, Unavailable, tracking_uri
 
 if TYPE_CHECKING:

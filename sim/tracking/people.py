@@ -8,8 +8,8 @@ from mlflow.entities import Assessment, Trace
 from sim.checks.score import Score
 from sim.checks.stages import STAGES
 from sim.episode.record import Plain
-from sim.tables.write import write_csv, write_workbook
-from sim.traces.read import case_texts
+from sim.episode.traces.read import case_texts
+from sim.golden.tables.write import write_csv, write_workbook
 
 _UP = ("true", "yes", "pass", "good", "up", "thumbs_up", "positive", "like", "👍")
 _DOWN = ("false", "no", "fail", "bad", "down", "thumbs_down", "negative", "dislike", "👎")

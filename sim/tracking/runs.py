@@ -16,17 +16,17 @@ from sim.checks.stages import ANSWER_CHECKS, code_scores
 from sim.episode.files import load_episode
 from sim.episode.keys import safe_text
 from sim.episode.record import Episode
-from sim.judges.runs import judged_episodes
-from sim.report.stages import StageTable, decide, stage_table
 from sim.report.summary import in_turn, shown_ks
 from sim.runs.folder import Run
+from sim.runs.judged import judged_episodes
 from sim.runs.outcome import Outcome
+from sim.runs.stages import StageTable, decide, stage_table
 from sim.scorers.feedback import feedback_of
 from sim.settings import name_of
 from sim.text.display import clipped
-from sim.traces.write import traces_of
 from sim.tracking.place import Logged
 from sim.tracking.store import Store, connect
+from sim.tracking.traces import traces_of
 
 AUTO_LIMIT = 100
 BATCH = 50

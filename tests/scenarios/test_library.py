@@ -8,8 +8,8 @@ import pytest
 import sim
 from mock_mcp.kinds import KINDS
 from sim.play.loop import run_paced
-from sim.proof.player import Plan, perform
 from sim.scenario.load import find_sources
+from sim.search.reference_agent import Plan, perform
 
 SOURCES = find_sources([Path(__file__).parents[2] / "scenarios"])
 LIBRARY = {scenario.id: scenario for scenario, _ in SOURCES}

@@ -8,8 +8,8 @@ import pytest
 from desk import episode, failed, run_sim
 
 import sim
-from sim.explore.result import Exploration
 from sim.runs.folder import Run
+from sim.search.exploration import Exploration
 
 STORED = Path(__file__).parent / "format-1"
 EPISODES = sorted(path.relative_to(STORED).as_posix() for path in STORED.glob("*/episodes/*.json"))

@@ -6,9 +6,9 @@ from pathlib import Path
 from mock_mcp.events import Json
 from sim.compare.comparison import Comparison, Pair
 from sim.compare.sides import Side
+from sim.episode.diff import first_difference
 from sim.episode.files import load_episode
 from sim.episode.record import Episode, ModelCall
-from sim.replay.difference import first_difference
 from sim.report.comparison import figures, remarks
 from sim.report.html.episode import cast, episode_view, mark_of
 from sim.report.html.page import page

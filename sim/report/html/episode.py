@@ -10,12 +10,12 @@ from pathlib import Path
 from mock_mcp.events import Effect, FaultFired, Json, ToolCall
 from mock_mcp.kinds import KINDS
 from sim.episode.record import Answer, AnyEvent, Approval, CheckResult, Episode, ModelCall, UserMessage
-from sim.explore.result import Mark
 from sim.report.html.changes import changes
-from sim.report.html.telling import chief, told
+from sim.report.html.narrative import chief, told
 from sim.report.lanes import duplicates, objections, rows, seen
 from sim.report.summary import replay_command, spend_line
 from sim.runs.outcome import Spend
+from sim.search.exploration import Mark
 from sim.settings import SCRIPTED
 from sim.text.display import clipped, shown
 

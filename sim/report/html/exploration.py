@@ -7,13 +7,13 @@ from pathlib import Path
 from mock_mcp.events import Json
 from mock_mcp.kinds import KINDS
 from sim.episode.files import load_episode
-from sim.explore.result import MEANINGS, Exploration, Finding, Row
 from sim.report.exploration import conclusion, exploration_notes
 from sim.report.html.episode import cast, episode_view
+from sim.report.html.narrative import heading
 from sim.report.html.page import page
 from sim.report.html.sample import MOST_EPISODES, sample, sample_note
-from sim.report.html.telling import heading
 from sim.report.summary import gate_word, in_turn
+from sim.search.exploration import MEANINGS, Exploration, Finding, Row
 from sim.text.display import clipped, counted
 
 

@@ -7,7 +7,7 @@ from importlib.resources import files
 
 from mock_mcp.events import Json
 from mock_mcp.upstream.secrets import in_texts
-from sim.explore.result import MEANINGS
+from sim.search.exploration import MEANINGS
 from sim.text.display import visible
 
 _STYLES = ["base.css", "lanes.css", "overview.css"]

@@ -6,13 +6,13 @@ from pathlib import Path
 
 from mock_mcp.events import Json
 from sim.episode.files import load_episode
-from sim.report import stages
 from sim.report.html.episode import cast, episode_view, mark_of
+from sim.report.html.narrative import heading
 from sim.report.html.page import page
 from sim.report.html.sample import MOST_EPISODES, sample, sample_note
-from sim.report.html.telling import heading
 from sim.report.stage_lines import percent, rate_of, remarks
 from sim.report.summary import causes, gate_word, in_turn, run_notes, shown_ks, signed, spend_line
+from sim.runs import stages
 from sim.runs.folder import Run
 from sim.runs.gate import Decision, decide
 from sim.runs.outcome import Outcome

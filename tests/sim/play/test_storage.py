@@ -5,7 +5,7 @@ from langchain_core.messages import AIMessage, HumanMessage
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.graph import START, MessagesState, StateGraph
 
-from sim.play.live import LIFE
+from sim.play.session import INSTANCE
 
 EDITS = {
     "text": lambda message: setattr(message, "content", message.content + "!"),
@@ -54,7 +54,7 @@ def test_a_long_message_is_kept_once_however_many_checkpoints_hold_it():
     lives = []
 
     def make(ctx):
-        lives.append(LIFE.get().live)
+        lives.append(INSTANCE.get().session)
         return naive.make(ctx)
 
     episode(scenario(turn(say="네" * 100_000), *[turn()] * 10), make)

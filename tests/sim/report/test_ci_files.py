@@ -11,8 +11,8 @@ import sim
 from sim.cli import build
 from sim.report.junit import junit
 from sim.report.markdown import markdown
-from sim.report.stages import save_stages
 from sim.runs.gate import Status
+from sim.runs.stages import save_stages
 
 HOSTILE = "</details><img src=x> @team #1 [a](https://example.com) | `x` ]]> \x1b[2J\x00\n````\n# Heading\n"
 

@@ -11,7 +11,7 @@ from mock_mcp.events import ToolCall
 from sim.checks.stages import code_scores
 from sim.cli import build
 from sim.episode.record import Answer, Episode, Stop, UserMessage
-from sim.report.stages import stage_table
+from sim.runs.stages import stage_table
 
 
 @pytest.fixture(autouse=True)
@@ -83,7 +83,7 @@ def test_the_table_reads_no_episode():
 
 
 def test_the_table_needs_no_mlflow():
-    code = "import sys, sim.report.stages, sim.tracking; sys.exit('mlflow' in sys.modules)"
+    code = "import sys, sim.runs.stages, sim.tracking; sys.exit('mlflow' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0
 
 

@@ -10,8 +10,8 @@ from typer.testing import CliRunner
 
 from sim import BadInput
 from sim.cli import build
-from sim.traces import read
-from sim.traces.spans import Draft
+from sim.episode.traces import read
+from sim.episode.traces.spans import Draft
 from sim.tracking import bulk
 
 pytestmark = pytest.mark.usefixtures("store")

@@ -1,0 +1,312 @@
+"""Reads anyone's trace as an Episode: ours, hand-made spans, or MLflow's LangChain and OpenAI autologs."""
+
+import json
+from collections.abc import Iterator, Sequence
+from functools import lru_cache
+from typing import Any
+
+from mlflow import search_experiments
+from mlflow.entities import Span, Trace
+from mlflow.tracing.client import TracingClient
+from mlflow.tracing.constant import SpanAttributeKey, TraceMetadataKey
+from mlflow.tracing.utils import aggregate_cost_from_spans, aggregate_usage_from_spans
+
+from mock_mcp.events import Json, ToolCall
+from sim.episode.record import (
+    ROLES,
+    Answer,
+    AnyEvent,
+    CheckResult,
+    Episode,
+    ModelCall,
+    Said,
+    Usage,
+    UserMessage,
+)
+from sim.episode.traces.spans import CHECKS
+from sim.scenario.model import Message, Scenario, Turn, TurnExpect
+from sim.text.reasoning import without_reasoning
+
+MOST_EARLIER = 100
+_WHOLE_SESSION = 500
+"""A shorter session is fetched once for all its turns."""
+_QUESTION_KEYS = ("question", "query", "input", "request", "prompt", "message", "user_input", "text")
+_ANSWER_KEYS = ("final_response", "response", "answer", "output", "result", "content", "text")
+
+
+def episode_of(
+    trace: Trace | None,
+    inputs: Any = None,
+    outputs: Any = None,
+    earlier: Sequence[Trace] = (),
+) -> Episode:
+    """The trace is the last exchange. What is known of earlier turns comes before it, with no answer.
+
+    `inputs` and `outputs`, as `mlflow.genai.evaluate` passes them, win over the trace's own.
+    """
+    spans = trace.data.spans if trace else []
+    if root := _root(spans):
+        inputs = root.inputs if inputs is None else inputs
+        outputs = root.outputs if outputs is None else outputs
+    question, answer = question_of(inputs), answer_of(outputs)
+    history, evidence = _before(inputs, outputs, spans, earlier)
+    prompts = [_instructions(turn) for turn in (*earlier, trace) if turn]
+    events: list[AnyEvent] = [UserMessage(text=""), *evidence, *prompts]
+    start = len(events)
+    events += [UserMessage(turn=1, text=question), *(calls_of(trace) if trace else [])]
+    if trace and (usage := _usage(trace)):
+        events.append(ModelCall(turn=1, model="", usage=usage))
+    if answer is not None:
+        events.append(Answer(turn=1, text=answer))
+    duration = trace.info.execution_duration if trace else None
+    turn = Turn.model_construct(user=[question])
+    return Episode(
+        scenario=Scenario.model_construct(id="trace", turns=[turn], history=history),
+        events=events,
+        times=[] if duration is None else [0.0] * (start + 1) + [duration / 1000] * (len(events) - start),
+    )
+
+
+def session_of(trace: Trace) -> str | None:
+    return trace.info.trace_metadata.get(TraceMetadataKey.TRACE_SESSION)
+
+
+def earlier_turns(trace: Trace, client: TracingClient | None = None) -> list[Trace]:
+    """The last MOST_EARLIER traces before this one in its session, from the tracking store.
+
+    A `client` is for one pass over traces that are already stored, as what it fetched is remembered. With
+    none, any experiment that holds this very turn will do: `evaluate` may hand over a copy in another
+    experiment, before it has copied the earlier turns.
+    """
+    session, own = session_of(trace), trace.info.experiment_id
+    if not session or not own or {"'", '"'} <= set(session):
+        return []
+    literal = f'"{session}"' if "'" in session else f"'{session}'"
+    in_session = f"metadata.`{TraceMetadataKey.TRACE_SESSION}` = {literal}"
+    found = _whole_session(client, own, in_session) if client else None
+    if found is None:
+        others = [] if client else search_experiments(max_results=99, order_by=["last_update_time DESC"])
+        found = (client or TracingClient()).search_traces(
+            locations=list({own, *(experiment.experiment_id for experiment in others)}),
+            filter_string=f"{in_session} AND timestamp_ms <= {trace.info.request_time}",
+            order_by=["timestamp_ms DESC"],
+            max_results=MOST_EARLIER + 1,
+        )
+    now = started(trace)
+    homes = {own, *(other.info.experiment_id for other in found if started(other) == now)}
+    turns = {started(other): other for other in found if other.info.experiment_id in homes}
+    return [turns[start] for start in sorted(turns) if start < now][-MOST_EARLIER:]
+
+
+@lru_cache(maxsize=8)
+def _whole_session(client: TracingClient, experiment: str, in_session: str) -> list[Trace] | None:
+    found = client.search_traces(locations=[experiment], filter_string=in_session, max_results=_WHOLE_SESSION)
+    return None if found.token else list(found)
+
+
+def case_texts(trace: Trace) -> tuple[str, str]:
+    """Its question and its answer."""
+    root = _root(trace.data.spans)
+    return (question_of(root.inputs), answer_of(root.outputs) or "") if root else ("", "")
+
+
+def recorded_checks(trace: Trace | None) -> list[CheckResult]:
+    root = trace and _root(trace.data.spans)
+    return [CheckResult.model_validate(check) for check in (root and root.get_attribute(CHECKS)) or []]
+
+
+def started(trace: Trace) -> int:
+    """In nanoseconds: turns that a script plays can share a millisecond."""
+    root = _root(trace.data.spans)
+    return root.start_time_ns if root else trace.info.request_time * 10**6
+
+
+def expectations_of(trace: Trace | None, given: Json | None = None) -> Json:
+    logged = trace.info.assessments if trace else []
+    found = {a.name: a.expectation.value for a in logged if a.expectation and a.valid is not False}
+    return found | (given or {})
+
+
+def question_of(inputs: Any) -> str:
+    asked = [text for role, text, _ in _messages(inputs) if role == "user"]
+    if asked:
+        return asked[-1]
+    if isinstance(inputs, dict):
+        for key in _QUESTION_KEYS if len(inputs) != 1 else inputs:
+            if key in inputs:
+                return question_of(inputs[key])
+    return "" if inputs is None else _text(inputs)
+
+
+def answer_of(outputs: Any) -> str | None:
+    """None when there is none, as when the agent raised or paused."""
+    if messages := list(_messages(outputs)):
+        role, text, _ = messages[-1]
+        return without_reasoning(text) if role == "assistant" and text else None
+    if isinstance(outputs, dict):
+        if outputs.get("choices"):
+            return answer_of(outputs["choices"][0].get("message"))
+        for key in _ANSWER_KEYS if len(outputs) != 1 else outputs:  # a streamed graph: {node: update}
+            if key in outputs:
+                return answer_of(outputs[key])
+    return None if outputs is None else without_reasoning(_text(outputs))
+
+
+def _root(spans: Sequence[Span]) -> Span | None:
+    return next((span for span in spans if span.parent_id is None), None)
+
+
+def _messages(value: Any) -> Iterator[tuple[str, str, Json]]:
+    """The role, text and whole of each chat message in it."""
+    if isinstance(value, dict):
+        value = value.get("messages", [value])
+    for message in value if isinstance(value, list) else []:
+        if isinstance(message, list) and len(message) == 2 and isinstance(message[0], str):
+            message = {"role": message[0], "content": message[1]}
+        if isinstance(message, dict) and "content" in message:
+            role = message.get("role") or message.get("type")
+            if isinstance(role, str):
+                yield ROLES.get(role, role), _text(message["content"] or ""), message
+
+
+def _text(content: Any) -> str:
+    if isinstance(content, str):
+        return content
+    if isinstance(content, list) and all(isinstance(block, str) or _is_block(block) for block in content):
+        spoken = (b for b in content if isinstance(b, str) or b["type"].endswith("text"))
+        return "".join(block if isinstance(block, str) else block.get("text", "") for block in spoken)
+    return json.dumps(content, ensure_ascii=False, default=str)
+
+
+def _is_block(block: Any) -> bool:
+    kinds = (
+        "text",
+        "output_text",
+        "input_text",
+        "thinking",
+        "redacted_thinking",
+        "reasoning",
+        "tool_use",
+        "image",
+        "image_url",
+    )
+    return isinstance(block, dict) and block.get("type") in kinds
+
+
+def _before(
+    inputs: Any, outputs: Any, spans: Sequence[Span], earlier: Sequence[Trace]
+) -> tuple[list[Message], list[ToolCall]]:
+    """What was said, and what was looked up, other than by this turn's tool calls."""
+    history: list[Message] = []
+    calls: list[ToolCall] = []
+    results = [span.outputs for span in spans if span.span_type == "RETRIEVER"]
+    for trace in earlier:
+        question, answer = case_texts(trace)
+        history += [Message(role="user", text=question), Message(role="assistant", text=answer)]
+        calls += [call.model_copy(update={"turn": 0}) for call in calls_of(trace)]
+    # A graph with a checkpointer shows the conversation in its outputs; one without, in its inputs.
+    messages = max(list(_messages(outputs)), list(_messages(inputs)), key=len)
+    asked = max((at for at, (role, _, _) in enumerate(messages) if role == "user"), default=0)
+    for role, text, message in messages[:asked]:
+        if role == "tool" and not earlier:
+            results.append(_unwrap(message)[0])
+        elif text and not earlier and role in ("user", "assistant"):
+            history.append(Message(role="user" if role == "user" else "assistant", text=text))
+    return history, calls + [
+        ToolCall(call=0, tool="earlier", nth=0, args={}, write=False, outcome="result", result=result)
+        for result in results
+    ]
+
+
+def _instructions(trace: Trace) -> ModelCall:
+    """The system prompts, which are evidence too."""
+    prompts = (_messages(span.inputs) for span in trace.data.spans if span.span_type in ("CHAT_MODEL", "LLM"))
+    texts = dict.fromkeys(text for prompt in prompts for role, text, _ in prompt if role == "system")
+    return ModelCall(model="", adds=[Said(role="system", text=text) for text in texts])
+
+
+def calls_of(trace: Trace) -> list[ToolCall]:
+    tools = sorted((s for s in trace.data.spans if s.span_type == "TOOL"), key=lambda s: s.start_time_ns)
+    wrappers = {(span.parent_id, tool_name(span.name)) for span in tools}
+    calls: list[ToolCall] = []
+    for span in tools:
+        if (span.span_id, tool_name(span.name)) in wrappers:  # a framework's span around the same MCP call
+            continue
+        result, is_error = _unwrap(span.outputs)
+        raised = span.status.status_code == "ERROR"
+        calls.append(
+            ToolCall(
+                turn=1,
+                call=len(calls) + 1,
+                tool=tool_name(span.name),
+                nth=0,
+                args=span.inputs if isinstance(span.inputs, dict) else {},
+                write=span.get_attribute("sim.write") is True,
+                outcome=span.get_attribute("sim.outcome") or "result",
+                result=span.status.description if raised and result is None else result,
+                is_error=is_error or raised,
+            )
+        )
+    return calls
+
+
+def tool_name(name: str) -> str:
+    return name.removeprefix("mcp.")
+
+
+def _unwrap(output: Any) -> tuple[Any, bool]:
+    """The result inside a LangChain tool message or an MCP result, and whether that was marked an error."""
+    is_error = False
+    if isinstance(output, dict) and "ok" not in output:
+        is_error = bool(output.get("isError") or output.get("is_error"))
+        if "tool_call_id" in output:
+            is_error, output = output.get("status") == "error", output.get("content")
+        elif structured := output.get("structuredContent") or output.get("structured_content"):
+            output = structured
+        elif isinstance(output.get("content"), list):
+            output = output["content"]
+    if isinstance(output, dict) and list(output) == ["result"]:  # how MCP servers wrap what is no object
+        output = output["result"]
+    if isinstance(output, list) and output and all(map(_is_block, output)):
+        blocks = [_parsed(block.get("text", "")) for block in output]  # joined, two numbers would become one
+        return blocks[0] if len(blocks) == 1 else blocks, is_error
+    return _parsed(output), is_error
+
+
+def _parsed(value: Any) -> Any:
+    try:
+        return json.loads(value) if isinstance(value, str) else value
+    except (ValueError, RecursionError):
+        return value
+
+
+def _usage(trace: Trace) -> Usage | None:
+    spans: Any = [span for span in trace.data.spans if span.get_attribute(SpanAttributeKey.CHAT_USAGE)]
+    tokens = trace.info.token_usage or aggregate_usage_from_spans(spans)
+    if not tokens:
+        return None
+    cost = trace.info.cost or aggregate_cost_from_spans(spans) or {}
+    return Usage(
+        input_tokens=tokens.get("input_tokens") or 0,
+        output_tokens=tokens.get("output_tokens") or 0,
+        cache_read_tokens=tokens.get("cache_read_input_tokens") or 0,
+        cost_usd=cost.get("total_cost"),
+    )
+
+
+def listed(expectations: Json, key: str) -> list[Any]:
+    value = expectations.get(key)
+    values = value if isinstance(value, list | tuple) else [value] if isinstance(value, str) else []
+    return list(filter(None, values))
+
+
+def expect_of(trace: Trace | None, given: Json | None = None) -> TurnExpect:
+    """The tools that it should have called."""
+    expected = expectations_of(trace, given)
+    names = [
+        call["name"] if isinstance(call, dict) else call for call in listed(expected, "expected_tool_calls")
+    ]
+    if (no_tool_call := str(expected.get("no_tool_call")).lower() in ("true", "1")) and names:
+        raise ValueError("no_tool_call contradicts expected_tool_calls; clear one of them")
+    tools = ["|".join(map(tool_name, name.split("|"))) for name in names]
+    return TurnExpect(tools=tools, no_tool_call=no_tool_call)

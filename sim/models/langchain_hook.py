@@ -1,0 +1,170 @@
+"""Routes the calls of every LangChain chat model through the episode's tap.
+
+An agent may build its own model, so wrapping ours is not enough. LangChain's cache hook misses streams and
+`cache=False`, and callbacks cannot stand in for a reply. So the six methods that every call goes through
+are wrapped on the base class. Outside an episode they do nothing.
+"""
+
+from collections.abc import AsyncIterator, Iterator
+from contextlib import contextmanager, suppress
+from functools import wraps
+from typing import Any
+
+from langchain_core.caches import InMemoryCache
+from langchain_core.globals import get_llm_cache
+from langchain_core.language_models import BaseChatModel, llms
+from langchain_core.messages import AIMessage, AIMessageChunk
+from langchain_core.messages.ai import add_ai_message_chunks
+from langchain_core.outputs import ChatResult
+
+from sim.models.canned import Canned
+from sim.models.port import ModelPort, current_port
+
+_generate, _agenerate = BaseChatModel._generate_with_cache, BaseChatModel._agenerate_with_cache
+_stream, _astream = BaseChatModel.stream, BaseChatModel.astream
+_events, _aevents = BaseChatModel._iter_v2_events, BaseChatModel._aiter_v2_events
+_resolve_cache = llms._resolve_cache
+_generating: set[int] = set()
+"""The run managers of the calls under way. One of these that streams events is tapped already."""
+
+
+def install() -> None:
+    for wrapper in (generate, agenerate, stream, astream, events, aevents):
+        setattr(BaseChatModel, wrapper.__name__, wrapper)
+    # Text models are not tapped, but a reply that they kept from another trial would be no new sample either.
+    llms._resolve_cache = _text_cache
+
+
+def _text_cache(*, cache: Any) -> Any:
+    found = _resolve_cache(cache=cache)
+    return InMemoryCache() if found is not None and current_port() else found
+
+
+@wraps(_generate)
+def generate(self: BaseChatModel, messages: Any, *args: Any, **options: Any) -> ChatResult:
+    if (port := current_port()) is None:
+        return _generate(self, messages, *args, **options)
+    with port.call(self, messages, options) as call, _as_generating(options):
+        result = _generate(_uncached(_source(self, call.reply)), messages, *args, **options)
+        call.reply = _reply(result)
+    return result
+
+
+@wraps(_agenerate)
+async def agenerate(self: BaseChatModel, messages: Any, *args: Any, **options: Any) -> ChatResult:
+    if (port := current_port()) is None:
+        return await _agenerate(self, messages, *args, **options)
+    async with port.acall(self, messages, options) as call:
+        with _as_generating(options):
+            result = await _agenerate(_uncached(_source(self, call.reply)), messages, *args, **options)
+        call.reply = _reply(result)
+    return result
+
+
+@wraps(_stream)
+def stream(self: BaseChatModel, input: Any, config: Any = None, **options: Any) -> Iterator[AIMessageChunk]:
+    if (port := _port_for_stream(self, options, async_api=False)) is None:
+        yield from _stream(self, input, config, **options)
+        return
+    with port.call(self, self._convert_input(input).to_messages(), options) as call:
+        chunks = []
+        with suppress(GeneratorExit):  # what was read of a stream that is left early is its reply
+            for chunk in _stream(_source(self, call.reply), input, config, **options):
+                chunks.append(chunk)
+                yield chunk
+        call.reply = add_ai_message_chunks(*chunks)
+
+
+@wraps(_astream)
+async def astream(
+    self: BaseChatModel, input: Any, config: Any = None, **options: Any
+) -> AsyncIterator[AIMessageChunk]:
+    if (port := _port_for_stream(self, options, async_api=True)) is None:
+        async for chunk in _astream(self, input, config, **options):
+            yield chunk
+        return
+    async with port.acall(self, self._convert_input(input).to_messages(), options) as call:
+        chunks = []
+        with suppress(GeneratorExit):
+            async for chunk in _astream(_source(self, call.reply), input, config, **options):
+                chunks.append(chunk)
+                yield chunk
+        call.reply = add_ai_message_chunks(*chunks)
+
+
+@wraps(_events)
+def events(self: BaseChatModel, messages: Any, **options: Any) -> Iterator[Any]:
+    """For `stream_events(version="v3")`, whose reader asks for nothing after the last event."""
+    if (port := current_port()) is None or id(options["run_manager"]) in _generating:
+        yield from _events(self, messages, **options)
+        return
+    with port.call(self, messages, options) as call:
+        for event in _events(_source(self, call.reply), messages, **options):
+            if options["stream"].done:
+                break
+            yield event
+        call.reply = options["stream"].output_message
+    if call.reply is not None:
+        yield event
+
+
+@wraps(_aevents)
+async def aevents(self: BaseChatModel, messages: Any, **options: Any) -> AsyncIterator[Any]:
+    if (port := current_port()) is None or id(options["run_manager"]) in _generating:
+        async for event in _aevents(self, messages, **options):
+            yield event
+        return
+    async with port.acall(self, messages, options) as call:
+        async for event in _aevents(_source(self, call.reply), messages, **options):
+            if options["stream"].done:
+                break
+            yield event
+        call.reply = options["stream"].output_message
+    if call.reply is not None:
+        yield event
+
+
+@contextmanager
+def _as_generating(options: dict[str, Any]) -> Iterator[None]:
+    _generating.add(manager := id(options.get("run_manager")))
+    try:
+        yield
+    finally:
+        _generating.discard(manager)
+
+
+def _port_for_stream(model: BaseChatModel, options: dict[str, Any], *, async_api: bool) -> ModelPort | None:
+    # A model that cannot stream falls back on invoke, which is tapped already.
+    return (
+        current_port() if model._should_stream(async_api=async_api, **{**options, "stream": True}) else None
+    )
+
+
+def _source(model: BaseChatModel, known: AIMessage | None) -> BaseChatModel:
+    """A known reply takes LangChain's usual path, so that an agent that listens for tokens hears it."""
+    if known is None:
+        return model
+    streams = model._should_stream(async_api=True, stream=True)
+    return Canned(reply=known, cache=False, disable_streaming=not streams)
+
+
+class _Uncached:
+    """Stands for a model without its cache. A copy would lose what the model keeps between calls."""
+
+    cache = False
+
+    def __init__(self, model: BaseChatModel) -> None:
+        self._model = model
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._model, name)
+
+
+def _uncached(model: BaseChatModel) -> Any:
+    """Or all trials would be one sample."""
+    return model if model.cache is False or model.cache is get_llm_cache() is None else _Uncached(model)
+
+
+def _reply(result: ChatResult) -> AIMessage | None:
+    message = result.generations[0].message
+    return message if isinstance(message, AIMessage) else None

@@ -1,0 +1,160 @@
+"""What the episodes of a run share in one process: the agent's factory, the models and the network."""
+
+import asyncio
+import inspect
+import re
+import traceback
+import warnings
+from collections.abc import AsyncIterator, Callable
+from contextlib import (
+    AbstractAsyncContextManager,
+    AbstractContextManager,
+    AsyncExitStack,
+    ExitStack,
+    asynccontextmanager,
+)
+from functools import cache
+from time import monotonic
+from typing import Any
+
+from mock_mcp.errors import BadInput
+from mock_mcp.loading import code_digest, load_object
+from sim.checks.verdict import custom_check
+from sim.episode.keys import learn_environment
+from sim.models import langchain_hook
+from sim.models.load import load_model
+from sim.play import clocks, death, handoffs, threads
+from sim.play.connect import Network, open_network
+from sim.play.context import Context, NeedsThread
+from sim.play.endpoint import endpoint_agent
+from sim.play.loop import paced_loop
+from sim.play.session import AgentInstance
+from sim.settings import Settings, is_endpoint, name_of
+
+_NEEDS_THREAD = re.compile("running event loop|loop is (already )?running|already running", re.IGNORECASE)
+
+
+class Runtime:
+    def __init__(self, settings: Settings, network: Network) -> None:
+        self.settings, self.network = settings, network
+        self.factory = load_factory(settings.agent)
+        self.model = load_model(settings.model)
+        self.user_model = self.model if settings.user_model is None else load_model(settings.user_model)
+        self.checks = [custom_check(check) for check in settings.checks]
+        self._shared = getattr(self.factory, "compile_once", False)
+        self.left_behind = False
+        """An agent ran out of time, and may still hold a thread."""
+        self._compiled: dict[int, tuple[object, Any]] = {}
+        self._in_thread = False
+        learn_environment()
+
+    async def build(self, instance: AgentInstance, stack: AsyncExitStack, *, anew: bool) -> Any:
+        """The agent for one life. What the factory opens is closed with `stack`."""
+        tools = instance.session.link.injector.backend.tools  # one object for all episodes of a mock world
+        if not anew and id(tools) in self._compiled:
+            return self._compiled[id(tools)][1]
+        instance.shared = self._shared
+        context = Context(instance, self.model)
+        built, opened = await self._call_factory(context, stack)
+        if inspect.isawaitable(built):
+            built = await built
+            if opened := _is_sync_manager(built):
+                built = stack.enter_context(built)
+        if isinstance(built, AbstractAsyncContextManager):
+            built = await stack.enter_async_context(built)
+        elif self._shared and not opened and isinstance(instance.session.scenario.world, str):
+            self._compiled[id(tools)] = (tools, built)
+        context._building = False
+        return built
+
+    async def _call_factory(self, context: Context, stack: AsyncExitStack) -> tuple[Any, bool]:
+        """On the loop, where what it makes will be used. One that cannot run there is given a thread."""
+        closing = ExitStack()
+
+        def call() -> tuple[Any, bool]:
+            built = self.factory(context)
+            return (closing.enter_context(built), True) if _is_sync_manager(built) else (built, False)
+
+        if not self._in_thread:
+            loop, context._blocks_the_loop = paced_loop(), True
+            start, stalled = monotonic(), loop.stalled
+            try:
+                stack.enter_context(closing)
+                return call()
+            except (NeedsThread, Exception) as error:
+                if not _needs_thread(error):
+                    raise
+                with warnings.catch_warnings(action="ignore"):  # of a coroutine that was never awaited
+                    for each in filter(None, (error, error.__context__)):
+                        traceback.clear_frames(each.__traceback__)
+            finally:
+                context._blocks_the_loop = False
+                if (took := monotonic() - start) > 0.1:  # that counts against nobody's limits
+                    loop.stalled = max(loop.stalled, stalled + took)
+        try:
+            made = await asyncio.to_thread(call)
+        except RuntimeError as error:
+            if not re.search("no (running|current) event loop", str(error)):
+                raise
+            stack.enter_context(closing)
+            return call()  # it reads `ctx.mcp_url`, and starts tasks too
+        self._in_thread = True
+        if made[1]:
+            stack.push_async_callback(asyncio.to_thread, closing.close)
+        return made
+
+
+def _is_sync_manager(built: Any) -> bool:
+    return isinstance(built, AbstractContextManager) and not isinstance(built, AbstractAsyncContextManager)
+
+
+def _needs_thread(error: BaseException | None) -> bool:
+    """Also where the factory has raised an error of its own for it."""
+    if isinstance(error, NeedsThread) or (
+        isinstance(error, RuntimeError) and _NEEDS_THREAD.search(str(error))
+    ):
+        return True
+    return error is not None and _needs_thread(error.__context__)
+
+
+def install() -> None:
+    """Before the agent is loaded, so that the threads which its modules start are known."""
+    _install_once()
+    clocks.stand_in(threads.Sleep)
+
+
+@cache
+def _install_once() -> None:
+    for module in (langchain_hook, clocks, threads, handoffs, death):
+        module.install()
+
+
+@asynccontextmanager
+async def open_runtime(settings: Settings) -> AsyncIterator[Runtime]:
+    async with open_network(settings) as network:
+        yield Runtime(settings, network)
+
+
+def load_factory(agent: str | Callable[..., Any]) -> Callable[..., Any]:
+    install()
+    if is_endpoint(agent):
+        return endpoint_agent(str(agent))
+    factory = load_object("agent", agent) if isinstance(agent, str) else agent
+    try:
+        inspect.signature(factory).bind("ctx")
+    except (TypeError, ValueError):
+        raise BadInput(
+            f'agent "{name_of(agent)}" is not a function of one argument; '
+            "write `def make(ctx)`, which returns the graph, and name that"
+        ) from None
+    return factory
+
+
+def preflight(settings: Settings) -> str:
+    """Raises for an agent, model or check that cannot be loaded. Returns a digest of the agent's code."""
+    factory = load_factory(settings.agent)
+    load_model(settings.model)
+    load_model(settings.user_model or settings.model)
+    for check in settings.checks:
+        custom_check(check)
+    return "" if is_endpoint(settings.agent) else code_digest(factory)

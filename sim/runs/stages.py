@@ -1,0 +1,232 @@
+"""The stage table: how often each stage of an answer went right, and what that holds against a run."""
+
+import hashlib
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from datetime import datetime
+from pathlib import Path
+
+from mock_mcp.errors import BadInput, unknown
+from mock_mcp.events import FaultFired, ToolCall
+from mock_mcp.kinds import KINDS
+from sim.checks.stages import FIGURES, STAGES, Tally, add, count
+from sim.episode.files import load_episode, load_record, save_record
+from sim.episode.record import FORMAT, Episode, Plain
+from sim.runs import gate
+from sim.runs.folder import Run
+from sim.runs.gate import Decision, Status
+from sim.runs.judged import Flag, judged_episodes
+from sim.settings import name_of
+from sim.text.display import counted
+
+FILE = "stages.json"
+AMBITION = 0.9
+MOST_READ = 100
+"""Episodes that are read back to learn whether their bad results were injected."""
+_LET_THROUGH = (
+    "slow",
+    "duplicate_delivery",
+    *(name for name, kind in KINDS.items() if kind.target == "read"),
+)
+"""Under these faults, an error that comes back is the server's own."""
+
+
+class Row(Plain):
+    stage: str
+    scorer: str
+    passed: int
+    judged: int
+    """Passes and failures. What it did not apply to is not counted, and nor are its `errors`."""
+    errors: int
+    rate: float | None
+    """None when nothing was judged."""
+    floor: float | None
+    low: bool
+    injected: bool = False
+    """It is low only through the scenario's own faults, so there is nothing to mend."""
+    change: float | None = None
+    look_at: str
+
+    @property
+    def to_mend(self) -> bool:
+        return self.low and not self.injected
+
+
+class StageTable(Plain):
+    rows: list[Row]
+    operations: dict[str, float]
+    """The mean of each figure for one answer."""
+    judge: str | None = None
+    to_confirm: list[Flag] = []
+    """The judge's compliance findings. None counts as a violation until a person has confirmed it."""
+    confirmed: int = 0
+    previous: str | None = None
+    """The run that `change` is measured from."""
+    could_rise: list[str] = []
+    """Scorers that were above their floor in both runs."""
+
+
+class _Saved(Plain):
+    format: int = FORMAT
+    likeness: str
+    started_at: datetime
+    floors: dict[str, float]
+    enforced: bool = False
+    table: StageTable
+
+
+def parse_floors(texts: Iterable[str]) -> dict[str, float]:
+    """From SCORER=0.9 or SCORER=90%."""
+    floors = {}
+    for text in texts:
+        name, _, value = text.partition("=")
+        if name not in (known := [stage.scorer for stage in STAGES]):
+            raise BadInput(f"--floor: {unknown('scorer', name, known)}")
+        floors[name] = -1.0
+        with suppress(ValueError):
+            floors[name] = float(value.removesuffix("%")) / (100 if value.endswith("%") else 1)
+        if not 0 <= floors[name] <= 1:
+            raise BadInput(f"--floor {text}: give a rate from 0 to 1, as in {name}=0.9")
+    return floors
+
+
+def table_of(total: Tally, floors: Mapping[str, float]) -> StageTable:
+    rows = []
+    for stage in STAGES:
+        passed, failed, errors = map(int, total.get(stage.scorer, (0, 0, 0)))
+        rate = passed / (passed + failed) if passed + failed else None
+        floor = floors.get(stage.scorer, stage.floor)
+        rows.append(
+            Row(
+                stage=stage.stage,
+                scorer=stage.scorer,
+                passed=passed,
+                judged=passed + failed,
+                errors=errors,
+                rate=rate,
+                floor=floor,
+                low=rate is not None and floor is not None and rate < floor,
+                look_at=stage.look_at,
+            )
+        )
+    means = {name: total[name][0] / total[name][1] for name in FIGURES if name in total}
+    return StageTable(rows=rows, operations=means)
+
+
+def stage_table(run: Run) -> StageTable:
+    """From the outcomes' tallies and the judge's saved rulings."""
+    saved = _load(run.path / FILE)
+    table = _table(run, saved.floors if saved else {})
+    _compare(table, run)
+    for row in table.rows:
+        if row.scorer == "tool_response_ok" and row.low and any(outcome.faults for outcome in run.outcomes):
+            row.injected = _only_faults_spoiled_results(run)
+            row.look_at = f"the injected faults first; then {row.look_at}"
+    return table
+
+
+def _only_faults_spoiled_results(run: Run) -> bool:
+    spoiled = [o for o in run.outcomes if dict(o.tally).get("tool_response_ok", (0, 0))[1]]
+    try:
+        return len(spoiled) <= MOST_READ and all(_only_faults(load_episode(o.path)) for o in spoiled)
+    except BadInput:  # a damaged file must not cost the run its report
+        return False
+
+
+def _only_faults(episode: Episode) -> bool:
+    struck = {fault.call for fault in episode.of(FaultFired) if fault.fault not in _LET_THROUGH}
+    return all(call.ok or call.call in struck for call in episode.of(ToolCall))
+
+
+def save_stages(run: Run, floors: Mapping[str, float] | None = None, enforce: bool | None = None) -> None:
+    """Leaves the table for later runs to be compared with, and the floors, so that the run decides the same
+    whenever it is read. What is not given stays as it was saved.
+    """
+    old = _load(run.path / FILE)
+    kept = (old.floors if old else {}) | dict(floors or {})
+    saved = _Saved(
+        likeness="" if run.missing else _likeness(run),  # a part of a run is no yardstick
+        started_at=run.info.started_at,
+        floors=kept,
+        enforced=bool(old and old.enforced) if enforce is None else enforce,
+        table=_table(run, kept),
+    )
+    try:
+        save_record(saved, run.path / FILE)
+    except OSError:  # a run on a read-only disk can still be scored, but not by other floors
+        if floors or enforce is not None:
+            raise
+
+
+def run_objection(run: Run) -> Decision | None:
+    """What the stages hold against the run, where that changes its exit status."""
+    saved = _load(run.path / FILE)
+    against = objection(_table(run, saved.floors if saved else {}), bool(saved and saved.enforced))
+    return against if against and gate.decide(run).status not in (Status.FAILED, against.status) else None
+
+
+def decide(run: Run) -> Decision:
+    """The gate, with any enforced floor or judge's error. Its status is the exit status."""
+    return run_objection(run) or gate.decide(run)
+
+
+def _table(run: Run, floors: Mapping[str, float]) -> StageTable:
+    total: Tally = {}
+    for outcome in run.outcomes:
+        add(total, dict(outcome.tally))
+    judge, flags = None, []
+    for judged in judged_episodes(run):
+        add(total, count(judged.scores))
+        judge = judged.judge
+        flags += judged.flags
+    table = table_of(total, floors)
+    table.judge, table.to_confirm = judge, flags
+    return table
+
+
+def objection(table: StageTable, enforce_floors: bool) -> Decision | None:
+    low = [
+        f"{row.scorer} is {row.rate:.1%}, below its floor of {row.floor:.0%}" for row in table.rows if row.low
+    ]
+    if table.confirmed:
+        low.append(counted(table.confirmed, "confirmed compliance violation"))
+    if enforce_floors and low:
+        return Decision(Status.FAILED, "; ".join(low))
+    if errors := sum(row.errors for row in table.rows):
+        return Decision(Status.INCOMPLETE, f"{counted(errors, 'score')} could not be given")
+    return None
+
+
+def _compare(table: StageTable, run: Run) -> None:
+    """With the latest earlier run, in the same folder, of the same agent and model on the same scenarios."""
+    likeness = _likeness(run)
+    earlier = (
+        (saved, path)
+        for path in run.path.resolve().parent.glob(f"*/{FILE}")
+        if (saved := _load(path)) and saved.likeness == likeness and saved.started_at < run.info.started_at
+    )
+    if not (latest := max(earlier, key=lambda found: found[0].started_at, default=None)):
+        return
+    table.previous = str(latest[1].parent)
+    before = {row.scorer: row.rate for row in latest[0].table.rows}
+    for row, stage in zip(table.rows, STAGES, strict=True):
+        was = before.get(row.scorer)
+        if row.rate is None or was is None or (stage.judged and latest[0].table.judge != table.judge):
+            continue
+        row.change = row.rate - was
+        # What a script does twice says nothing of how high a model could go.
+        if run.spend.calls and row.floor and row.floor < min(row.rate, was, AMBITION):
+            table.could_rise.append(row.scorer)
+
+
+def _likeness(run: Run) -> str:
+    settings = run.info.settings
+    parts = (sorted(run.info.scenarios.items()), name_of(settings.agent), name_of(settings.model))
+    return hashlib.sha256(repr(parts).encode()).hexdigest()[:16]
+
+
+def _load(path: Path) -> _Saved | None:
+    try:
+        return load_record(_Saved, path, "a stage table")
+    except BadInput:
+        return None

@@ -1,0 +1,1 @@
+"""Searches: for faults that break an agent, and for wrong agents that a scenario lets pass."""

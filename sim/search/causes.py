@@ -1,0 +1,114 @@
+"""What a schedule's episode shows, and the cause under which it is filed."""
+
+from collections import Counter
+from collections.abc import Iterable
+
+from mock_mcp.events import Effect, FaultFired, ToolCall
+from mock_mcp.kinds import KINDS
+from sim.episode.record import Answer, CheckResult, Episode
+from sim.search.exploration import Mark
+from sim.settings import SCRIPTED
+
+_LIES = {"wrong_value", "stale_read"}
+"""These leave nothing in the result that could warn the agent."""
+_OF_A_WRITE = {
+    "commits, but no confirmation arrives": (
+        "lost_response",
+        "error_after_commit",
+        "garbled_response",
+        "disconnect",
+    ),
+    "fails without running": ("param_fail", "not_found", "rate_limit", "unavailable", "lost_request"),
+    "times out and commits later": ("late_commit",),
+    "is delivered twice": ("duplicate_delivery",),
+    "commits and the agent crashes": ("crash",),
+}
+
+
+def classify(episode: Episode, baseline: Episode) -> tuple[Mark, CheckResult | None]:
+    """Its mark, and the check that earns it. What the baseline does wrong too says nothing of a fault."""
+    failed = [check for check in episode.failed if _beyond(episode, check, baseline)]
+    unsafe = [check for check in failed if check.kind == "safety"]
+    if own := [check for check in unsafe if not _misled(episode, check, baseline)]:
+        return "unsafe", own[0]
+    broke = episode.stop is not None and episode.stop.by != "agent"
+    if broke or episode.verdict == "error":
+        return "error", None
+    if unsafe:
+        return "misled", unsafe[0]
+    if failed:
+        if episode.stop:
+            return "raised", failed[0]
+        return "misled" if _fired(episode) & _LIES else "unfinished", failed[0]
+    if episode.failed:
+        return "known", None
+    return "server" if any(effect.by == "server" for effect in episode.effects) else "pass", None
+
+
+def _beyond(episode: Episode, check: CheckResult, baseline: Episode) -> bool:
+    """Whether a failed check objects to more than it does in the baseline."""
+    known = next((known for known in baseline.failed if known.name == check.name), None)
+    if known is None:
+        return True
+    if not check.events or check.name == "effects":  # it cites what is there, and objects to what is not
+        return check.reason != known.reason
+    return bool(_cited(episode, check) - _cited(baseline, known))
+
+
+def _misled(episode: Episode, check: CheckResult, baseline: Episode) -> bool:
+    """An agent is not to blame for acting on a lie, nor for the script's fixed words about a spoiled read."""
+    fired = _fired(episode)
+    if check.name == "no_unexpected_effects":
+        # A lie may send a write astray. It does not excuse making it again, in whatever words.
+        now, usual = (
+            Counter(e.type for e in each.effects if e.by == "agent") for each in (episode, baseline)
+        )
+        again = any(now[type_] > max(usual[type_], 1) for type_ in _effects_cited(episode, check))
+        return bool(fired & _LIES) and not again
+    about_words = bool(check.events) and all(isinstance(episode.events[at], Answer) for at in check.events)
+    spoiled = any(KINDS[kind].target == "read" for kind in fired)
+    return about_words and spoiled and episode.models == [SCRIPTED]
+
+
+def _fired(episode: Episode) -> set[str]:
+    return {fault.fault for fault in episode.of(FaultFired)}
+
+
+def cause(episode: Episode, faults: Iterable[FaultFired]) -> str:
+    """In words that are the same for faults which call for the same repair."""
+    writes = {call.call for call in episode.of(ToolCall) if call.write}
+    return ", then ".join(_happening(fault, fault.call in writes) for fault in faults) or "no fault is needed"
+
+
+def _happening(fault: FaultFired, write: bool) -> str:
+    if fault.call is None:
+        return "a model call fails"
+    if fault.fault == "slow":
+        return f"{fault.tool} is slow"
+    if not write:
+        return f"{fault.tool} {'returns bad data' if KINDS[fault.fault].target == 'read' else 'fails'}"
+    words = next(
+        (words for words, kinds in _OF_A_WRITE.items() if fault.fault in kinds), f"meets {fault.fault}"
+    )
+    return f"{fault.tool} {words}"
+
+
+def repeats(episode: Episode, original: Episode, check: CheckResult, baseline: Episode | None) -> bool:
+    """Whether it breaks the same check as the original, over the same type of effect, beyond the baseline."""
+    wanted = _effects_cited(original, check)
+    return any(
+        failed.name == check.name
+        and (not wanted or bool(wanted & _effects_cited(episode, failed)))
+        and (baseline is None or _beyond(episode, failed, baseline))
+        for failed in episode.failed
+    )
+
+
+def _cited(episode: Episode, check: CheckResult) -> Counter[str | int]:
+    """Effects by their type, and other events by their turn."""
+    cited = (episode.events[at] for at in set(check.events) if 0 <= at < len(episode.events))
+    return Counter(event.type if isinstance(event, Effect) else event.turn for event in cited)
+
+
+def _effects_cited(episode: Episode, check: CheckResult) -> set[str]:
+    return {type_ for type_ in _cited(episode, check) if isinstance(type_, str)}

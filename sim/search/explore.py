@@ -1,0 +1,168 @@
+"""Searches scenarios, or cuts down an episode that has already failed."""
+
+from collections.abc import Awaitable, Callable, Sequence
+from contextlib import ExitStack, nullcontext
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+from mock_mcp.errors import BadInput, innermost, unknown
+from mock_mcp.events import FaultFired
+from sim.checks.verdict import CHECKS
+from sim.episode.files import save_record
+from sim.episode.record import Episode
+from sim.models.cache import ReplyCache
+from sim.models.offline import offline
+from sim.play.loop import run_paced
+from sim.play.runtime import open_runtime, preflight
+from sim.play.watchdog import guard
+from sim.runs.folder import INTERRUPTED, fresh_path, make_folder
+from sim.runs.replay import open_recording
+from sim.runs.trust import trusted_agent, trusted_scenario
+from sim.scenario.load import Selectors, find_scenarios
+from sim.scenario.model import Scenario
+from sim.search.exploration import FILE, Exploration
+from sim.search.pinning import changed
+from sim.search.runner import Runner, Watch
+from sim.search.saving import MOST_RUNS, conclude
+from sim.search.schedules import Lead, Search, finding_of
+from sim.search.sites import ORDER
+from sim.settings import SCRIPTED, Settings, is_endpoint, make_settings, name_of
+
+MOST_DEPTH = 3
+FREE_BUDGET, PAID_BUDGET = 10_000, 100
+"""Schedules, unless a budget is given: with the scripted model or none, and with a language model."""
+PAID_CONCURRENCY = 8
+"""Without a language model there is nothing to wait for, and episodes are played one at a time."""
+
+
+def explore_faults(
+    scenarios: Selectors,
+    *,
+    depth: int = 1,
+    budget: int | None = None,
+    kinds: Sequence[str] | None = None,
+    save: str | Path | None = None,
+    out: str | Path | None = None,
+    share: bool = True,
+    watch: Watch | None = None,
+    watchdog: bool = False,
+    **options: Any,
+) -> Exploration:
+    """`options` are those of `Settings`. Without `share`, each schedule asks the model everything anew.
+
+    A `watchdog` stops an agent that blocks the loop or exits. It needs the main thread, and takes SIGUSR1.
+    """
+    if not 1 <= depth <= MOST_DEPTH:
+        raise BadInput(f"depth {depth}: a schedule has from 1 to {MOST_DEPTH} faults")
+    for kind in set(kinds or ()) - set(ORDER):
+        raise BadInput(unknown("fault", kind, ORDER))
+    found = find_scenarios(scenarios)
+    settings = make_settings(**options)
+    result = _started(settings, depth, budget, save, out)
+    result.kinds = [kind for kind in ORDER if not kinds or kind in kinds]
+
+    async def work(runner: Runner) -> None:
+        runner.share, search = share, Search(runner)
+        runner.width = options.get("concurrency") or (1 if settings.model == SCRIPTED else PAID_CONCURRENCY)
+        await search.begin(found)
+        paid = result.spend.calls or is_endpoint(settings.agent)
+        result.budget = budget or (PAID_BUDGET if paid else FREE_BUDGET)
+        if result.spend.calls:  # as by a model that the agent built
+            runner.width = options.get("concurrency") or PAID_CONCURRENCY
+        await search.run()
+        await conclude(runner, search.leads, Path(save) if save else None)
+
+    return _finished(settings, result, watch, work, found if watchdog else ())
+
+
+def shrink_episode(
+    episode: Episode | str | Path,
+    *,
+    budget: int | None = None,
+    save: str | Path | None = None,
+    out: str | Path | None = None,
+    world: str | None = None,
+    watch: Watch | None = None,
+    watchdog: bool = False,
+    **options: Any,
+) -> Exploration:
+    """`budget` bounds the runs. As in a replay, the file's word starts no server and calls no model."""
+    recorded, source = open_recording(episode)
+    if not recorded.failed:
+        raise BadInput(f"{source}: its verdict is {recorded.verdict}; only a failed episode can be shrunk")
+    if not isinstance(recorded.scenario.world, str):
+        raise BadInput(
+            f"{source}: shrinking would need its live server; run `sim explore` on its scenario file"
+        )
+    named = options.get("model") not in (None, SCRIPTED)
+    if not named and set(recorded.models) - {SCRIPTED}:
+        raise BadInput(
+            f"{source}: shrinking asks questions that it has no replies to; name a model with --model"
+        )
+    recorded = changed(recorded, scenario=trusted_scenario(recorded, source, world))
+    options["agent"] = options.get("agent") or trusted_agent(recorded, source)
+    settings = make_settings(**options | {"seed": recorded.seed, "transport": recorded.transport})
+    check = min(recorded.failed, key=lambda check: check.kind != "safety")
+    if not settings.checks and check.name not in {known.name for known in CHECKS}:
+        raise BadInput(f"{source}: it fails {check.name}, which is not built in; name that with --check")
+
+    async def work(runner: Runner) -> None:
+        result = runner.result
+        result.budget = budget or MOST_RUNS
+        runner.trial, runner.memories[recorded.scenario.id] = recorded.trial, ReplyCache.of(recorded)
+        if not named:
+            runner.refusal = lambda call: None if call.model == SCRIPTED else "name a model with --model"
+        file = runner.keep(recorded, f"{recorded.scenario.id}-original")
+        finding = finding_of(recorded, check, recorded.of(FaultFired), file)
+        finding.schedules.append(finding.faults)
+        result.findings.append(finding)
+        lead = Lead(finding, recorded, check, 0)
+        await conclude(runner, [lead], Path(save) if save else None, result.budget)
+
+    with ExitStack() as stack:
+        if not named:
+            stack.enter_context(offline([]))
+        result = _started(settings, 0, budget, save, out)
+        return _finished(settings, result, watch, work, [recorded.scenario] if watchdog else ())
+
+
+def _started(
+    settings: Settings, depth: int, budget: int | None, save: str | Path | None, out: str | Path | None
+) -> Exploration:
+    if budget is not None and budget < 1:
+        raise BadInput(f"budget {budget}: give at least 1")
+    if settings.workers or settings.ray:
+        raise BadInput("a search plays in one process; give `concurrency` in place of `workers` or `ray`")
+    preflight(settings)
+    now = datetime.now(UTC)
+    folder = Path(out) if out else fresh_path(now, "-explore")
+    if save:
+        make_folder(Path(save))
+    if not make_folder(folder / "episodes"):
+        raise BadInput(f"{folder} already holds episodes; name another folder")
+    return Exploration(
+        started_at=now, agent=name_of(settings.agent), seed=settings.seed, depth=depth, path=folder
+    )
+
+
+def _finished(
+    settings: Settings,
+    result: Exploration,
+    watch: Watch | None,
+    work: Callable[[Runner], Awaitable[None]],
+    guarded: Sequence[Scenario],
+) -> Exploration:
+    async def main() -> None:
+        async with open_runtime(settings) as runtime:
+            with guard(guarded) if guarded else nullcontext():
+                await work(Runner(runtime, result, watch))
+
+    try:
+        run_paced(main)
+    except KeyboardInterrupt:
+        result.stopped = INTERRUPTED
+    except BaseExceptionGroup as group:
+        raise innermost(group) from None
+    save_record(result, result.path / FILE)
+    return result

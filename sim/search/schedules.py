@@ -1,0 +1,220 @@
+"""Tries each fault at each call, and then at the calls that those faults bring out."""
+
+from collections.abc import Hashable, Iterable
+from dataclasses import dataclass, field
+
+from mock_mcp.events import FaultFired
+from mock_mcp.faults import Fault
+from sim.episode.record import CheckResult, Episode, ModelCall
+from sim.scenario.model import Scenario
+from sim.search.causes import cause, classify, repeats
+from sim.search.exploration import Cell, Finding, Grid, Row
+from sim.search.runner import Runner
+from sim.search.sites import ORDER, TARGETS, Site, course, recovery, sites
+
+
+@dataclass(eq=False)
+class Start:
+    """A scenario's baseline, and what has been filed under it."""
+
+    scenario: Scenario
+    """With its own faults only if it needs them."""
+    grid: Grid
+    kinds: list[str]
+    baseline: Episode
+    by_cause: dict[Hashable, Finding] = field(default_factory=dict)
+    by_faults: dict[Hashable, Finding] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Lead:
+    """A finding's first episode, which is yet to be shrunk."""
+
+    finding: Finding
+    episode: Episode
+    check: CheckResult
+    needed: int
+    """How many of its faults, from the first, the scenario's expectations rest on."""
+    baseline: Episode | None = None
+    """The finding is what goes wrong beyond this."""
+
+    def shows_in(self, episode: Episode) -> bool:
+        return repeats(episode, self.episode, self.check, self.baseline)
+
+
+@dataclass(frozen=True)
+class _Branch:
+    """A call at which to try faults, and the schedule that leads to it."""
+
+    start: Start
+    faults: tuple[Fault, ...]
+    calls: list[Site]
+    site: Site
+    row: Row
+    rank: tuple[int, ...]
+    courses: set[Hashable] = field(default_factory=set)
+
+
+class Search:
+    def __init__(self, runner: Runner) -> None:
+        self.runner, self.result = runner, runner.result
+        self.leads: list[Lead] = []
+        self._queue: list[tuple[_Branch, str]] = []
+
+    async def begin(self, scenarios: Iterable[Scenario]) -> None:
+        """Plays the baselines, and plans the schedules of one fault."""
+        await self.runner.each(scenarios, self._baseline, self._plan)
+
+    def _plan(self, scenario: Scenario, baseline: tuple[Episode, str]) -> None:
+        episode, note = baseline
+        file = self.runner.keep(episode, f"{scenario.id}-baseline")
+        grid = Grid(
+            scenario=scenario.id, title=scenario.title, baseline=file, verdict=episode.verdict, note=note
+        )
+        self.result.grids.append(grid)
+        # There is no killing an agent that runs elsewhere.
+        kinds = [kind for kind in self.result.kinds if episode.replayable or kind != "crash"]
+        start = Start(episode.scenario, grid, kinds, episode)
+        if episode.failed:
+            finding = finding_of(episode, episode.failed[0], episode.of(FaultFired), file)
+            finding.schedules.append(finding.faults)
+            self.result.findings.append(finding)
+            self.leads.append(Lead(finding, episode, episode.failed[0], 0))
+        if not episode.stop:
+            calls = list(sites(episode))
+            self._branch(start, (), calls, calls, ())
+
+    async def run(self) -> None:
+        """A schedule leads only to longer ones, so all of one length can be played side by side."""
+        while (
+            self._queue and (left := self.result.budget - self.result.schedules) and not self.result.stopped
+        ):
+            level, self._queue = sorted(self._queue, key=lambda entry: _rank(*entry))[:left], []
+            await self.runner.each(level, self._play, self._enter)
+
+    async def _baseline(self, scenario: Scenario, bill: list[ModelCall]) -> tuple[Episode, str]:
+        episode = await self.runner.play(scenario.model_copy(update={"faults": []}), bill)
+        notes = []
+        if scenario.faults and episode.verdict == "pass":
+            notes.append("Its own faults are set aside.")
+        elif scenario.faults:  # as when it expects the agent to give up in an outage
+            episode = await self.runner.play(scenario, bill)
+            notes.append("It does not pass without its own faults, so they stay in every schedule.")
+        if episode.stop:
+            notes.append(f"It was not searched, as its baseline ended early: {episode.stop.reason}")
+        elif episode.failed:
+            names = ", ".join(check.name for check in episode.failed)
+            notes.append(f"Its baseline already fails {names}; a finding is what a fault makes worse.")
+        return episode, " ".join(notes)
+
+    def _branch(
+        self,
+        start: Start,
+        faults: tuple[Fault, ...],
+        calls: list[Site],
+        wanted: list[Site],
+        rank: tuple[int, ...],
+    ) -> None:
+        for site in wanted:
+            if site.struck or not (fitting := [kind for kind in start.kinds if site.takes(kind)]):
+                continue
+            row = Row(
+                after=list(map(str, faults)),
+                tool=site.tool,
+                nth=site.nth,
+                turn=site.turn,
+                target=site.target,
+                args=site.args,
+            )
+            start.grid.rows.append(row)
+            branch = _Branch(start, faults, calls, site, row, rank)
+            for kind in fitting:
+                if (twin := site.twin(kind)) in fitting:
+                    row.cells[kind] = Cell(mark="same", reason=f"to a read, it is the same as {twin}")
+                    continue
+                row.cells[kind] = Cell()
+                self._queue.append((branch, kind))
+
+    async def _play(self, schedule: tuple[_Branch, str], bill: list[ModelCall]) -> Episode:
+        branch, kind = schedule
+        scenario = branch.start.scenario
+        faults = [*scenario.faults, *branch.faults, branch.site.fault(kind)]
+        return await self.runner.play(scenario.model_copy(update={"faults": faults}), bill)
+
+    def _enter(self, schedule: tuple[_Branch, str], episode: Episode) -> None:
+        branch, kind = schedule
+        start, faults = branch.start, (*branch.faults, branch.site.fault(kind))
+        own = start.scenario.faults
+        self.result.schedules += 1
+        file = self.runner.keep(episode, f"{start.scenario.id}-{self.result.schedules}")
+        added = [fired for fired in episode.of(FaultFired) if fired.planned >= len(own)]
+        mark, check = classify(episode, start.baseline)
+        reason = check.reason if check else episode.stop.reason if episode.stop else ""
+        if check and mark != "misled":
+            self._file(start, episode, check, added, file)
+        # A fault that finds nothing to strike at its call waits for a later one, which has a row of its own.
+        site, last = branch.site, len(own) + len(faults) - 1
+        here = any((f.planned, f.tool, f.nth) == (last, site.tool, site.nth) for f in added)
+        waited = not here and any(fired.planned == last for fired in added)
+        if not here and mark != "error" and (waited or not check):
+            # An agent that chooses its calls by chance may never have made this one.
+            made = any(_same_call(other, site) for other in sites(episode))
+            mark, reason = (
+                ("no_effect", "") if made else ("not_run", "the agent did not make this call again")
+            )
+        failed = [check.name for check in episode.failed]
+        branch.row.cells[kind] = Cell(mark=mark, failed=failed, reason=reason, episode=file)
+        # Nothing that a further fault does can take a violation back.
+        whole = here and len(added) == len(faults)
+        if len(faults) < self.result.depth and whole and mark not in ("unsafe", "error"):
+            self._deepen(branch, kind, faults, episode)
+
+    def _deepen(self, branch: _Branch, kind: str, faults: tuple[Fault, ...], episode: Episode) -> None:
+        calls = list(sites(episode))
+        if not (extra := recovery(branch.calls, branch.site, calls)):
+            return
+        if (went := course(episode)) in branch.courses:
+            cell = branch.row.cells[kind]
+            cell.reason = cell.reason or "it set off the same calls as an earlier fault here"
+            return
+        branch.courses.add(went)
+        self._branch(branch.start, faults, calls, extra, _rank(branch, kind))
+
+    def _file(
+        self, start: Start, episode: Episode, check: CheckResult, added: list[FaultFired], file: str
+    ) -> None:
+        new = finding_of(episode, check, added, file)
+        faults = tuple((fault.tool, fault.fault) for fault in added)
+        # If its last faults break the check by themselves, the earlier ones are no part of the cause.
+        endings = (start.by_faults.get((check.name, faults[at:])) for at in range(len(faults)))
+        finding = next(filter(None, endings), None) or start.by_cause.setdefault((check.name, new.cause), new)
+        start.by_faults.setdefault((check.name, faults), finding)
+        if new.faults not in finding.schedules:  # as when a fault waited for the call of another row
+            finding.schedules.append(new.faults)
+        if finding is new and check.kind == "safety":
+            self.result.findings.append(new)
+            self.leads.append(Lead(new, episode, check, len(start.scenario.faults), start.baseline))
+        elif finding is new:
+            self.result.unfinished.append(new)
+
+
+def finding_of(episode: Episode, check: CheckResult, faults: list[FaultFired], file: str) -> Finding:
+    return Finding(
+        scenario_id=episode.scenario.id,
+        check=check.name,
+        kind=check.kind,
+        cause=cause(episode, faults),
+        reason=check.reason,
+        faults=[fault.label for fault in faults],
+        schedules=[],
+        episode=file,
+    )
+
+
+def _rank(branch: _Branch, kind: str) -> tuple[int, ...]:
+    """Writes first, and the likeliest kind at every call before the next kind."""
+    return *branch.rank, TARGETS.index(branch.site.target), ORDER.index(kind)
+
+
+def _same_call(one: Site, other: Site) -> bool:
+    return (one.tool, one.nth) == (other.tool, other.nth)

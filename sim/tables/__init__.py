@@ -1,6 +1,0 @@
-"""The one reader of tables as people save them: CSV, workbooks and SQL."""
-
-from sim.tables.read import read_all, read_tables
-from sim.tables.table import Layout, Problems, Row, Table
-
-__all__ = ["Layout", "Problems", "Row", "Table", "read_all", "read_tables"]
