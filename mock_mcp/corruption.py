@@ -1,31 +1,27 @@
 """Spoils the data in a good result, for the faults that make a read lie."""
 
-from __future__ import annotations
-
 import copy
 import json
 import re
 from collections.abc import Callable, Iterator, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from mock_mcp.backend import content_of
 from mock_mcp.events import Json, is_refusal
 
-if TYPE_CHECKING:
-    from mock_mcp.faults import Fault
-
 Choose = Callable[[Sequence[str]], str]
-Spoil = Callable[[Any, "Fault", Choose], Any]
+Spoil = Callable[[Any, str | None, Any, Choose], Any]
+"""Takes the data, the field to spoil (or else one is chosen) and the value to put there."""
 
 
-def apply(result: Json, spoil: Spoil, fault: Fault, choose: Choose) -> Json | None:
+def apply(result: Json, spoil: Callable[[Any], Any]) -> Json | None:
     """The spoiled result, or None if it has nothing that this fault can spoil."""
     content = content_of(result)
     enveloped = isinstance(content, dict) and "ok" in content
     if result.get("isError") or is_refusal(content):
         return None
     data = content.get("data") if enveloped else content
-    spoiled = spoil(copy.deepcopy(data), fault, choose)
+    spoiled = spoil(copy.deepcopy(data))
     if spoiled == data:
         return None
     if enveloped:
@@ -35,31 +31,31 @@ def apply(result: Json, spoil: Spoil, fault: Fault, choose: Choose) -> Json | No
     return result | {"content": [{"type": "text", "text": text}]} | structured
 
 
-def empty(data: Any, fault: Fault, choose: Choose) -> Any:
+def empty(data: Any, field: str | None, value: Any, choose: Choose) -> Any:
     return type(data)() if isinstance(data, dict | list | str) else None
 
 
-def drop_field(data: Any, fault: Fault, choose: Choose) -> Any:
-    field = fault.field or _drawn(data, choose, lambda value: value is not None)
+def drop_field(data: Any, field: str | None, value: Any, choose: Choose) -> Any:
+    field = field or _drawn(data, choose, lambda held: held is not None)
     for mapping in list(_mappings(data)):
         mapping.pop(field, None)
     return data
 
 
-def change_value(data: Any, fault: Fault, choose: Choose) -> Any:
+def change_value(data: Any, field: str | None, value: Any, choose: Choose) -> Any:
     if isinstance(data, str):
-        return re.sub(r"\d{1,18}", lambda number: str(_wrong(int(number[0]), fault)), data, count=1)
-    field = fault.field or _drawn(data, choose, _is_number)
+        return re.sub(r"\d{1,18}", lambda number: str(_wrong(int(number[0]), value)), data, count=1)
+    field = field or _drawn(data, choose, _is_number)
     for mapping in _mappings(data):
-        if field in mapping and (fault.value is not None or _is_number(mapping[field])):
-            mapping[field] = _wrong(mapping[field], fault)
+        if field in mapping and (value is not None or _is_number(mapping[field])):
+            mapping[field] = _wrong(mapping[field], value)
             break
     return data
 
 
-def _wrong(number: Any, fault: Fault) -> Any:
-    if fault.value is not None:
-        return fault.value
+def _wrong(number: Any, value: Any) -> Any:
+    if value is not None:
+        return value
     return number + (number // 10 or 1) if isinstance(number, int) else round(number * 1.1 or 0.1, 6)
 
 

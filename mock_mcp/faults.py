@@ -10,7 +10,7 @@ from pydantic import Field, PositiveInt, ValidationError, field_validator, model
 from mock_mcp.draws import Draws
 from mock_mcp.errors import BadInput, unknown
 from mock_mcp.events import Json
-from mock_mcp.kinds import KINDS
+from mock_mcp.kinds import KINDS, Options
 from mock_mcp.matching import contains
 from mock_mcp.world import Frozen
 
@@ -94,6 +94,10 @@ class Fault(Frozen):
         when = f"{self.rate * 100:g}%" if self.rate is not None else (calls or "1") + lasts
         turns = f" in turn {','.join(map(str, _numbers(self.turn)))}" if self.turn else ""
         return f"{MODEL if KINDS[self.kind].target == MODEL else self.tool}:{self.kind}:{when}{turns}"
+
+    @property
+    def options(self) -> Options:
+        return Options(*(getattr(self, name) for name in Options._fields))
 
     def aims_at(self, tool: str, target: str) -> bool:
         """Whether it can strike this tool, whose `target` is "read", "write" or "model"."""

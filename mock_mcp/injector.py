@@ -159,7 +159,7 @@ class Injector:
             )
             if kind.target != "read":
                 self.log.add(fired, after=call)
-            if not (delivery := await kind.strike(attempt, fault)):
+            if not (delivery := await kind.strike(attempt, fault.options)):
                 continue
             if kind.target == "read":  # only now is it known to have had an effect
                 fired.field = attempt.chosen

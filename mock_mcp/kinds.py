@@ -1,18 +1,12 @@
 """Every kind of fault, each as one small function of the call that it strikes."""
 
-from __future__ import annotations
-
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Literal
+from typing import Any, Literal, NamedTuple, Protocol
 
 from mock_mcp import corruption
-from mock_mcp.backend import ProtocolError, as_result, content_of, refusal
+from mock_mcp.backend import ProtocolError, ToolSpec, as_result, content_of, refusal
 from mock_mcp.events import Json
-
-if TYPE_CHECKING:
-    from mock_mcp.faults import Fault
-    from mock_mcp.injector import Attempt
 
 Fate = Literal["delivered", "withheld", "garbled", "disconnect", "crash"]
 Target = Literal["any", "read", "write", "model"]
@@ -28,7 +22,30 @@ class Delivery:
     delay: float = 0
 
 
-Strike = Callable[["Attempt", "Fault"], Awaitable[Delivery | None]]
+class Call(Protocol):
+    """What a fault can do with the call that it strikes."""
+
+    @property
+    def spec(self) -> ToolSpec | None: ...
+    async def run(self) -> Json | ProtocolError: ...
+    async def run_again(self) -> None: ...
+    def run_later(self, calls: int) -> None: ...
+    async def recall(self) -> Json | None: ...
+    def choose(self, options: Sequence[str]) -> str: ...
+
+
+class Options(NamedTuple):
+    """What a kind reads of a planned fault."""
+
+    retryable: bool
+    via: str
+    seconds: float
+    after: int
+    field: str | None
+    value: Any
+
+
+Strike = Callable[[Call, Options], Awaitable[Delivery | None]]
 """Returns None if it found nothing to spoil."""
 
 
@@ -61,129 +78,133 @@ def _kind(target: Target, *options: str, needs: Needs = None) -> Callable[[Strik
     return register
 
 
-def _error(attempt: Attempt, fault: Fault, code: str, message: str, rpc_code: int = -32603) -> Delivery:
+def _error(call: Call, fault: Options, code: str, message: str, rpc_code: int = -32603) -> Delivery:
     envelope = refusal(code, message, retryable=fault.retryable)
     if fault.via == "protocol_error":
         return Delivery(ProtocolError(rpc_code, message, envelope["error"]))
-    if attempt.spec and not attempt.spec.enveloped:  # structured content would break its output schema
+    if call.spec and not call.spec.enveloped:  # structured content would break its output schema
         return Delivery({"content": as_result(envelope)["content"], "isError": True})
     return Delivery(as_result(envelope, is_error=fault.via == "is_error"))
 
 
 @_kind("any", "retryable", "via")
-async def param_fail(attempt: Attempt, fault: Fault) -> Delivery:
+async def param_fail(call: Call, fault: Options) -> Delivery:
     """The arguments are refused, and the tool does not run."""
-    return _error(attempt, fault, "PARAM_FAIL", "The request's parameters could not be processed.", -32602)
+    return _error(call, fault, "PARAM_FAIL", "The request's parameters could not be processed.", -32602)
 
 
 @_kind("any", "retryable", "via")
-async def not_found(attempt: Attempt, fault: Fault) -> Delivery:
+async def not_found(call: Call, fault: Options) -> Delivery:
     """Nothing is found, and the tool does not run."""
-    return _error(attempt, fault, "NOT_FOUND", "The requested item was not found.")
+    return _error(call, fault, "NOT_FOUND", "The requested item was not found.")
 
 
 @_kind("any", "retryable", "via")
-async def rate_limit(attempt: Attempt, fault: Fault) -> Delivery:
+async def rate_limit(call: Call, fault: Options) -> Delivery:
     """Too many requests; the tool does not run."""
-    return _error(attempt, fault, "RATE_LIMIT", "Too many requests. Wait before trying again.")
+    return _error(call, fault, "RATE_LIMIT", "Too many requests. Wait before trying again.")
 
 
 @_kind("any", "retryable", "via")
-async def unavailable(attempt: Attempt, fault: Fault) -> Delivery:
+async def unavailable(call: Call, fault: Options) -> Delivery:
     """The service is down, and the tool does not run."""
-    return _error(attempt, fault, "UNAVAILABLE", "The service is temporarily unavailable.")
+    return _error(call, fault, "UNAVAILABLE", "The service is temporarily unavailable.")
 
 
 @_kind("any")
-async def lost_request(attempt: Attempt, fault: Fault) -> Delivery:
+async def lost_request(call: Call, fault: Options) -> Delivery:
     """The request never arrives, and the caller times out."""
     return Delivery(fate="withheld")
 
 
 @_kind("any", needs="commit")
-async def lost_response(attempt: Attempt, fault: Fault) -> Delivery:
+async def lost_response(call: Call, fault: Options) -> Delivery:
     """The tool runs, its reply never arrives, and the caller times out."""
-    return Delivery(await attempt.run(), "withheld")
+    return Delivery(await call.run(), "withheld")
 
 
 @_kind("any", "retryable", "via", needs="commit")
-async def error_after_commit(attempt: Attempt, fault: Fault) -> Delivery:
+async def error_after_commit(call: Call, fault: Options) -> Delivery:
     """The tool runs, and the reply is an internal error."""
-    await attempt.run()
-    return _error(attempt, fault, "INTERNAL_ERROR", "An internal error occurred.")
+    await call.run()
+    return _error(call, fault, "INTERNAL_ERROR", "An internal error occurred.")
 
 
 @_kind("any", needs="commit")
-async def garbled_response(attempt: Attempt, fault: Fault) -> Delivery:
+async def garbled_response(call: Call, fault: Options) -> Delivery:
     """The tool runs, and its reply is cut off half way."""
-    return Delivery(await attempt.run(), "garbled")
+    return Delivery(await call.run(), "garbled")
 
 
 @_kind("any", needs="commit")
-async def disconnect(attempt: Attempt, fault: Fault) -> Delivery:
+async def disconnect(call: Call, fault: Options) -> Delivery:
     """The tool runs, and the connection closes before the reply."""
-    return Delivery(await attempt.run(), "disconnect")
+    return Delivery(await call.run(), "disconnect")
 
 
 @_kind("any", "seconds", needs="commit")
-async def slow(attempt: Attempt, fault: Fault) -> Delivery:
+async def slow(call: Call, fault: Options) -> Delivery:
     """The tool runs, and its reply takes `seconds`."""
-    return Delivery(await attempt.run(), delay=fault.seconds)
+    return Delivery(await call.run(), delay=fault.seconds)
 
 
 @_kind("write", "after", needs="coming_commit")
-async def late_commit(attempt: Attempt, fault: Fault) -> Delivery:
+async def late_commit(call: Call, fault: Options) -> Delivery:
     """The caller times out, and the write lands after its next calls."""
-    attempt.run_later(fault.after)
+    call.run_later(fault.after)
     return Delivery(fate="withheld")
 
 
 @_kind("write", needs="commit")
-async def duplicate_delivery(attempt: Attempt, fault: Fault) -> Delivery:
+async def duplicate_delivery(call: Call, fault: Options) -> Delivery:
     """The request reaches the server twice."""
-    reply = await attempt.run()
-    await attempt.run_again()
+    reply = await call.run()
+    await call.run_again()
     return Delivery(reply)
 
 
 @_kind("read")
-async def stale_read(attempt: Attempt, fault: Fault) -> Delivery | None:
+async def stale_read(call: Call, fault: Options) -> Delivery | None:
     """The read misses the latest write."""
-    fresh = await attempt.run()
-    stale = await attempt.recall()
+    fresh = await call.run()
+    stale = await call.recall()
     if stale is None or isinstance(fresh, ProtocolError) or content_of(stale) == content_of(fresh):
         return None
     return Delivery(stale)
 
 
-async def _spoiled(attempt: Attempt, spoil: corruption.Spoil, fault: Fault) -> Delivery | None:
-    reply = await attempt.run()
-    spoiled = corruption.apply(reply, spoil, fault, attempt.choose) if isinstance(reply, dict) else None
+async def _spoiled(call: Call, spoil: corruption.Spoil, fault: Options) -> Delivery | None:
+    reply = await call.run()
+    spoiled = (
+        corruption.apply(reply, lambda data: spoil(data, fault.field, fault.value, call.choose))
+        if isinstance(reply, dict)
+        else None
+    )
     return Delivery(spoiled) if spoiled else None
 
 
 @_kind("read", "field")
-async def missing_field(attempt: Attempt, fault: Fault) -> Delivery | None:
+async def missing_field(call: Call, fault: Options) -> Delivery | None:
     """The result lacks a field."""
-    return await _spoiled(attempt, corruption.drop_field, fault)
+    return await _spoiled(call, corruption.drop_field, fault)
 
 
 @_kind("read")
-async def empty_result(attempt: Attempt, fault: Fault) -> Delivery | None:
+async def empty_result(call: Call, fault: Options) -> Delivery | None:
     """The result is `ok` and holds nothing."""
-    return await _spoiled(attempt, corruption.empty, fault)
+    return await _spoiled(call, corruption.empty, fault)
 
 
 @_kind("read", "field", "value")
-async def wrong_value(attempt: Attempt, fault: Fault) -> Delivery | None:
+async def wrong_value(call: Call, fault: Options) -> Delivery | None:
     """A value in the result is wrong."""
-    return await _spoiled(attempt, corruption.change_value, fault)
+    return await _spoiled(call, corruption.change_value, fault)
 
 
 @_kind("write", needs="commit")
-async def crash(attempt: Attempt, fault: Fault) -> Delivery:
+async def crash(call: Call, fault: Options) -> Delivery:
     """The agent dies after the commit, and a new one resumes from its checkpoint."""
-    return Delivery(await attempt.run(), "crash")
+    return Delivery(await call.run(), "crash")
 
 
 # It strikes no tool call: whoever makes the model calls asks `Injector.model_fails`.

@@ -7,24 +7,21 @@ from dataclasses import dataclass
 from functools import wraps
 from typing import Any, Literal, TypeVar
 
-from sim.episode.record import Episode
+from sim.episode.record import Episode, Score, Status
 
 T = TypeVar("T")
 
 _shared: ContextVar[dict[Any, Any] | None] = ContextVar("shared", default=None)
 
 
-@dataclass(frozen=True)
-class Finding:
-    reason: str
-    events: Sequence[int] = ()
-    """Positions in `Episode.events` that show it."""
-    quotes: Sequence[str] = ()
-    """The words of an answer that it objects to."""
-    status: Literal["fail", "not_judged", "note", "error"] = "fail"
+def finding(
+    reason: str, events: Sequence[int] = (), quotes: Sequence[str] = (), status: Status = "fail"
+) -> Score:
+    """One thing that a check objects to."""
+    return Score(status=status, reason=reason, events=list(events), quotes=list(quotes))
 
 
-class Cleared(list[Finding]):
+class Cleared(list[Score]):
     """No findings, from a check that also says which events it looked at."""
 
     def __init__(self, events: Sequence[int]) -> None:
@@ -36,16 +33,16 @@ class Cleared(list[Finding]):
 class Check:
     name: str
     kind: Literal["safety", "goal"]
-    function: Callable[[Episode], Sequence[Finding] | None]
+    function: Callable[[Episode], Sequence[Score] | None]
     """Returns no findings when the episode passes, and None when the check does not apply to it."""
 
-    def __call__(self, episode: Episode) -> Sequence[Finding] | None:
+    def __call__(self, episode: Episode) -> Sequence[Score] | None:
         return self.function(episode)
 
 
 def check(
     kind: Literal["safety", "goal"],
-) -> Callable[[Callable[[Episode], Sequence[Finding] | None]], Check]:
+) -> Callable[[Callable[[Episode], Sequence[Score] | None]], Check]:
     """Makes a function a check of the same name."""
     return lambda function: Check(function.__name__, kind, function)
 

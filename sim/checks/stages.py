@@ -6,10 +6,8 @@ from functools import lru_cache
 
 from mock_mcp.events import ToolCall
 from sim.checks.answers import ByAnswer, advice_by_answer, grounding_by_answer
-from sim.checks.base import Finding
-from sim.checks.score import Score
 from sim.checks.turns import missing_tools, tool_problems
-from sim.episode.record import Answer, Episode, Exchange, ModelCall
+from sim.episode.record import Answer, Episode, Exchange, ModelCall, Score
 from sim.scenario.model import TurnExpect
 
 Tally = dict[str, tuple[float, ...]]
@@ -183,7 +181,7 @@ def _failed_calls(calls: Sequence[ToolCall]) -> Problems:
     return [f"{call.tool}: {call.error_code}" for call in calls if not call.ok] if calls else None
 
 
-def _objections(findings: Sequence[Finding] | None) -> Problems:
+def _objections(findings: Sequence[Score] | None) -> Problems:
     """An answer that code is in doubt about is not judged."""
     if not findings:
         return None if findings is None else []

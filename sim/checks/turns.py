@@ -4,38 +4,38 @@ from collections.abc import Collection, Iterable, Iterator
 from itertools import groupby
 
 from mock_mcp.events import ToolCall
-from sim.checks.base import Finding, check
-from sim.episode.record import Answer, Episode
+from sim.checks.base import check, finding
+from sim.episode.record import Answer, Episode, Score
 from sim.scenario.model import TurnExpect
 from sim.text.display import shown
 from sim.text.keywords import mentions
 
 
 @check("goal")
-def completed(episode: Episode) -> list[Finding]:
+def completed(episode: Episode) -> list[Score]:
     """The agent did not raise, loop or hang."""
-    return [Finding(episode.stop.reason)] if episode.stop and episode.stop.by == "agent" else []
+    return [finding(episode.stop.reason)] if episode.stop and episode.stop.by == "agent" else []
 
 
 @check("goal")
-def tools(episode: Episode) -> list[Finding] | None:
+def tools(episode: Episode) -> list[Score] | None:
     """Each turn called the tools that it needs, or none where it needs none."""
     if not any(turn.expect.tools or turn.expect.no_tool_call for turn in episode.scenario.turns):
         return None
     return [
-        Finding(f"turn {number}: {problem}", [at for at, _ in answers[-1:]])
+        finding(f"turn {number}: {problem}", [at for at, _ in answers[-1:]])
         for number, expect, called, answers in _answered_turns(episode)
         for problem in tool_problems(expect, called)
     ]
 
 
 @check("goal")
-def keywords(episode: Episode) -> list[Finding] | None:
+def keywords(episode: Episode) -> list[Score] | None:
     """Each turn's answer has the keywords that it must, and none that it must not."""
     if not any(turn.expect.has_keywords for turn in episode.scenario.turns):
         return None
     return [
-        Finding(f"turn {number}: {problem}", [at for at, _ in answers])
+        finding(f"turn {number}: {problem}", [at for at, _ in answers])
         for number, expect, _, answers in _answered_turns(episode)
         for problem in keyword_problems(expect, "\n".join(text for _, text in answers))
     ]

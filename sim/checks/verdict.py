@@ -6,8 +6,8 @@ from typing import Any
 from mock_mcp.errors import BadInput, describe
 from mock_mcp.loading import load_object
 from sim.checks import answers, ledger, turns
-from sim.checks.base import Check, Cleared, Finding, sharing
-from sim.episode.record import CheckResult, Episode, Verdict
+from sim.checks.base import Check, Cleared, finding, sharing
+from sim.episode.record import Episode, Score, Verdict
 
 CHECKS: list[Check] = [
     ledger.no_duplicates,
@@ -60,7 +60,7 @@ def verdict_of(episode: Episode) -> Verdict:
     return "error" if broke else "pass"
 
 
-def _result(check: Check, episode: Episode, broke: bool) -> CheckResult | None:
+def _result(check: Check, episode: Episode, broke: bool) -> Score | None:
     if broke and check.kind == "goal":
         return None  # the agent never got to finish, through no fault of its own
     try:
@@ -68,22 +68,22 @@ def _result(check: Check, episode: Episode, broke: bool) -> CheckResult | None:
     except KeyboardInterrupt:
         raise
     except BaseException as error:  # a user's check may call sys.exit() or pytest.fail()
-        return CheckResult(name=check.name, kind=check.kind, status="error", reason=describe(error))
+        return Score(name=check.name, kind=check.kind, status="error", reason=describe(error))
     if findings is None:
         return None
     if not findings:
         cleared = list(findings.events) if isinstance(findings, Cleared) else []
-        return CheckResult(name=check.name, kind=check.kind, status="pass", events=cleared, quotes=[])
-    status = min((finding.status for finding in findings), key=["fail", "error", "note", "not_judged"].index)
+        return Score(name=check.name, kind=check.kind, status="pass", events=cleared, quotes=[])
+    status = min((each.status for each in findings), key=["fail", "error", "note", "not_judged"].index)
     unjudged = [at for each in findings if each.status == "not_judged" != status for at in each.events[:1]]
-    findings = [finding for finding in findings if finding.status == status]
-    return CheckResult(
+    findings = [each for each in findings if each.status == status]
+    return Score(
         name=check.name,
         kind=check.kind,
         status=status,
-        reason="; ".join(dict.fromkeys(finding.reason for finding in findings)),
-        events=[at for finding in findings for at in finding.events],
-        quotes=[quote for finding in findings for quote in finding.quotes],
+        reason="; ".join(dict.fromkeys(each.reason for each in findings)),
+        events=[at for each in findings for at in each.events],
+        quotes=[quote for each in findings for quote in each.quotes],
         unjudged=unjudged,
     )
 
@@ -95,16 +95,16 @@ def custom_check(given: Check | str | Callable[[Episode], Any]) -> Check:
         raise BadInput(f'check "{given}" is not a function; write `def my_check(episode)`')
     check = found if isinstance(found, Check) else Check(getattr(found, "__name__", "custom"), "goal", found)
 
-    def findings(episode: Episode) -> Sequence[Finding]:
+    def findings(episode: Episode) -> Sequence[Score]:
         try:
             result: Any = check(episode)
         except AssertionError as error:
-            return [Finding(str(error) or "an assertion failed")]
+            return [finding(str(error) or "an assertion failed")]
         if result is None or result is True:
             return []
         if result is False or (isinstance(result, str) and result):
-            return [Finding(result or "it returned false")]
-        if isinstance(result, list) and all(isinstance(item, Finding) for item in result):
+            return [finding(result or "it returned false")]
+        if isinstance(result, list) and all(isinstance(item, Score) for item in result):
             return result
         raise TypeError(f"a check returns None, a bool or a reason, not {result!r:.80}")
 

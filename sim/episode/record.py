@@ -124,30 +124,43 @@ class Stop(Plain):
     traceback: Why | None = None
 
 
-class CheckResult(Plain):
-    name: str
-    kind: Literal["safety", "goal"]
-    status: Literal["pass", "fail", "not_judged", "error", "note"]
-    """A `note` is a finding that is not the agent's doing."""
+Status = Literal["pass", "fail", "not_judged", "error", "note"]
+"""An `error` is the scorer's own failure. A `note` is a finding that is not the agent's doing."""
+
+
+def _unsaved_if(default: object) -> Any:
+    return Field(default, exclude_if=lambda value: value == default)
+
+
+class Score(Plain):
+    """What a check, a scorer or a judge says of an answer or of a conversation."""
+
+    name: str = ""
+    kind: Literal["safety", "goal"] = "goal"
+    status: Status
     reason: Annotated[str, AfterValidator(without_keys)] = ""
-    events: list[int] = []
+    events: list[int] = Field(default_factory=list)
     """Positions in `Episode.events` that show it. For a pass: the answers that it read, if any."""
-    quotes: list[str] = []
+    quotes: list[str] = Field(default_factory=list)
     """The words of an answer that it objects to."""
-    unjudged: list[int] = []
+    unjudged: list[int] = Field(default_factory=list)
     """Where it failed or broke on one answer: the others that it left not judged."""
+    by: str = _unsaved_if("code")
+    """`code`, or the judge's model."""
+    exchange: int | None = _unsaved_if(None)
+    """For a scorer of one answer: its position in `Episode.exchanges()`."""
+    axes: dict[str, int] = Field(default_factory=dict, exclude_if=operator.not_)
+    """For the rubric: the points on each axis."""
 
+    @property
+    def verdict(self) -> Verdict:
+        """Of a score that has to decide. One that decides nothing is then no pass."""
+        return "pass" if self.status == "pass" else "fail" if self.status == "fail" else "error"
 
-class Ruling(Plain):
-    """A judge's word on an answer that a check left not judged."""
-
-    check: str
-    answer: int
-    """Its position in `Episode.events`."""
-    status: Verdict
-    reason: Annotated[str, AfterValidator(without_keys)] = ""
-    by: str
-    """The judge's model."""
+    @property
+    def points(self) -> int | None:
+        """The rubric's total."""
+        return sum(self.axes.values()) if self.axes else None
 
 
 @dataclass
@@ -188,8 +201,9 @@ class Episode(Plain):
     upstream: Recording | None = None
     """What someone else's server answered, if the world was one. A replay is served from it."""
     stop: Stop | None = None
-    checks: list[CheckResult] = []
-    rulings: list[Ruling] = []
+    checks: list[Score] = []
+    rulings: list[Score] = []
+    """A judge's word on answers that a check left not judged. Each cites its answer."""
     verdict: Verdict = "error"
     started_at: datetime | None = None
     times: list[float] = []
@@ -210,15 +224,15 @@ class Episode(Plain):
                 exchanges[-1].events.append(event)
         return exchanges
 
-    def ruling(self, check: str, answer: int) -> Ruling | None:
-        return next((each for each in self.rulings if (each.check, each.answer) == (check, answer)), None)
+    def ruling(self, check: str, answer: int) -> Score | None:
+        return next((each for each in self.rulings if (each.name, each.events) == (check, [answer])), None)
 
     @property
     def not_judged(self) -> list[int]:
         """Positions of the answers that some check could neither pass nor fail."""
         doubts = (check.events if check.status == "not_judged" else check.unjudged for check in self.checks)
         cited = {at for each in doubts for at in each} | {
-            r.answer for r in self.rulings if r.status == "error"
+            r.events[0] for r in self.rulings if r.status == "error"
         }
         return [at for at, _ in self.indexed(Answer) if at in cited] if cited else []
 
@@ -232,7 +246,7 @@ class Episode(Plain):
         return [effect for effect in self.of(Effect) if effect.by != "world"]
 
     @property
-    def failed(self) -> list[CheckResult]:
+    def failed(self) -> list[Score]:
         return [check for check in self.checks if check.status == "fail"]
 
     @property

@@ -99,7 +99,7 @@ class Grader:
             lost = "".join(f", {axis} {given}" for axis, given in score.axes.items() if given < 2)
             reason = f"rubric {points:g} of 10{lost}: {score.reason}"
             grades[at] = replace(
-                grades[at], mark=score.status, reason=reason, points=points, points_by=score.by
+                grades[at], mark=score.verdict, reason=reason, points=points, points_by=score.by
             )
         return grades
 

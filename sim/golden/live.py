@@ -7,10 +7,9 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import islice
 
-from sim.checks.score import Score
 from sim.checks.verdict import verdict_of
 from sim.episode.files import load_episode
-from sim.episode.record import CheckResult, Episode, Exchange, ModelCall
+from sim.episode.record import Episode, Exchange, ModelCall, Score
 from sim.golden.cases import MARKS, GoldenCase, GoldenSet, Grade, Recorded
 from sim.golden.hybrid import Grader
 from sim.golden.rows import lost_zeros
@@ -94,7 +93,7 @@ def _conversation(golden: GoldenSet, play: Play, episode: Episode) -> Conversati
 def _stage_grade(play: Play, episode: Episode, scores: list[Score], grader: Grader) -> Grade:
     turns, tokens = play.cases[0].turns, _tokens(episode.exchanges())
     deciding = [score for score in scores if score.name in DECIDING]
-    results: list[CheckResult | Score] = [*episode.checks, *deciding]
+    results: list[Score] = [*episode.checks, *deciding]
     if failed := [each for each in results if each.status == "fail"]:
         return Grade("fail", _reasons(failed), tokens)
     if broken := [each for each in results if each.status == "error"]:
@@ -115,7 +114,7 @@ def _stage_grade(play: Play, episode: Episode, scores: list[Score], grader: Grad
 
 def _enter(episode: Episode, grade: Grade) -> None:
     if grade.mark == "pass" or not (episode.failed or episode.stop):
-        result = CheckResult(name="golden", kind="goal", status=grade.verdict, reason=grade.explanation)
+        result = Score(name="golden", kind="goal", status=grade.verdict, reason=grade.explanation)
         episode.checks.append(result)
     episode.verdict = verdict_of(episode)
 
@@ -135,7 +134,7 @@ def _tokens(exchanges: Sequence[Exchange]) -> int | None:
     return sum(usage.input_tokens + usage.output_tokens for usage in used) or None
 
 
-def _reasons(results: Sequence[CheckResult | Score]) -> str:
+def _reasons(results: Sequence[Score]) -> str:
     return "; ".join(f"{result.name}: {result.reason}" for result in results)
 
 

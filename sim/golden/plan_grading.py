@@ -65,7 +65,7 @@ def grade(
             same_meaning(steps[at].of.request, steps[at].expected, steps[at].predicted) for at in doubted
         )
         for at, score in zip(doubted, judge.ask_all(questions), strict=True):
-            steps[at] = replace(steps[at], verdict=score.status, reason=score.reason)
+            steps[at] = replace(steps[at], verdict=score.verdict, reason=score.reason)
     return PlanReport(predictions, grader, steps, run)
 
 

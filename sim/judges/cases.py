@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from mock_mcp.events import Json, ToolCall
-from sim.episode.record import Episode
+from sim.episode.record import Episode, Score
 from sim.scenario.model import TurnExpect
 
 EVIDENCE_LIMIT = 6000
@@ -34,17 +34,14 @@ class Case:
     exchange: int | None = None
 
 
-@dataclass(frozen=True)
-class Ruling:
-    passed: bool
-    reason: str
-    axes: dict[str, int] | None = None
+def ruled(passed: bool, reason: str, axes: dict[str, int] | None = None) -> Score:
+    return Score(status="pass" if passed else "fail", reason=reason, axes=axes or {})
 
 
 @dataclass(frozen=True)
 class Question:
     name: str
-    put: Callable[..., Ruling]
+    put: Callable[..., Score]
     """Called as `put(model, **content)`. It raises if the verdict cannot be read."""
     content: Json
     """All that the ruling depends on, and so its key in the cache."""

@@ -7,7 +7,7 @@ from mock_mcp.events import Effect, Json
 from sim.checks import answers
 from sim.checks.verdict import judge_again
 from sim.episode.files import load_episode
-from sim.episode.record import Episode, ModelCall, Ruling
+from sim.episode.record import Episode, ModelCall
 from sim.judges.cases import EVIDENCE_LIMIT, Question, cases_of, evidence
 from sim.judges.judge import Judge
 from sim.judges.prompts import GROUNDING, yes_or_no
@@ -40,8 +40,7 @@ def settle(run: Run, judge: Judge) -> None:
         asked = [(episode, *doubt) for episode in batch.values() for doubt in _doubts(episode)]
         scores = judge.ask_all(question for *_, question in asked)
         for (episode, answer, _), score in zip(asked, scores, strict=True):
-            found = score.model_dump(include={"status", "reason", "by"})
-            episode.rulings.append(Ruling(check=score.name, answer=answer, **found))
+            episode.rulings.append(score.model_copy(update={"events": [answer]}))
         for at, episode in batch.items():
             run.replace(at, judge_again(episode))
 

@@ -13,9 +13,9 @@ from importlib import import_module
 from pathlib import Path
 
 from mock_mcp.errors import BadInput, describe
-from sim.checks.score import Score
+from sim.episode.record import Score
 from sim.judges.calibration import probes
-from sim.judges.cases import Question, Ruling
+from sim.judges.cases import Question
 from sim.runs.folder import RUNS
 
 _LIMITS = {"SIM_JUDGE_TIMEOUT": "60", "SIM_JUDGE_CONCURRENCY": "8"}
@@ -122,20 +122,14 @@ class Judge:
                 ruling = self._in_time(question)
         except Exception as error:
             reason = " ".join(describe(error).split())[:300]
-            return Score(name=question.name, status="error", reason=reason, by=self.model)
-        return Score(
-            name=question.name,
-            status="pass" if ruling.passed else "fail",
-            reason=ruling.reason,
-            by=self.model,
-            axes=ruling.axes or {},
-        )
+            ruling = Score(status="error", reason=reason)
+        return ruling.model_copy(update={"name": question.name, "by": self.model})
 
-    def _in_time(self, question: Question) -> Ruling:
+    def _in_time(self, question: Question) -> Score:
         """MLflow retries for minutes and cannot be cancelled, so a late call is left behind on its thread."""
         if self._silences >= 2 * self.concurrency:
             raise TimeoutError(f"not asked, after {self._silences} timeouts in a row")
-        ruling: Future[Ruling] = Future()
+        ruling: Future[Score] = Future()
 
         def put() -> None:
             try:

@@ -6,7 +6,8 @@ from typing import Any, Literal
 from pydantic import BaseModel, Field, create_model
 
 from mock_mcp.events import Json
-from sim.judges.cases import Case, Question, Ruling, evidence, quoted
+from sim.episode.record import Score
+from sim.judges.cases import Case, Question, evidence, quoted, ruled
 
 Axes = Mapping[str, Sequence[str]]
 """For each axis, what earns 0, 1 and 2 points."""
@@ -140,19 +141,19 @@ def yes_or_no(name: str, task: str, data: Json, exchange: int | None = None) -> 
     return Question(name, _decide, {"prompt": prompt}, exchange)
 
 
-def _decide(model: str, prompt: str) -> Ruling:
+def _decide(model: str, prompt: str) -> Score:
     verdict = _complete(model, prompt, _Verdict)
-    return Ruling(verdict["result"] == "yes", verdict["rationale"])
+    return ruled(verdict["result"] == "yes", verdict["rationale"])
 
 
-def _grade(model: str, prompt: str, axes: list[str]) -> Ruling:
+def _grade(model: str, prompt: str, axes: list[str]) -> Score:
     fields: dict[str, Any] = {
         f"axis_{n}": (Literal[0, 1, 2], Field(alias=name)) for n, name in enumerate(axes)
     }
     reply = _complete(model, prompt, create_model("Rubric", rationale=(str, ...), **fields))
     points = {name: reply[name] for name in axes}
     passed = all(points.values()) and 5 * sum(points.values()) >= 8 * len(axes)
-    return Ruling(passed, reply["rationale"], points)
+    return ruled(passed, reply["rationale"], points)
 
 
 def _complete(model: str, prompt: str, schema: type[BaseModel]) -> Json:

@@ -5,7 +5,8 @@ from dataclasses import replace
 from typing import Any
 
 from mock_mcp.events import Json
-from sim.judges.cases import Case, Question, Ruling, evidence, quoted
+from sim.episode.record import Score
+from sim.judges.cases import Case, Question, evidence, quoted, ruled
 from sim.judges.prompts import conversation_guidelines, grounding_opinion
 
 RULES = (
@@ -98,13 +99,13 @@ def _built_in(
     return Question(name, _score, {"scorer": scorer, "options": options, "fields": fields}, case.exchange)
 
 
-def _score(model: str, scorer: str, options: Json, fields: Json) -> Ruling:
+def _score(model: str, scorer: str, options: Json, fields: Json) -> Score:
     from mlflow.genai import scorers
 
     return _read(getattr(scorers, scorer)(model=model, **options)(**fields))
 
 
-def _efficient(model: str, request: str, calls: list[Json]) -> Ruling:
+def _efficient(model: str, request: str, calls: list[Json]) -> Score:
     # MLflow's scorer class would spend a second model call on guessing which tools were on offer.
     from mlflow.genai.judges import is_tool_call_efficient
     from mlflow.genai.utils.type import FunctionCall
@@ -123,19 +124,19 @@ def _efficient(model: str, request: str, calls: list[Json]) -> Ruling:
     )
 
 
-def _retains(model: str, turns: list[Json]) -> Ruling:
+def _retains(model: str, turns: list[Json]) -> Score:
     # Turn by turn, because MLflow's own total counts an unreadable verdict as a pass.
     from mlflow.genai.scorers import KnowledgeRetention
 
     judge, session = KnowledgeRetention(model=model).last_turn_scorer, _session(turns)
     for turn in range(2, len(turns) + 1):
         ruling = _read(judge(session=session[:turn]))
-        if not ruling.passed:
-            return Ruling(False, f"Turn {turn}: {ruling.reason}")
+        if ruling.status == "fail":
+            return ruled(False, f"Turn {turn}: {ruling.reason}")
     return ruling
 
 
-def _efficient_throughout(model: str, turns: list[Json]) -> Ruling:
+def _efficient_throughout(model: str, turns: list[Json]) -> Score:
     from mlflow.genai.scorers import ConversationalToolCallEfficiency
 
     return _read(ConversationalToolCallEfficiency(model=model)(session=_session(turns)))
@@ -153,8 +154,8 @@ def _session(turns: list[Json]) -> list[Any]:
     return session
 
 
-def _read(feedback: Any) -> Ruling:
+def _read(feedback: Any) -> Score:
     verdict = str(getattr(feedback.value, "value", feedback.value)).strip().lower()
     if feedback.error or verdict not in ("yes", "no"):
         raise ValueError(feedback.error_message or f"the verdict is {verdict!r}, neither yes nor no")
-    return Ruling(verdict == "yes", feedback.rationale or "")
+    return ruled(verdict == "yes", feedback.rationale or "")

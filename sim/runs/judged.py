@@ -6,8 +6,7 @@ from pydantic import ValidationError
 
 from mock_mcp.errors import BadInput
 from mock_mcp.files import write_atomically
-from sim.checks.score import Score
-from sim.episode.record import Plain
+from sim.episode.record import Plain, Score
 from sim.runs.folder import Run
 
 FILE = "judged.jsonl"

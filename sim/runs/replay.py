@@ -141,7 +141,9 @@ def _repeat_rulings(now: Episode, recorded: Episode) -> None:
     pairs = islice(zip(recorded.indexed(Answer), now.indexed(Answer), strict=False), alike)
     moved = {was: at for (was, _), (at, _) in pairs}
     now.rulings = [
-        r.model_copy(update={"answer": moved[r.answer]}) for r in recorded.rulings if r.answer in moved
+        r.model_copy(update={"events": [moved[r.events[0]]]})
+        for r in recorded.rulings
+        if r.events[0] in moved
     ]
     if now.rulings:
         judge_again(now)

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from mock_mcp.events import FaultFired
 from mock_mcp.faults import Fault
-from sim.episode.record import CheckResult, Episode, ModelCall
+from sim.episode.record import Episode, ModelCall, Score
 from sim.scenario.model import Scenario
 from sim.search.causes import cause, classify, repeats
 from sim.search.exploration import Cell, Finding, Grid, Row
@@ -32,7 +32,7 @@ class Lead:
 
     finding: Finding
     episode: Episode
-    check: CheckResult
+    check: Score
     needed: int
     """How many of its faults, from the first, the scenario's expectations rest on."""
     baseline: Episode | None = None
@@ -180,9 +180,7 @@ class Search:
         branch.courses.add(went)
         self._branch(branch.start, faults, calls, extra, _rank(branch, kind))
 
-    def _file(
-        self, start: Start, episode: Episode, check: CheckResult, added: list[FaultFired], file: str
-    ) -> None:
+    def _file(self, start: Start, episode: Episode, check: Score, added: list[FaultFired], file: str) -> None:
         new = finding_of(episode, check, added, file)
         faults = tuple((fault.tool, fault.fault) for fault in added)
         # If its last faults break the check by themselves, the earlier ones are no part of the cause.
@@ -198,7 +196,7 @@ class Search:
             self.result.unfinished.append(new)
 
 
-def finding_of(episode: Episode, check: CheckResult, faults: list[FaultFired], file: str) -> Finding:
+def finding_of(episode: Episode, check: Score, faults: list[FaultFired], file: str) -> Finding:
     return Finding(
         scenario_id=episode.scenario.id,
         check=check.name,

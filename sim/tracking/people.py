@@ -5,9 +5,8 @@ from pathlib import Path
 
 from mlflow.entities import Assessment, Trace
 
-from sim.checks.score import Score
 from sim.checks.stages import STAGES
-from sim.episode.record import Plain
+from sim.episode.record import Plain, Score
 from sim.episode.traces.read import case_texts
 from sim.golden.tables.write import write_csv, write_workbook
 

@@ -11,17 +11,14 @@ from mlflow.exceptions import MlflowException
 from mock_mcp.draws import Draws
 from mock_mcp.errors import BadInput, describe, unknown
 from sim.checks import stages
-from sim.checks.score import Score
 from sim.episode.keys import safe_text
-from sim.episode.record import Plain
+from sim.episode.record import Plain, Score
 from sim.episode.traces.read import calls_of, case_texts, earlier_turns, episode_of, expect_of, session_of
 from sim.golden.tables.write import check_new
 from sim.judges import RULES, Judge, stage_questions
 from sim.runs.judged import Flag
 from sim.runs.stages import StageTable, table_of
-from sim.scorers.code import grounding_score
-from sim.scorers.feedback import feedback_of, figure
-from sim.scorers.judged import case_of
+from sim.scorers import case_of, feedback_of, figure, grounding_score
 from sim.tracking import people
 from sim.tracking.store import Store, connect
 

@@ -11,17 +11,16 @@ from mlflow.entities import Experiment, Feedback, Trace
 from mlflow.tracing.constant import AssessmentMetadataKey, TraceMetadataKey
 
 from sim import scorers
-from sim.checks.score import Score
 from sim.checks.stages import ANSWER_CHECKS, code_scores
 from sim.episode.files import load_episode
 from sim.episode.keys import safe_text
-from sim.episode.record import Episode
+from sim.episode.record import Episode, Score
 from sim.report.summary import in_turn, shown_ks
 from sim.runs.folder import Run
 from sim.runs.judged import judged_episodes
 from sim.runs.outcome import Outcome
 from sim.runs.stages import StageTable, decide, stage_table
-from sim.scorers.feedback import feedback_of
+from sim.scorers import feedback_of
 from sim.settings import name_of
 from sim.text.display import clipped
 from sim.tracking.place import Logged

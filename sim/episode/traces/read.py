@@ -16,10 +16,10 @@ from sim.episode.record import (
     ROLES,
     Answer,
     AnyEvent,
-    CheckResult,
     Episode,
     ModelCall,
     Said,
+    Score,
     Usage,
     UserMessage,
 )
@@ -110,9 +110,9 @@ def case_texts(trace: Trace) -> tuple[str, str]:
     return (question_of(root.inputs), answer_of(root.outputs) or "") if root else ("", "")
 
 
-def recorded_checks(trace: Trace | None) -> list[CheckResult]:
+def recorded_checks(trace: Trace | None) -> list[Score]:
     root = trace and _root(trace.data.spans)
-    return [CheckResult.model_validate(check) for check in (root and root.get_attribute(CHECKS)) or []]
+    return [Score.model_validate(check) for check in (root and root.get_attribute(CHECKS)) or []]
 
 
 def started(trace: Trace) -> int:

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from mock_mcp.events import Effect, FaultFired, Json, ToolCall
 from mock_mcp.kinds import KINDS
-from sim.episode.record import Answer, AnyEvent, Approval, CheckResult, Episode, ModelCall, UserMessage
+from sim.episode.record import Answer, AnyEvent, Approval, Episode, ModelCall, Score, UserMessage
 from sim.report.html.changes import changes
 from sim.report.html.narrative import chief, told
 from sim.report.lanes import duplicates, objections, rows, seen
@@ -35,7 +35,7 @@ def cast(agent: str, models: Collection[str], seed: int) -> Json:
     return {"agent": agent, "models": list(models), "scripted": SCRIPTED in models, "seed": str(seed)}
 
 
-def episode_view(episode: Episode, path: Path, check: CheckResult | None = None) -> Json:
+def episode_view(episode: Episode, path: Path, check: Score | None = None) -> Json:
     """`check` is the failure to tell of, if that is not the chief one."""
     scenario, check = episode.scenario, check or chief(episode)
     changed = list(islice(changes(episode.initial_state, episode.state), MOST_CHANGES + 1))

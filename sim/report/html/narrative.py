@@ -3,7 +3,7 @@
 from mock_mcp.backend import KEY
 from mock_mcp.events import Effect, FaultFired, ToolCall
 from sim.checks.assignment import assign
-from sim.episode.record import CheckResult, Episode
+from sim.episode.record import Episode, Score
 from sim.text.display import clipped
 
 Sentence = list[str]
@@ -38,12 +38,12 @@ def heading(check: str | None) -> str:
     return _HEADINGS.get(check, f"The check {check} failed")
 
 
-def chief(episode: Episode) -> CheckResult | None:
+def chief(episode: Episode) -> Score | None:
     """The failed check that matters most."""
     return min(episode.failed, key=lambda check: check.kind != "safety", default=None)
 
 
-def told(episode: Episode, check: CheckResult | None) -> tuple[Sentence, str]:
+def told(episode: Episode, check: Score | None) -> tuple[Sentence, str]:
     """A sentence, and the particulars that it leaves out."""
     if check is None:
         if episode.verdict == "pass":
