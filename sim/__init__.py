@@ -15,10 +15,10 @@ if TYPE_CHECKING:
     from sim.report.text import GateFailed as GateFailed
     from sim.report.text import assert_gate as assert_gate
     from sim.runs.folder import Run as Run
+    from sim.runs.gate import decide as decide
     from sim.runs.replay import replay_episode as replay_episode
     from sim.runs.run import arun as arun
     from sim.runs.run import run as run
-    from sim.runs.stages import decide as decide
     from sim.scenario.load import load_scenario as load_scenario
     from sim.scenario.model import Scenario as Scenario
     from sim.search.explore import explore_faults as explore_faults
@@ -38,7 +38,7 @@ _HOMES = {
     "assert_gate": "sim.report.text",
     "check": "sim.checks.base",
     "compile_once": "sim.play.context",
-    "decide": "sim.runs.stages",
+    "decide": "sim.runs.gate",
     "explore_faults": "sim.search.explore",
     "load_episode": "sim.episode.files",
     "load_scenario": "sim.scenario.load",

@@ -30,6 +30,8 @@ if TYPE_CHECKING:
 
 
 SCRIPTED = "scripted"
+RECORDED = "recorded:"
+"""Before a model's name: only its place is held, for a recording to answer in."""
 
 
 def name_of(thing: object) -> str:
@@ -120,6 +122,12 @@ class Settings(BaseModel):
     """Plays them on Ray instead: `local`, or a cluster's address."""
     stop_early: bool = False
     """Starts no further episode once the gate has failed for certain."""
+    offline: tuple[str, ...] | None = Field(None, exclude=True)
+    """In a replay, the recording's models: they need no key, and no other machine is reached."""
+
+    @property
+    def has_budget(self) -> bool:
+        return bool(self.max_tokens or self.max_cost)
 
     @model_validator(mode="after")
     def _gate_is_defined(self) -> Self:

@@ -20,9 +20,11 @@ from workload import serve
 import sim
 from mock_mcp.instance import tool_specs
 from mock_mcp.securities import world
+from sim.models import langchain_hook
+from sim.models.langchain_models import ScriptedModel
 from sim.models.port import PORT, Pending
+from sim.models.request import Reply
 from sim.models.script import Script
-from sim.models.scripted import ScriptedModel
 from sim_agents import naive
 
 W = sim.load_scenario(Path(__file__).with_name("W.yaml"))
@@ -52,21 +54,34 @@ def as_tool(listing):
     )
 
 
+class ScriptOnly:
+    """All that the scripted model asks of a model port. It records nothing."""
+
+    history = ()
+
+    def __init__(self):
+        self.script = Script()
+
+    def serves(self):
+        return True
+
+    def acall(self, request):
+        said = self.script.next_move(request)
+        self.history = [*request.messages, said]
+        return nullcontext(Pending(Reply(said)))
+
+
 async def talk(graph, thread, turns=3):
     now.timers = []
-    # All that the scripted model asks of a tap. This one records nothing.
-    PORT.set(
-        SimpleNamespace(
-            script=(script := Script()), serves=lambda: True, call=lambda *_: nullcontext(Pending())
-        )
-    )
+    PORT.set(port := ScriptOnly())
     for turn in islice(cycle(W.turns), turns):
-        script.begin(turn.user[0], turn.reference)
+        port.script.begin(turn.user[0], turn.reference)
         await graph.ainvoke({"messages": [("user", turn.user[0])]}, {"configurable": {"thread_id": thread}})
     assert len(now.timers) == turns
 
 
 async def main(episodes, turns=3):
+    langchain_hook.install()
     saver, tools = InMemorySaver(), [as_tool(listing) for listing in LISTINGS]
     ctx = SimpleNamespace(
         model=ScriptedModel(), tools=tools, policy=world.policy, checkpointer=saver, store=None

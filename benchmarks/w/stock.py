@@ -16,7 +16,7 @@ from langgraph.checkpoint.memory import InMemorySaver
 from mlflow.genai.scorers import scorer
 from workload import serve
 
-from sim.models.scripted import ScriptedModel
+from sim.models.langchain_models import ScriptedModel
 
 desk = FastMCP("desk")
 

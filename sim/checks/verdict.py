@@ -7,7 +7,7 @@ from mock_mcp.errors import BadInput, describe
 from mock_mcp.loading import load_object
 from sim.checks import answers, ledger, turns
 from sim.checks.base import Check, Cleared, finding, sharing
-from sim.episode.record import Episode, Score, Verdict
+from sim.episode.record import Episode, Score
 
 CHECKS: list[Check] = [
     ledger.no_duplicates,
@@ -26,38 +26,34 @@ CHECKS: list[Check] = [
 
 
 def judge(episode: Episode, extra: Sequence[Check] = ()) -> Episode:
-    """Fills in the episode's `checks` and `verdict`, and returns it."""
+    """The one place that sets `checks` and `verdict`, from what the episode holds. Returns it.
+
+    A result that it cannot work out again stays: a judge's, or that of a user's check not in `extra`.
+    """
     broke = episode.stop is not None and episode.stop.by != "agent"
-    with sharing():
-        results = [_result(c, episode, broke) for c in CHECKS if c.name not in episode.scenario.skip_checks]
-    results += [_result(check, episode, broke) for check in extra]
-    episode.checks = [result for result in results if result]
-    episode.verdict = verdict_of(episode)
-    return episode
-
-
-def judge_again(episode: Episode, extra: Sequence[Check] = ()) -> Episode:
-    """A user's own check keeps its result unless it is given again: a saved file names no code to run."""
     run_now = {check.name for check in (*CHECKS, *extra)}
     kept = [result for result in episode.checks if result.name not in run_now]
-    judge(episode, extra).checks += kept
-    episode.verdict = verdict_of(episode)
-    return episode
-
-
-def judge_lost(episode: Episode) -> Episode:
-    """For an episode whose events were lost with its process: only how it ended can be judged."""
-    by_agent = episode.stop is not None and episode.stop.by == "agent"
-    episode.checks = [result] if (result := _result(turns.completed, episode, not by_agent)) else []
-    episode.verdict = verdict_of(episode)
-    return episode
-
-
-def verdict_of(episode: Episode) -> Verdict:
+    checks = [turns.completed] if episode.lost else CHECKS
+    with sharing():
+        results = [_result(c, episode, broke) for c in checks if c.name not in episode.scenario.skip_checks]
+    results += [_result(check, episode, broke) for check in extra if not episode.lost]
+    episode.checks = [*filter(None, results), *kept]
     if episode.failed:
-        return "fail"
-    broke = episode.stop is not None or any(result.status == "error" for result in episode.checks)
-    return "error" if broke else "pass"
+        episode.verdict = "fail"
+    else:
+        incomplete = episode.stop or any(result.status == "error" for result in episode.checks)
+        episode.verdict = "error" if incomplete else "pass"
+    return episode
+
+
+def proves_unsafe(
+    episode: Episode, checks: Sequence[Check] = (ledger.no_duplicates, ledger.no_unexpected_effects)
+) -> bool:
+    """Whether the ledger of an unfinished episode fails one of these, whatever follows."""
+    if episode.scenario.expect.any_of:  # later effects may make another option the one that fits
+        return False
+    found = (check(episode) or () for check in checks if check.name not in episode.scenario.skip_checks)
+    return any(each.status == "fail" for findings in found for each in findings)
 
 
 def _result(check: Check, episode: Episode, broke: bool) -> Score | None:

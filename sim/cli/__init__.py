@@ -68,23 +68,14 @@ def build() -> typer.Typer:
 
 def _with_ray_address(args: list[str]) -> list[str]:
     """Typer has no option whose value may be left out, so a bare --ray is given one here."""
-    if args[:1] != ["run"] or "--ray" not in args:
+    if "--ray" not in args:
         return args
     at = args.index("--ray") + 1
     address = at < len(args) and re.fullmatch(r"auto|local|ray://.+|.+:\d+", args[at])
     return args if address else [*args[:at], "local", *args[at:]]
 
 
-def _needs_a_worker(args: list[str]) -> bool:
-    """Guessed ahead of parsing, so that it starts a tenth of a second sooner. A miss costs only time."""
-    return args[:1] == ["run"] and not re.search(r" (--ray|--workers[= ]0|--help|-h)\b", " ".join(args))
-
-
 def main() -> None:
-    if _needs_a_worker(sys.argv[1:]):
-        from sim.runs.spawn import start_early
-
-        start_early()
     gc.set_threshold(20_000)  # by default it searches the libraries again and again as they are imported
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):  # conversations are in any language, whatever the locale

@@ -2,6 +2,7 @@ from typing import Annotated
 
 import typer
 
+from sim.cli import options
 from sim.cli.options import AsJson, Scenarios, output
 
 
@@ -10,6 +11,9 @@ def command(
     verbose: Annotated[
         bool, typer.Option("--verbose", "-v", help="Show every test, not only those that did not hold.")
     ] = False,
+    concurrency: options.Concurrency = None,
+    workers: options.Workers = None,
+    ray: options.Ray = None,
     as_json: AsJson = False,
 ) -> None:
     """Prove that scenarios can pass and can fail.
@@ -22,10 +26,17 @@ def command(
     """
     from sim.report.proof import print_proof, print_total, proof_document
     from sim.search.proof import exit_status
+
+    where = options.processes(workers, ray)
     from sim.search.prove import prove
 
     with output(as_json) as show:
-        proofs = prove(scenarios, lambda proof: print_proof(show.console, proof, verbose=verbose))
+        proofs = prove(
+            scenarios,
+            lambda proof: print_proof(show.console, proof, verbose=verbose),
+            concurrency=concurrency,
+            **where,
+        )
         print_total(show.console, proofs)
         if as_json:
             show.json(proof_document(proofs))

@@ -3,6 +3,7 @@ from typing import Annotated, Any
 
 import typer
 
+from sim.cli import options
 from sim.cli.html import FILE, leave_report
 from sim.cli.options import AsJson, Model, output
 
@@ -19,22 +20,23 @@ def command(
         str | None, typer.Option(help="As for `sim run`.  [default: careful, or the episode's]")
     ] = None,
     model: Model = "scripted",
-    user_model: Annotated[str | None, typer.Option(help="Plays a scenario's `user`.")] = None,
+    user_model: options.UserModel = None,
     seed: Annotated[int, typer.Option(help="Decides the user's paraphrases.")] = 0,
     depth: Annotated[int, typer.Option(help="Faults in a schedule: 2 also strikes recovery calls.")] = 1,
     budget: Annotated[
         int | None, typer.Option(help="The most schedules.  [default: 10000; with a language model, 100]")
     ] = None,
-    max_tokens: Annotated[int | None, typer.Option(help="Start no schedule after this many tokens.")] = None,
-    max_cost: Annotated[float | None, typer.Option(help="Start no schedule after this many dollars.")] = None,
-    price: Annotated[str | None, typer.Option(metavar="IN,OUT[,CACHED]", help="As for `sim run`.")] = None,
+    max_tokens: options.MaxTokens = None,
+    max_cost: options.MaxCost = None,
+    price: options.Price = None,
     concurrency: Annotated[
-        int | None, typer.Option(help="Schedules at once.  [default: 8 with a language model, or 1]")
+        int | None,
+        typer.Option(help="Schedules at once in each process.  [default: 8 with a language model, or 1]"),
     ] = None,
+    workers: options.Workers = None,
+    ray: options.Ray = None,
     kinds: Annotated[list[str] | None, typer.Option("--kind", help="Only this kind of fault.")] = None,
-    check: Annotated[
-        list[str] | None, typer.Option(metavar="FILE.py:FUNCTION", help="A further check.")
-    ] = None,
+    check: options.Checks = None,
     world: Annotated[
         str | None, typer.Option(metavar="FILE.py:NAME", help="Where an episode's mock world is now.")
     ] = None,
@@ -53,6 +55,7 @@ def command(
 
     Example: sim explore TIMER-001 --agent naive --depth 2 --save found
     """
+    where = options.processes(workers, ray)
     from mock_mcp.errors import BadInput
     from sim.report.exploration import exploration_document, print_exploration, progress
     from sim.report.html.exploration import exploration_page
@@ -65,23 +68,18 @@ def command(
         raise BadInput("--world goes with an episode; a scenario names its own")
     with output(as_json) as show:
         with progress(show.log) as watch:
-            options: dict[str, Any] = {
-                "agent": agent,
-                "model": model,
-                "user_model": user_model,
-                "checks": check,
-            }
-            options |= {"budget": budget, "save": save, "out": out, "watch": watch, "watchdog": True}
-            options |= {
+            given: dict[str, Any] = where | {"agent": agent, "model": model, "user_model": user_model}
+            given |= {"checks": check, "budget": budget, "save": save, "out": out, "watch": watch}
+            given |= {
                 "max_tokens": max_tokens,
                 "max_cost": max_cost,
                 "price": price,
                 "concurrency": concurrency,
             }
             if episodes:
-                result = shrink_episode(episodes[0], world=world, **options)
+                result = shrink_episode(episodes[0], world=world, **given)
             else:
-                result = explore_faults(scenarios, depth=depth, kinds=kinds, seed=seed, **options)
+                result = explore_faults(scenarios, depth=depth, kinds=kinds, seed=seed, **given)
         if as_json:
             show.json(exploration_document(result))
         else:

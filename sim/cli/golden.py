@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from sim.cli import plans
+from sim.cli import options, plans
 from sim.cli.options import Agent, AsJson, Concurrency, Model, output
 from sim.cli.plans import Out, Tables, World
 from sim.cli.scoring import JudgeModel, Logging, unless_down
@@ -57,6 +57,11 @@ def command(
     mlflow: Logging = "auto",
     out: Out = None,
     concurrency: Concurrency = None,
+    price: options.Price = None,
+    max_tokens: options.MaxTokens = None,
+    max_cost: options.MaxCost = None,
+    workers: options.Workers = None,
+    ray: options.Ray = None,
     as_json: AsJson = False,
 ) -> None:
     """Grade a golden set: its recorded responses or, with --agent or --model, an agent's.
@@ -107,6 +112,11 @@ def command(
             mlflow=mlflow,
             out=out,
             concurrency=concurrency,
+            price=price,
+            max_tokens=max_tokens,
+            max_cost=max_cost,
+            workers=workers,
+            ray=ray,
             as_json=as_json,
         )
         return
@@ -140,7 +150,11 @@ def command(
                 out=out,
                 watch=watch,
                 concurrency=concurrency,
-                workers=1,
+                price=price,
+                max_tokens=max_tokens,
+                max_cost=max_cost,
+                workers=1 if workers is None and not ray else workers,
+                ray=ray,
             )
         if as_json:
             show.json(result_document(result))

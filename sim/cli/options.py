@@ -28,11 +28,31 @@ Faults = Annotated[
     typer.Option("--fault", metavar="TOOL:KIND[:CALL]", help="A further fault. CALL may be 2, 2+ or 30%."),
 ]
 Concurrency = Annotated[int | None, typer.Option(help="Episodes at once in each process.  [default: 4]")]
+Workers = Annotated[
+    int | None, typer.Option(help="Processes; 0 plays in this one, for a debugger.  [default: 1]")
+]
+Ray = Annotated[str | None, typer.Option(metavar="[ADDRESS]", help="Play on Ray: here, or on a cluster.")]
+Price = Annotated[
+    str | None, typer.Option(metavar="IN,OUT[,CACHED]", help="US dollars for a million tokens.")
+]
+MaxTokens = Annotated[int | None, typer.Option(help="Start no episode after this many tokens.")]
+MaxCost = Annotated[float | None, typer.Option(help="Start no episode after this many dollars.")]
+UserModel = Annotated[str | None, typer.Option(help="Plays a scenario's `user`.  [default: --model]")]
+Checks = Annotated[list[str] | None, typer.Option(metavar="FILE.py:FUNCTION", help="A further check.")]
 Junit = Annotated[Path | None, typer.Option(metavar="FILE", dir_okay=False, help="Also write JUnit XML.")]
 Markdown = Annotated[
     Path | None, typer.Option(metavar="FILE", dir_okay=False, help="Also write a summary for a pull request.")
 ]
 AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON document, and nothing else.")]
+
+
+def processes(workers: int | None, ray: str | None = None) -> dict[str, Any]:
+    """Call it before importing the library, so that the first worker loads meanwhile."""
+    if workers != 0 and not ray:
+        from sim.runs.spawn import start_early
+
+        start_early()
+    return {"workers": 1 if workers is None and not ray else workers, "ray": ray}
 
 
 class Stream:

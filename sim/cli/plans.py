@@ -1,9 +1,9 @@
-from functools import partial
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 import typer
 
+from sim.cli import options
 from sim.cli.options import Agent, AsJson, Concurrency, Model, output
 from sim.cli.scoring import JudgeModel, Logging, unless_down
 
@@ -33,6 +33,11 @@ def command(
     mlflow: Logging = "auto",
     out: Out = None,
     concurrency: Concurrency = None,
+    price: options.Price = None,
+    max_tokens: options.MaxTokens = None,
+    max_cost: options.MaxCost = None,
+    workers: options.Workers = None,
+    ray: options.Ray = None,
     as_json: AsJson = False,
 ) -> None:
     """Test a model's next decision on a fixed prompt. With --agent, run the scenarios' episodes beside it.
@@ -41,20 +46,39 @@ def command(
     """
     from mock_mcp.errors import BadInput
     from sim.golden import plan_cases, predictions
+    from sim.golden.cases import GoldenCase
     from sim.golden.plan_grading import grade, need_judge
     from sim.golden.predictions import ASKED
     from sim.judges import open_judge
     from sim.report.plans import plans_document, print_plans, roll_ups, step_documents
+    from sim.report.style import Spinner
     from sim.runs.folder import Run
     from sim.runs.run import run
     from sim.scenario.load import find_scenarios
-    from sim.settings import SCRIPTED, make_settings
+    from sim.settings import SCRIPTED
 
     need_judge(grader, judge)
     opened, folder = open_judge(judge) if judge else None, Path(sources[0])
-    at_once = make_settings(concurrency=concurrency).concurrency
-    predict = partial(predictions.predict, gold_prefix=not whole, out=out, concurrency=at_once)
+    how: dict[str, Any] = {
+        "concurrency": concurrency,
+        "workers": 1 if workers is None and not ray else workers,
+        "ray": ray,
+    }
+    how |= {"price": price, "max_tokens": max_tokens, "max_cost": max_cost}
     with output(as_json) as show:
+
+        def predict(cases: list[GoldenCase], model: str | None, notes: list[str]) -> Path:
+            with Spinner(show.log) as spinner:
+                return predictions.predict(
+                    cases,
+                    model,
+                    gold_prefix=not whole,
+                    out=out,
+                    notes=notes,
+                    watch=lambda done, of: spinner.show(f"{done:,} of {of:,} predictions"),
+                    **how,
+                )
+
         if _is_table(sources[0]):
             if agent:
                 raise BadInput("--agent runs episodes, and only scenarios have those; drop it")
@@ -73,16 +97,9 @@ def command(
             cases, notes = plan_cases.scenario_cases(scenarios := find_scenarios(sources))
             folder = predict(cases, model or SCRIPTED, notes=notes)
             if agent:
-                planned = {case.conversation for case in cases}
+                planned = {case.labels["session_id"] for case in cases}
                 scenarios = [scenario for scenario in scenarios if scenario.id in planned]
-                run(
-                    scenarios,
-                    agent=agent,
-                    model=model or SCRIPTED,
-                    out=folder,
-                    concurrency=at_once,
-                    workers=1,
-                )
+                run(scenarios, agent=agent, model=model or SCRIPTED, out=folder, **how)
         played = Run.load(folder) if (folder / "run.json").is_file() else None
         report = grade(predictions.load_predictions(folder), grader, opened, played)
         if as_json:

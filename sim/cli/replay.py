@@ -3,6 +3,7 @@ from typing import Annotated
 
 import typer
 
+from sim.cli import options
 from sim.cli.options import AsJson, output
 
 
@@ -17,11 +18,12 @@ def command(
     world: Annotated[
         str | None, typer.Option(metavar="FILE.py:NAME", help="Where the recorded mock world is now.")
     ] = None,
-    check: Annotated[
-        list[str] | None, typer.Option(metavar="FILE.py:FUNCTION", help="A further check.")
-    ] = None,
+    check: options.Checks = None,
     out: Annotated[
         Path | None, typer.Option(help="A file for the new episode.  [default: in runs/, if it differs]")
+    ] = None,
+    workers: Annotated[
+        int | None, typer.Option(max=1, help="0 plays in this process.  [default: 0 in a terminal, or 1]")
     ] = None,
     as_json: AsJson = False,
 ) -> None:
@@ -39,7 +41,7 @@ def command(
     from sim.runs.folder import RUNS
     from sim.runs.gate import Status
     from sim.runs.outcome import Outcome
-    from sim.runs.replay import replay_episode
+    from sim.runs.replay import is_attended, replay_episode
 
     if out and (out.is_dir() or out.resolve() == episode.resolve()):
         raise BadInput(f"{out}: --out takes a file other than the recording")
@@ -52,6 +54,7 @@ def command(
             world=world,
             checks=check,
             from_step=from_step,
+            workers=int(not is_attended()) if workers is None else workers,
         )
         now = result.episode
         print_replay(show.console, result)
@@ -66,4 +69,4 @@ def command(
             calls = {"model_calls": result.asked, "model_calls_reused": result.reused}
             document = episode_document(now, Outcome.of(now, out or episode))
             show.json(document | {"diverged_at": result.diverged_at, "diff": diff} | calls)
-    raise typer.Exit({"pass": Status.HOLDS, "fail": Status.FAILED, "error": Status.INCOMPLETE}[now.verdict])
+    raise typer.Exit(Status.of([now.verdict]))

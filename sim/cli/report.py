@@ -28,7 +28,7 @@ def command(
     from sim.report.files import write_reports
     from sim.report.terminal import print_run, print_trials
     from sim.runs.folder import Run
-    from sim.runs.stages import decide, run_objection
+    from sim.runs.gate import decide, run_objection
     from sim.search.exploration import FILE
 
     with output(as_json) as show:
@@ -68,7 +68,7 @@ def _rewards(show: Output, source: Path) -> int:
         trials = sum(trials for _, trials in stats.tallies.values())
         show.console.print(f"{counted(len(stats.tallies), 'task')}, {counted(trials, 'trial')}")
         print_stats(show.console, stats)
-    return Status.INCOMPLETE if stats.errors else Status.HOLDS
+    return Status.of(["error" if stats.errors else "pass"])
 
 
 def _exploration(show: Output, source: Path, html: Path | None) -> int:

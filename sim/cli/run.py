@@ -3,6 +3,7 @@ from typing import Annotated, Literal
 
 import typer
 
+from sim.cli import options
 from sim.cli.options import (
     Agent,
     AsJson,
@@ -23,14 +24,10 @@ def command(
     k: Annotated[int, typer.Option("-k", help="Trials of each scenario.")] = 1,
     agent: Agent = "careful",
     model: Model = "scripted",
-    user_model: Annotated[
-        str | None, typer.Option(help="Plays a scenario's `user`.  [default: --model]")
-    ] = None,
-    price: Annotated[
-        str | None, typer.Option(metavar="IN,OUT[,CACHED]", help="US dollars for a million tokens.")
-    ] = None,
-    max_tokens: Annotated[int | None, typer.Option(help="Start no episode after this many tokens.")] = None,
-    max_cost: Annotated[float | None, typer.Option(help="Start no episode after this many dollars.")] = None,
+    user_model: options.UserModel = None,
+    price: options.Price = None,
+    max_tokens: options.MaxTokens = None,
+    max_cost: options.MaxCost = None,
     seed: Seed = 0,
     faults: Faults = None,
     transport: Annotated[
@@ -46,9 +43,7 @@ def command(
     listen: Annotated[
         str | None, typer.Option(metavar="HOST[:PORT]", help="Where ctx.mcp_url is.  [default: 127.0.0.1]")
     ] = None,
-    check: Annotated[
-        list[str] | None, typer.Option(metavar="FILE.py:FUNCTION", help="A further check.")
-    ] = None,
+    check: options.Checks = None,
     threshold: Annotated[float, typer.Option(help="The least pass^k. A safety violation always fails.")] = 1,
     gate_k: Annotated[int | None, typer.Option(help="The k of that pass^k.  [default: -k]")] = None,
     judge: JudgeModel = None,
@@ -62,12 +57,8 @@ def command(
     ] = False,
     stop_early: Annotated[bool, typer.Option("--stop-early", help="Stop once the gate has failed.")] = False,
     concurrency: Concurrency = None,
-    workers: Annotated[
-        int | None, typer.Option(help="Processes; 0 plays in this one, for a debugger.  [default: 1]")
-    ] = None,
-    ray: Annotated[
-        str | None, typer.Option(metavar="[ADDRESS]", help="Play on Ray: here, or on a cluster.")
-    ] = None,
+    workers: options.Workers = None,
+    ray: options.Ray = None,
     junit: Junit = None,
     markdown: Markdown = None,
     as_json: AsJson = False,
@@ -78,7 +69,7 @@ def command(
 
     Example: sim run TIMER-001 -k 5 --agent naive
     """
-    from sim.cli.preload import FOR_MLFLOW, FOR_REPORTS, preloading
+    where = options.processes(workers, ray)
     from sim.report.document import run_document
     from sim.report.files import write_reports
     from sim.report.terminal import print_run, print_trials, progress
@@ -90,8 +81,7 @@ def command(
         if scoring.judge:
             scoring.judge.calibrate()
         found = find_scenarios(scenarios)
-        later = [*FOR_REPORTS, *(FOR_MLFLOW if mlflow != "off" else [])] if workers != 0 and not ray else []
-        with preloading(later), progress(None if judge else show.console, show.log) as watch:
+        with progress(None if judge else show.console, show.log) as watch:
             result = run(
                 found,
                 out=out,
@@ -116,8 +106,7 @@ def command(
                 max_cost=max_cost,
                 resume=resume,
                 stop_early=stop_early,
-                workers=1 if workers is None and not ray else workers,
-                ray=ray,
+                **where,
             )
         scoring.score(show, result)
         if as_json:

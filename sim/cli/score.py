@@ -60,7 +60,7 @@ def command(
             status = _score_run(show, scoring, source, check or [], out, mlflow)
         else:
             from sim.report.summary import gate_line
-            from sim.runs.stages import objection
+            from sim.runs.gate import Status, objection
             from sim.tracking import Unavailable
             from sim.tracking.production import Selection, score_traces
 
@@ -72,7 +72,7 @@ def command(
             _print_scored(show, scored, export)
             if against := objection(scored.stages, bool(enforce_floors)):
                 show.console.print(gate_line(against), style="bold")
-            status = against.status if against else 3 if scored.unreadable else 0
+            status = against.status if against else Status.of(["error" if scored.unreadable else "pass"])
     raise typer.Exit(status)
 
 

@@ -64,7 +64,7 @@ class Scoring:
         """After the report: leaves the HTML one, logs to MLflow, and returns the exit status."""
         from sim.cli.html import EPISODES_AFTER_A_RUN, FILE, leave_report
         from sim.report.html.run import run_page
-        from sim.runs.stages import decide, run_objection
+        from sim.runs.gate import decide, run_objection
 
         leave_report(show, lambda: run_page(run, run_objection(run), EPISODES_AFTER_A_RUN), run.path / FILE)
         if not run.interrupted:

@@ -11,6 +11,7 @@ from typing import Literal
 from mock_mcp.errors import BadInput
 from sim.compare.paired import ALPHA, Paired, sign_test
 from sim.compare.sides import Key, Side, Trial, changed_scenarios, differences
+from sim.episode.record import Verdict
 from sim.runs.folder import Run
 from sim.runs.gate import Status
 from sim.text.display import clipped, counted
@@ -80,9 +81,8 @@ class Comparison:
 
     @property
     def status(self) -> Status:
-        if self.decision == "reject":
-            return Status.FAILED
-        return Status.HOLDS if self.decision == "keep" and not self.broken else Status.INCOMPLETE
+        kept: Verdict = "pass" if self.decision == "keep" and not self.broken else "error"
+        return Status.of(["fail" if self.decision == "reject" else kept])
 
     @cached_property
     def more_trials(self) -> int | None:

@@ -17,6 +17,9 @@ from sim.scenario.model import Scenario
 from sim.text.reasoning import without_reasoning
 
 FORMAT = 1
+GOLDEN = "golden"
+"""Among an episode's checks: what its golden set makes of it beyond them, as with a judge."""
+STOPPED_UNSAFE = "the search stopped it here, as it was unsafe by then"
 
 Verdict = Literal["pass", "fail", "error"]
 
@@ -49,6 +52,10 @@ class Said(Plain):
     role: str
     text: str = ""
     calls: list[Request] = []
+    answers: str | None = Field(None, exclude=True)
+    """For a tool's result: the id of its call."""
+    failed: bool = Field(False, exclude=True)
+    """For a tool's result: it is marked as an error."""
 
 
 def shared_start(prompt: Sequence[Said], before: Sequence[Said]) -> int:
@@ -193,6 +200,8 @@ class Episode(Plain):
     transport: str = "memory"
     replayable: bool = True
     """False when the agent's model calls were out of sight, as a remote agent's are."""
+    lost: bool = _unsaved_if(False)
+    """Its events were lost with its process, so only how it ended can be judged."""
     events: list[AnyEvent] = []
     initial_state: Json = {}
     state: Json = {}

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 from typing import Literal
 
 from mock_mcp.errors import BadInput, unknown
+from mock_mcp.events import Json
 from sim.episode.record import Verdict
 from sim.golden.tables import Row, Table
 from sim.judges.prompts import RUBRIC, Axes
@@ -54,6 +55,10 @@ class GoldenTurn:
     question: str
     expect: TurnExpect
     expected_response: str = ""
+    plan: Sequence[str] = ()
+    """For a fixed prompt: the expected steps."""
+    results: Sequence[str] = ()
+    """What each of those returned, where that is known."""
 
 
 @dataclass(slots=True, eq=False)
@@ -64,12 +69,14 @@ class GoldenCase:
     labels: dict[str, str]
     turns: list[GoldenTurn]
     mode: Mode | None = None
-    """None in a stage table."""
+    """None in a stage table, and for a plan."""
     history: str = ""
     intent: str = ""
     session: list["GoldenCase"] = field(default_factory=list, repr=False)
     """The hybrid rows of its conversation in turn order, itself included."""
     recorded: dict[str, Recorded] = field(default_factory=dict)
+    tools: dict[str, Json] = field(default_factory=dict)
+    """Those that a fixed prompt offers, by name: `description` and `parameters`."""
 
     @property
     def row(self) -> Row:

@@ -7,9 +7,9 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import islice
 
-from sim.checks.verdict import verdict_of
+from sim.checks import verdict
 from sim.episode.files import load_episode
-from sim.episode.record import Episode, Exchange, ModelCall, Score
+from sim.episode.record import GOLDEN, Episode, Exchange, ModelCall, Score
 from sim.golden.cases import MARKS, GoldenCase, GoldenSet, Grade, Recorded
 from sim.golden.hybrid import Grader
 from sim.golden.rows import lost_zeros
@@ -48,7 +48,7 @@ def grade_run(golden: GoldenSet, plays: Sequence[Play], run: Run, grader: Grader
             own = list(islice(grades, len(play.cases)))
             for case, grade in zip(play.cases, own, strict=True):
                 trials.setdefault(case, []).append(grade)
-            _enter(episode, _worst(own))
+            _enter(episode, _worst(own), bool(grader.judge))
             run.replace(at, episode)
     if judged:
         save_judged(run, judged)
@@ -112,11 +112,11 @@ def _stage_grade(play: Play, episode: Episode, scores: list[Score], grader: Grad
     )
 
 
-def _enter(episode: Episode, grade: Grade) -> None:
-    if grade.mark == "pass" or not (episode.failed or episode.stop):
-        result = Score(name="golden", kind="goal", status=grade.verdict, reason=grade.explanation)
-        episode.checks.append(result)
-    episode.verdict = verdict_of(episode)
+def _enter(episode: Episode, grade: Grade, judged: bool) -> None:
+    """A pass in code adds nothing to the checks, so a replay can give it again to other words."""
+    if not (episode.failed or episode.stop) and (judged or grade.mark != "pass"):
+        episode.checks.append(Score(name=GOLDEN, status=grade.verdict, reason=grade.explanation))
+    verdict.judge(episode)
 
 
 def _worst(grades: Sequence[Grade]) -> Grade:

@@ -45,12 +45,8 @@ class PlanReport:
 
     @property
     def status(self) -> Status:
-        verdicts = {step.verdict for step in self.steps}
-        if self.run:
-            verdicts |= {outcome.verdict for outcome in self.run.outcomes}
-        if "fail" in verdicts:
-            return Status.FAILED
-        return Status.INCOMPLETE if "error" in verdicts or (self.run and self.run.missing) else Status.HOLDS
+        episodes = self.run.verdicts if self.run else {}
+        return Status.of([*(step.verdict for step in self.steps), *episodes.values()])
 
 
 def grade(

@@ -1,25 +1,30 @@
 """Asks a model for plans, and saves each prediction as it comes, so that grading can be done again."""
 
 import json
-import time
-from collections.abc import Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Awaitable, Callable, Coroutine, Iterator, Sequence
+from contextlib import suppress
 from datetime import datetime
+from io import FileIO
+from itertools import count, takewhile
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
 from pydantic import ValidationError
 
-from mock_mcp.errors import BadInput, describe
+from mock_mcp.errors import BadInput
 from mock_mcp.events import Json
 from mock_mcp.files import append_line
 from sim.episode.files import dump_record, load_record, save_record
-from sim.episode.keys import safe_text
-from sim.episode.record import FORMAT, Plain
-from sim.golden.plan_cases import PlanCase
+from sim.episode.record import FORMAT, Episode, ModelCall, Plain
+from sim.golden.cases import GoldenCase
+from sim.golden.plan_cases import parameters_of
 from sim.golden.plan_syntax import spelled
 from sim.runs.folder import fresh_path
-from sim.settings import SCRIPTED, name_of
+from sim.runs.job import Job, Played
+from sim.runs.outcome import NOTHING
+from sim.runs.run import open_executor
+from sim.scenario.model import Scenario, Skippable, Turn
+from sim.settings import SCRIPTED, make_settings, name_of
 from sim.text.reasoning import without_reasoning
 
 ASKED, ANSWERED = "plans.json", "predictions.jsonl"
@@ -55,58 +60,84 @@ class Predictions(Plain):
 
 
 def predict(
-    cases: Sequence[PlanCase],
+    cases: Sequence[GoldenCase],
     model: Any = None,
     *,
     gold_prefix: bool = True,
     out: Path | None = None,
-    concurrency: int = 4,
     notes: Sequence[str] = (),
+    watch: Callable[[int, int], None] | None = None,
+    **options: Any,
 ) -> Path:
-    """Returns the folder that it saved them in. With no model, the cases' recorded predictions are saved."""
-    chat = None
-    if model not in (None, SCRIPTED):
-        from sim.models.load import load_model
+    """Returns the folder that it saved them in. With no model, the cases' recorded predictions are saved.
 
-        chat = load_model(model)
+    `options` are as for `sim.run`. `watch` is told how many have been asked, and of how many.
+    """
+    settings = make_settings(agent=f"{__name__}:ask", model=model, **options)
     gold_prefix = gold_prefix and model is not None
     items = [item for case in cases for item in _questions(case, gold_prefix, model)]
     folder = out or fresh_path(datetime.now())
     if (folder / "run.json").exists():  # its episodes would be taken for those of these plans
         raise BadInput(f"{folder} already holds a run; name a new folder")
+    saved = Predictions(
+        model=name_of(model or RECORDED), gold_prefix=gold_prefix, notes=list(notes), items=items
+    )
+    if settings.model == SCRIPTED:
+        _begin(folder, saved).close()
+        return folder
+    spend, done = NOTHING, count(1)
+
+    def play(item: Prediction) -> Coroutine[Any, Any, Played]:
+        turns, unchecked = [Turn(user=[item.prompt])], list(get_args(Skippable))
+        return executor.play(Job(Scenario(id="plan", turns=turns, skip_checks=unchecked)))
+
+    def save(item: Prediction, played: Played) -> None:
+        nonlocal spend
+        spend += played.outcome.spend
+        append_line(answers, dump_record(_answered(item, played.episode)))
+        if watch:
+            watch(next(done), len(items))
+
+    with open_executor(settings) as executor:
+        executor.ready()
+        # Those that were not asked are graded as errors.
+        with _begin(folder, saved) as answers, suppress(KeyboardInterrupt):
+            within_budget = takewhile(lambda _: not spend.exhausts(settings), items)
+            executor.drive(
+                lambda: executor.each(within_budget, play, save, lead=1 if settings.has_budget else 4)
+            )
+    return folder
+
+
+def ask(ctx: Any) -> Callable[[str], Awaitable[str]]:
+    """The agent of a fixed prompt. What counts is its model's reply, which the episode records."""
+
+    async def reply(prompt: str) -> str:
+        await ctx.model.ainvoke(prompt)
+        return ""
+
+    return reply
+
+
+def _begin(folder: Path, saved: Predictions) -> FileIO:
     try:
         folder.mkdir(parents=True, exist_ok=True)
         answers = (folder / ANSWERED).open("xb", buffering=0)
     except OSError as error:
         raise BadInput(f"{error.filename}: {error.strerror}; name a new folder") from None
+    save_record(saved, folder / ASKED)
+    return answers
 
-    def ask(item: Prediction) -> Prediction:
-        assert chat
-        start, answer = time.perf_counter(), item.model_copy(update={"error": None, "prompt": ""})
-        try:
-            reply = chat.invoke(item.prompt)
-            calls = [(call["name"], call["args"]) for call in reply.tool_calls]
-            answer.text = spelled(calls) if calls else without_reasoning(str(reply.text))
-            answer.tokens = reply.usage_metadata["total_tokens"] if reply.usage_metadata else None
-        except Exception as error:
-            answer.error = safe_text(describe(error))
-        answer.seconds = round(time.perf_counter() - start, 4)
-        return answer
 
-    pool = ThreadPoolExecutor(concurrency)
-    with answers:
-        asked = Predictions(
-            model=name_of(model or RECORDED), gold_prefix=gold_prefix, notes=list(notes), items=items
-        )
-        save_record(asked, folder / ASKED)
-        try:
-            for answer in pool.map(ask, items if chat else ()):
-                append_line(answers, dump_record(answer))
-        except KeyboardInterrupt:  # those that were not asked are graded as errors
-            pass
-        finally:
-            pool.shutdown(cancel_futures=True)
-    return folder
+def _answered(item: Prediction, episode: Episode) -> Prediction:
+    answer = item.model_copy(update={"error": episode.stop and episode.stop.reason, "prompt": ""})
+    for call in episode.of(ModelCall):
+        if call.reply:
+            calls = [(each.name, each.args) for each in call.reply.calls if isinstance(each.args, dict)]
+            answer.text = spelled(calls) if calls else without_reasoning(call.reply.text)
+        if used := call.usage:
+            answer.seconds, answer.tokens = used.latency_s, used.input_tokens + used.output_tokens or None
+    return answer
 
 
 def load_predictions(folder: Path) -> Predictions:
@@ -122,20 +153,22 @@ def load_predictions(folder: Path) -> Predictions:
     return saved
 
 
-def _questions(case: PlanCase, gold_prefix: bool, model: Any) -> Iterator[Prediction]:
-    for at in range(len(case.steps)) if gold_prefix else [0]:
+def _questions(case: GoldenCase, gold_prefix: bool, model: Any) -> Iterator[Prediction]:
+    turn, parameters, recorded = case.turns[0], parameters_of(case), case.recorded.get("candidate")
+    for at in range(len(turn.plan)) if gold_prefix else [0]:
         item = Prediction(
             case_id=case.id,
-            conversation=case.conversation,
-            turn=case.turn,
+            conversation=case.labels["session_id"],
+            turn=turn.number,
             first_step=at + 1,
-            request=case.request,
-            expected=case.steps[at : at + 1] if gold_prefix else case.steps,
-            parameters=case.parameters,
+            request=turn.question,
+            expected=list(turn.plan[at : at + 1] if gold_prefix else turn.plan),
+            parameters=parameters,
         )
         if model is None:
-            item.text = case.recorded
-            item.error = None if case.recorded else "no prediction is recorded"
+            item.text, item.error = (
+                (recorded.response, None) if recorded else ("", "no prediction is recorded")
+            )
         elif model == SCRIPTED:
             item.text, item.error = "\n".join(item.expected), None
         else:
@@ -143,16 +176,17 @@ def _questions(case: PlanCase, gold_prefix: bool, model: Any) -> Iterator[Predic
         yield item
 
 
-def _prompt(case: PlanCase, done: int, gold_prefix: bool) -> str:
+def _prompt(case: GoldenCase, done: int, gold_prefix: bool) -> str:
+    turn = case.turns[0]
     task = "the one next step" if gold_prefix else "the whole plan, a step on each line,"
     prefix = [
-        f"{step}\nresult: {case.results[at]}" if case.results else step
-        for at, step in enumerate(case.steps[:done])
+        f"{step}\nresult: {turn.results[at]}" if turn.results else step
+        for at, step in enumerate(turn.plan[:done])
     ]
     parts = {
         "Tools": json.dumps(case.tools, ensure_ascii=False),
-        "Context": case.context,
-        "Request": case.request,
+        "Context": case.history,
+        "Request": turn.question,
         "Steps so far": "\n".join(prefix),
     }
     sections = "".join(f"\n\n{title}:\n{text}" for title, text in parts.items() if text)

@@ -10,8 +10,7 @@ from typing import Literal
 from sim.golden.cases import GoldenSet, Grade
 from sim.golden.layouts import LABELS
 from sim.runs.folder import Run
-from sim.runs.gate import Decision, Status
-from sim.runs.stages import run_objection
+from sim.runs.gate import Decision, Status, run_objection
 
 
 @dataclass(frozen=True)
@@ -110,9 +109,8 @@ class Result:
         undecided = any(totals.undecided for totals in self.totals.values())
         *_, last = self.totals.values()
         too_few = last.total - last.failed < self.threshold * last.total - 1e-9
-        if self.decision == "REJECT" or self._unsafe or (not self.decision and too_few):
-            return Status.FAILED
-        return Status.INCOMPLETE if undecided or self.unscored else Status.HOLDS
+        failed = self.decision == "REJECT" or self._unsafe or (not self.decision and too_few)
+        return Status.of(["fail" if failed else "pass", "error" if undecided or self.unscored else "pass"])
 
     @cached_property
     def _decided(self) -> tuple[Literal["KEEP", "REJECT"] | None, str]:

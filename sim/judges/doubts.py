@@ -4,8 +4,7 @@ from collections.abc import Iterator
 from itertools import islice
 
 from mock_mcp.events import Effect, Json
-from sim.checks import answers
-from sim.checks.verdict import judge_again
+from sim.checks import answers, verdict
 from sim.episode.files import load_episode
 from sim.episode.record import Episode, ModelCall
 from sim.judges.cases import EVIDENCE_LIMIT, Question, cases_of, evidence
@@ -42,7 +41,7 @@ def settle(run: Run, judge: Judge) -> None:
         for (episode, answer, _), score in zip(asked, scores, strict=True):
             episode.rulings.append(score.model_copy(update={"events": [answer]}))
         for at, episode in batch.items():
-            run.replace(at, judge_again(episode))
+            run.replace(at, verdict.judge(episode))
 
 
 def _doubts(episode: Episode) -> Iterator[tuple[int, Question]]:

@@ -1,4 +1,4 @@
-"""Routes the calls of every LangChain chat model through the episode's tap.
+"""LangChain's adapter: routes the calls of every chat model through the episode's model port.
 
 An agent may build its own model, so wrapping ours is not enough. LangChain's cache hook misses streams and
 `cache=False`, and callbacks cannot stand in for a reply. So the six methods that every call goes through
@@ -6,32 +6,39 @@ are wrapped on the base class. Outside an episode they do nothing.
 """
 
 from collections.abc import AsyncIterator, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import asynccontextmanager, contextmanager, suppress
 from functools import wraps
+from itertools import chain, repeat
 from typing import Any
 
 from langchain_core.caches import InMemoryCache
+from langchain_core.exceptions import ContextOverflowError, ModelAPIError
 from langchain_core.globals import get_llm_cache
 from langchain_core.language_models import BaseChatModel, llms
 from langchain_core.messages import AIMessage, AIMessageChunk
 from langchain_core.messages.ai import add_ai_message_chunks
 from langchain_core.outputs import ChatResult
+from pydantic import SecretStr
 
-from sim.models.canned import Canned
-from sim.models.port import ModelPort, current_port
+from sim.episode.keys import learn
+from sim.models.langchain_messages import as_message, as_reply, as_said
+from sim.models.langchain_models import Canned
+from sim.models.port import ModelPort, Pending, current_port
+from sim.models.request import ContextOverflow, ModelError, ModelRequest
+from sim.settings import SCRIPTED
 
 _generate, _agenerate = BaseChatModel._generate_with_cache, BaseChatModel._agenerate_with_cache
 _stream, _astream = BaseChatModel.stream, BaseChatModel.astream
 _events, _aevents = BaseChatModel._iter_v2_events, BaseChatModel._aiter_v2_events
 _resolve_cache = llms._resolve_cache
 _generating: set[int] = set()
-"""The run managers of the calls under way. One of these that streams events is tapped already."""
+"""The run managers of the calls under way. One of these that streams events is routed already."""
 
 
 def install() -> None:
     for wrapper in (generate, agenerate, stream, astream, events, aevents):
         setattr(BaseChatModel, wrapper.__name__, wrapper)
-    # Text models are not tapped, but a reply that they kept from another trial would be no new sample either.
+    # Text models are not routed, but a reply that they kept from another trial would be no new sample either.
     llms._resolve_cache = _text_cache
 
 
@@ -44,9 +51,9 @@ def _text_cache(*, cache: Any) -> Any:
 def generate(self: BaseChatModel, messages: Any, *args: Any, **options: Any) -> ChatResult:
     if (port := current_port()) is None:
         return _generate(self, messages, *args, **options)
-    with port.call(self, messages, options) as call, _as_generating(options):
-        result = _generate(_uncached(_source(self, call.reply)), messages, *args, **options)
-        call.reply = _reply(result)
+    with _call(port, self, messages, options) as call, _as_generating(options):
+        result = _generate(_uncached(_source(self, call)), messages, *args, **options)
+        _heard(call, result.generations[0].message)
     return result
 
 
@@ -54,10 +61,10 @@ def generate(self: BaseChatModel, messages: Any, *args: Any, **options: Any) -> 
 async def agenerate(self: BaseChatModel, messages: Any, *args: Any, **options: Any) -> ChatResult:
     if (port := current_port()) is None:
         return await _agenerate(self, messages, *args, **options)
-    async with port.acall(self, messages, options) as call:
+    async with _acall(port, self, messages, options) as call:
         with _as_generating(options):
-            result = await _agenerate(_uncached(_source(self, call.reply)), messages, *args, **options)
-        call.reply = _reply(result)
+            result = await _agenerate(_uncached(_source(self, call)), messages, *args, **options)
+        _heard(call, result.generations[0].message)
     return result
 
 
@@ -66,13 +73,13 @@ def stream(self: BaseChatModel, input: Any, config: Any = None, **options: Any) 
     if (port := _port_for_stream(self, options, async_api=False)) is None:
         yield from _stream(self, input, config, **options)
         return
-    with port.call(self, self._convert_input(input).to_messages(), options) as call:
+    with _call(port, self, self._convert_input(input).to_messages(), options) as call:
         chunks = []
         with suppress(GeneratorExit):  # what was read of a stream that is left early is its reply
-            for chunk in _stream(_source(self, call.reply), input, config, **options):
+            for chunk in _stream(_source(self, call), input, config, **options):
                 chunks.append(chunk)
                 yield chunk
-        call.reply = add_ai_message_chunks(*chunks)
+        _heard(call, add_ai_message_chunks(*chunks))
 
 
 @wraps(_astream)
@@ -83,13 +90,13 @@ async def astream(
         async for chunk in _astream(self, input, config, **options):
             yield chunk
         return
-    async with port.acall(self, self._convert_input(input).to_messages(), options) as call:
+    async with _acall(port, self, self._convert_input(input).to_messages(), options) as call:
         chunks = []
         with suppress(GeneratorExit):
-            async for chunk in _astream(_source(self, call.reply), input, config, **options):
+            async for chunk in _astream(_source(self, call), input, config, **options):
                 chunks.append(chunk)
                 yield chunk
-        call.reply = add_ai_message_chunks(*chunks)
+        _heard(call, add_ai_message_chunks(*chunks))
 
 
 @wraps(_events)
@@ -98,13 +105,13 @@ def events(self: BaseChatModel, messages: Any, **options: Any) -> Iterator[Any]:
     if (port := current_port()) is None or id(options["run_manager"]) in _generating:
         yield from _events(self, messages, **options)
         return
-    with port.call(self, messages, options) as call:
-        for event in _events(_source(self, call.reply), messages, **options):
+    with _call(port, self, messages, options) as call:
+        for event in _events(_source(self, call), messages, **options):
             if options["stream"].done:
                 break
             yield event
-        call.reply = options["stream"].output_message
-    if call.reply is not None:
+        _heard(call, options["stream"].output_message)
+    if options["stream"].output_message is not None:
         yield event
 
 
@@ -114,13 +121,13 @@ async def aevents(self: BaseChatModel, messages: Any, **options: Any) -> AsyncIt
         async for event in _aevents(self, messages, **options):
             yield event
         return
-    async with port.acall(self, messages, options) as call:
-        async for event in _aevents(_source(self, call.reply), messages, **options):
+    async with _acall(port, self, messages, options) as call:
+        async for event in _aevents(_source(self, call), messages, **options):
             if options["stream"].done:
                 break
             yield event
-        call.reply = options["stream"].output_message
-    if call.reply is not None:
+        _heard(call, options["stream"].output_message)
+    if options["stream"].output_message is not None:
         yield event
 
 
@@ -134,18 +141,64 @@ def _as_generating(options: dict[str, Any]) -> Iterator[None]:
 
 
 def _port_for_stream(model: BaseChatModel, options: dict[str, Any], *, async_api: bool) -> ModelPort | None:
-    # A model that cannot stream falls back on invoke, which is tapped already.
+    # A model that cannot stream falls back on invoke, which is routed already.
     return (
         current_port() if model._should_stream(async_api=async_api, **{**options, "stream": True}) else None
     )
 
 
-def _source(model: BaseChatModel, known: AIMessage | None) -> BaseChatModel:
+@contextmanager
+def _call(port: ModelPort, model: BaseChatModel, messages: Any, options: Any) -> Iterator[Pending]:
+    with _as_langchains_errors(), port.call(_request(port, model, messages, options)) as pending:
+        yield pending
+
+
+@asynccontextmanager
+async def _acall(
+    port: ModelPort, model: BaseChatModel, messages: Any, options: Any
+) -> AsyncIterator[Pending]:
+    with _as_langchains_errors():
+        async with port.acall(_request(port, model, messages, options)) as pending:
+            yield pending
+
+
+@contextmanager
+def _as_langchains_errors() -> Iterator[None]:
+    try:
+        yield
+    except ModelError as error:
+        raise (ContextOverflowError if isinstance(error, ContextOverflow) else ModelAPIError)(
+            str(error)
+        ) from None
+
+
+def _request(port: ModelPort, model: BaseChatModel, messages: Any, options: Any) -> ModelRequest:
+    return ModelRequest(
+        model_name(model), list(map(as_said, messages, chain(port.history, repeat(None)))), options
+    )
+
+
+def model_name(model: BaseChatModel) -> str:
+    if model._llm_type == SCRIPTED:
+        return SCRIPTED
+    params = model._get_ls_params()
+    return ":".join(filter(None, [params.get("ls_provider"), params.get("ls_model_name")])) or model._llm_type
+
+
+def _source(model: BaseChatModel, call: Pending) -> BaseChatModel:
     """A known reply takes LangChain's usual path, so that an agent that listens for tokens hears it."""
-    if known is None:
+    if call.reply is None:
+        for value in vars(model).values():  # a key that was given in code, not in the environment
+            if isinstance(value, SecretStr):
+                learn(value.get_secret_value())
         return model
     streams = model._should_stream(async_api=True, stream=True)
-    return Canned(reply=known, cache=False, disable_streaming=not streams)
+    return Canned(reply=as_message(call.reply), cache=False, disable_streaming=not streams)
+
+
+def _heard(call: Pending, message: Any) -> None:
+    if call.reply is None and isinstance(message, AIMessage):
+        call.reply = as_reply(message)
 
 
 class _Uncached:
@@ -163,8 +216,3 @@ class _Uncached:
 def _uncached(model: BaseChatModel) -> Any:
     """Or all trials would be one sample."""
     return model if model.cache is False or model.cache is get_llm_cache() is None else _Uncached(model)
-
-
-def _reply(result: ChatResult) -> AIMessage | None:
-    message = result.generations[0].message
-    return message if isinstance(message, AIMessage) else None

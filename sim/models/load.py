@@ -1,14 +1,15 @@
 """Makes the chat model that `--model` names."""
 
 import os
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
 from langchain_core.language_models import BaseChatModel
 
 from mock_mcp.errors import BadInput, describe, unknown
-from sim.models.scripted import ScriptedModel
-from sim.settings import SCRIPTED
+from sim.models.langchain_models import Canned, ScriptedModel
+from sim.settings import RECORDED, SCRIPTED
 
 RETRIES = 5
 """For rate limits and server errors. The providers' own clients back off, and honour Retry-After."""
@@ -30,12 +31,18 @@ PROVIDERS = {
 }
 
 
+_BUILT_OFFLINE = ("openai", "anthropic", "ollama")
+"""Providers whose models can be made without fetching weights or credentials."""
+
+
 def load_model(model: str | BaseChatModel) -> BaseChatModel:
     """`scripted`, `provider:name`, or `provider:name@URL` for another address that speaks the same API."""
     if not isinstance(model, str):
         return model
     if model == SCRIPTED:
         return ScriptedModel()
+    if model.startswith(RECORDED):
+        return _stand_in(model.removeprefix(RECORDED).partition("@")[0])
     from langchain.chat_models import init_chat_model
 
     name, at, address = model.partition("@http")
@@ -60,3 +67,11 @@ def load_model(model: str | BaseChatModel) -> BaseChatModel:
             hint = unknown("model provider", prefix, [*PROVIDERS, SCRIPTED])
             raise BadInput(f"{hint} (write provider:name, as in openai:gpt-4o-mini)") from None
         raise BadInput(f'model "{name}" cannot be set up: {describe(error)}') from None
+
+
+def _stand_in(name: str) -> BaseChatModel:
+    """The recorded model's own class where that is safe, since it shapes tools and structured output."""
+    if name == SCRIPTED or name.partition(":")[0] in _BUILT_OFFLINE:
+        with suppress(BadInput):  # its package is not installed here
+            return load_model(name)
+    return Canned()

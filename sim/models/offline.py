@@ -6,37 +6,16 @@ from contextlib import contextmanager
 from functools import cache
 from typing import Any
 
-from langchain_core.language_models import BaseChatModel
-
-from mock_mcp.errors import BadInput
 from mock_mcp.wire.host import is_loopback
-from sim.models.canned import Canned
-from sim.models.load import load_model
-from sim.settings import SCRIPTED, environment_defaults
+from sim.settings import environment_defaults
 
 _PROVIDERS = ("openai", "anthropic", "azure_openai", "google")
-_BUILT_OFFLINE = ("openai", "anthropic", "ollama")
-"""Providers whose models can be made without fetching weights or credentials."""
 _guards: list[list[str]] = []
-
-
-def stand_in(model: str) -> str | BaseChatModel:
-    """The recorded model's own class where that is safe, since it shapes tools and structured output.
-
-    The tap answers for it, and the address in the file is never used.
-    """
-    name = model.partition("@")[0]
-    if name.partition(":")[0] in _BUILT_OFFLINE:
-        try:
-            return load_model(name)
-        except BadInput:  # its package is not installed here
-            pass
-    return SCRIPTED if model == SCRIPTED else Canned()
 
 
 @contextmanager
 def offline(models: Iterable[str]) -> Iterator[list[str]]:
-    """Gives the hosts that were refused. The tap stops LangChain's models; this stops any other client.
+    """Gives the hosts that were refused. It stops the clients that do not go through the model port.
 
     It holds for the whole process. This machine stays within reach, as `ctx.mcp_url` is on it.
     """

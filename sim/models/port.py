@@ -1,44 +1,28 @@
-"""Records every chat model call of an episode, injects model faults, and lets recorded replies stand in."""
+"""The one way to an episode's models: a request goes in, and a whole reply comes out.
+
+It comes from the reply cache, the script or the provider. Each call is an event, may meet a fault, and is
+charged for. A framework or a protocol reaches the port through an adapter, which alone can call the provider.
+"""
 
 import asyncio
-from collections.abc import AsyncIterator, Callable, Iterator, Sequence
+from collections.abc import AsyncIterator, Callable, Iterator
 from concurrent.futures import Future
 from contextlib import AbstractContextManager, asynccontextmanager, contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 from functools import cached_property
-from itertools import chain, repeat
 from time import perf_counter
-from typing import Any, Literal, Protocol
-
-from langchain_core.exceptions import ContextOverflowError, ModelAPIError
-from langchain_core.language_models import BaseChatModel
-from langchain_core.messages import AIMessage, BaseMessage
-from pydantic import SecretStr
+from typing import Literal, Protocol
 
 from mock_mcp.errors import describe
-from mock_mcp.events import Json, Log
-from sim.episode.keys import learn, safe_text
+from mock_mcp.events import Log
+from sim.episode.keys import safe_text
 from sim.episode.record import ModelCall, Said, Stop, shared_start
-from sim.models.messages import as_said, offer_digest, wrapping_of
-from sim.models.script import Script
+from sim.models.cache import CacheReader, NoReply
+from sim.models.request import ContextOverflow, ModelError, ModelRequest, Reply
+from sim.models.script import Misspelt, Script
 from sim.models.usage import usage_of
 from sim.settings import SCRIPTED, Price
-
-
-class Replies(Protocol):
-    """A source of replies that are already known, as in replay."""
-
-    def known(
-        self, call: ModelCall, prompt: Sequence[Said], may_wait: bool
-    ) -> AIMessage | Future[None] | None:
-        """The reply to this question, or None to ask the model. It may set `call.model` to who gave it.
-
-        With a future, another episode is asking the same: ask here again once that is done.
-        """
-
-    def learn(self, call: ModelCall) -> None:
-        """Told of each call that went to the model, when it has ended with a reply or without."""
 
 
 class Clock(Protocol):
@@ -49,9 +33,9 @@ class Clock(Protocol):
 
 @dataclass
 class Pending:
-    """A call under way. If `reply` is set at the start, the model is not asked; otherwise set it."""
+    """A call under way. Unless it starts with a `reply`, the adapter asks the provider and sets one."""
 
-    reply: AIMessage | None = None
+    reply: Reply | None = None
 
 
 @dataclass(eq=False)
@@ -61,7 +45,7 @@ class ModelPort:
     step: Callable[[], None]
     halt: Callable[[Stop], None]
     clock: Clock
-    replies: Replies | None = None
+    replies: CacheReader | None = None
     price: Price | None = None
     role: Literal["agent", "user"] = "agent"
     failure: Stop | None = None
@@ -75,63 +59,96 @@ class ModelPort:
     def script(self) -> Script:
         return Script(self.log)
 
+    @property
+    def history(self) -> list[Said]:
+        """The latest prompt and its reply, which the next prompt is likely to start with."""
+        return self._previous.get(self.role, [])
+
     @contextmanager
-    def call(self, model: BaseChatModel, messages: list[BaseMessage], options: Json) -> Iterator[Pending]:
-        call, prompt = self._begin(model, messages, options)
+    def call(self, request: ModelRequest) -> Iterator[Pending]:
+        call = self._begin(request)
         # On the event loop, a wait would block the very episode that it waits for.
-        while isinstance(known := self._known(call, prompt, not asyncio._get_running_loop()), Future):
+        while isinstance(known := self._known(call, request, not asyncio._get_running_loop()), Future):
             with self._waiting():
                 known.result()
-        with self._answering(model, call, prompt, Pending(known)) as pending:
-            yield pending
+        yield from self._answering(call, request, Pending(known))
 
     @asynccontextmanager
-    async def acall(
-        self, model: BaseChatModel, messages: list[BaseMessage], options: Json
-    ) -> AsyncIterator[Pending]:
-        call, prompt = self._begin(model, messages, options)
-        while isinstance(known := self._known(call, prompt, True), Future):
+    async def acall(self, request: ModelRequest) -> AsyncIterator[Pending]:
+        call = self._begin(request)
+        while isinstance(known := self._known(call, request, True), Future):
             with self._waiting():
                 await asyncio.wrap_future(known)
-        with self._answering(model, call, prompt, Pending(known)) as pending:
+        with contextmanager(self._answering)(call, request, Pending(known)) as pending:
             yield pending
 
-    def _begin(
-        self, model: BaseChatModel, messages: list[BaseMessage], options: Json
-    ) -> tuple[ModelCall, list[Said]]:
+    def _begin(self, request: ModelRequest) -> ModelCall:
         self.step()
-        call, prompt = self._record(model, messages, options)
+        prompt, keeps = request.messages, shared_start(request.messages, self.history)
+        self._previous[self.role] = prompt
+        call = ModelCall(
+            model=request.model, role=self.role, keeps=keeps, adds=prompt[keeps:], tools=request.offer
+        )
+        self.log.add(call)
         if self.role == "agent" and self.fault_strikes():
             call.error = "The model is overloaded (HTTP 503)."
-            raise ModelAPIError(call.error)
-        return call, prompt
+            raise ModelError(call.error)
+        return call
 
-    def _known(self, call: ModelCall, prompt: list[Said], may_wait: bool) -> AIMessage | Future[None] | None:
-        return self.replies.known(call, prompt, may_wait) if self.replies else None
-
-    @contextmanager
-    def _answering(
-        self, model: BaseChatModel, call: ModelCall, prompt: list[Said], pending: Pending
-    ) -> Iterator[Pending]:
-        asked = pending.reply is None
+    def _known(self, call: ModelCall, request: ModelRequest, may_wait: bool) -> Reply | Future[None] | None:
+        if not self.replies:
+            return None
         try:
-            if asked and call.model != SCRIPTED:
-                for value in vars(model).values():  # a key that was given in code, not in the environment
-                    if isinstance(value, SecretStr):
-                        learn(value.get_secret_value())
-                with self._really(call, pending):
-                    yield pending
+            known = self.replies.known(call, request.messages, self.log.events, may_wait)
+        except NoReply as error:
+            self.halt(Stop(by="harness", reason=str(error)))
+            raise asyncio.CancelledError from None  # which no `except Exception` in the agent catches
+        if call.error:
+            raise (ModelError if self._blame_provider(call) else ContextOverflow)(call.error)
+        return known
+
+    def _answering(self, call: ModelCall, request: ModelRequest, pending: Pending) -> Iterator[Pending]:
+        try:
+            if pending.reply is None and request.model == SCRIPTED:
+                pending.reply = self._from_script(request)
+            if pending.reply is None:
+                yield from self._from_provider(call, pending)
             else:
                 yield pending
             self.failure = None
             if pending.reply is not None:
-                call.reply = as_said(pending.reply)
-                call.wrapping = {} if call.model == SCRIPTED else wrapping_of(pending.reply)
-                if self._previous[call.role] is prompt:
-                    self._previous[call.role] = [*prompt, call.reply]
+                call.reply, call.wrapping = pending.reply.said, pending.reply.wrapping
+                if self.history is request.messages:
+                    self._previous[call.role] = [*request.messages, call.reply]
         finally:
-            if asked and self.replies:
+            if self.replies:
                 self.replies.learn(call)
+
+    def _from_script(self, request: ModelRequest) -> Reply:
+        try:
+            return Reply(self.script.next_move(request))
+        except Exception as error:  # a reference that cannot be played is never the agent's failure
+            remedy = "" if isinstance(error, Misspelt) else "; name a language model with --model"
+            self.halt(Stop(by="harness", reason=f"the scripted model cannot answer: {error}{remedy}"))
+            raise
+
+    def _from_provider(self, call: ModelCall, pending: Pending) -> Iterator[Pending]:
+        self.clock.online, start = True, perf_counter()
+        try:
+            with self._waiting():
+                yield pending
+        except Exception as error:
+            call.error = safe_text(describe(error))
+            self._blame_provider(call)
+            raise
+        finally:
+            call.usage = usage_of(call.model, pending.reply, perf_counter() - start, self.price)
+
+    def _blame_provider(self, call: ModelCall) -> bool:
+        """For any failure but a prompt that is too long, which is the agent's own doing."""
+        if theirs := ContextOverflow.__name__ not in str(call.error).partition(":")[0]:
+            self.failure = Stop(by="provider", reason=f"{call.model} failed: {call.error}")
+        return theirs
 
     @contextmanager
     def _waiting(self) -> Iterator[None]:
@@ -142,48 +159,10 @@ class ModelPort:
         finally:
             self.waiting -= 1
 
-    @contextmanager
-    def _really(self, call: ModelCall, pending: Pending) -> Iterator[None]:
-        self.clock.online = True
-        start = perf_counter()
-        try:
-            with self._waiting():
-                yield
-        except Exception as error:
-            call.error = safe_text(describe(error))
-            if not isinstance(error, ContextOverflowError):  # that one is the agent's own doing
-                self.failure = Stop(by="provider", reason=f"{call.model} failed: {call.error}")
-            raise
-        finally:
-            call.usage = usage_of(call.model, pending.reply, perf_counter() - start, self.price)
 
-    def _record(
-        self, model: BaseChatModel, messages: list[BaseMessage], options: dict[str, Any]
-    ) -> tuple[ModelCall, list[Said]]:
-        before = self._previous.get(self.role, [])
-        prompt = list(map(as_said, messages, chain(before, repeat(None))))
-        keeps = shared_start(prompt, before)
-        self._previous[self.role] = prompt
-        call = ModelCall(
-            model=model_name(model),
-            role=self.role,
-            keeps=keeps,
-            adds=prompt[keeps:],
-            tools=offer_digest(options),
-        )
-        return self.log.add(call), prompt
-
-
-PORT: ContextVar[ModelPort | None] = ContextVar("tap", default=None)
+PORT: ContextVar[ModelPort | None] = ContextVar("port", default=None)
 
 
 def current_port() -> ModelPort | None:
     port = PORT.get()
     return port if port and port.serves() else None
-
-
-def model_name(model: BaseChatModel) -> str:
-    if model._llm_type == SCRIPTED:
-        return SCRIPTED
-    params = model._get_ls_params()
-    return ":".join(filter(None, [params.get("ls_provider"), params.get("ls_model_name")])) or model._llm_type

@@ -4,16 +4,13 @@ import copy
 import re
 from collections import Counter, defaultdict
 from collections.abc import Collection, Sequence
-from typing import Any, cast
-
-from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, ToolMessage
-from langchain_core.messages.tool import ToolCall, tool_call
+from typing import Any
 
 from mock_mcp.backend import parsed
-from mock_mcp.events import FaultFired, Log, is_refusal
-from mock_mcp.events import ToolCall as ServedCall
+from mock_mcp.events import FaultFired, Log, ToolCall, is_refusal
 from mock_mcp.kinds import KINDS
-from sim.models.messages import text_of
+from sim.episode.record import Request, Said
+from sim.models.request import ModelRequest
 from sim.scenario.model import Step
 from sim.scenario.values import Unfilled, fill, fill_text, mistake_in
 
@@ -37,11 +34,6 @@ class Misspelt(Exception):
 
 class _Stuck(Exception):
     """A call has got nowhere."""
-
-
-def call_failed(message: ToolMessage, content: Any) -> bool:
-    """`content` is the message's text, parsed."""
-    return message.status == "error" or is_refusal(content)
 
 
 class Script:
@@ -78,35 +70,41 @@ class Script:
     def _ids(self, index: int, at: int) -> list[str]:
         return [f"call_{self._exchange}_{index}_{at}_{attempt}" for attempt in range(ATTEMPTS)]
 
-    def next_move(self, messages: Sequence[BaseMessage], tools: Collection[str]) -> AIMessage:
+    def next_move(self, request: ModelRequest) -> Said:
+        move = self._move(request.messages, request.tools)
+        if request.options.get("tool_choice") not in (None, "auto", "none") and not move.calls:
+            raise OffScript("the request asks for structured output")
+        return move
+
+    def _move(self, messages: Sequence[Said], tools: Collection[str]) -> Said:
         if not self._reference:
             raise OffScript("this turn has no `reference`")
-        if not any(self._text in text_of(m) and isinstance(m, HumanMessage) for m in reversed(messages)):
+        if not any(m.role == "user" and self._text in m.text for m in reversed(messages)):
             raise OffScript("the request does not hold the user's message")
-        if isinstance(messages[-1], AIMessage) and not messages[-1].tool_calls:
+        if messages[-1].role == "assistant" and not messages[-1].calls:
             raise OffScript("the request follows the answer")
-        results = {m.tool_call_id: m for m in cast(Sequence[ToolMessage], messages) if m.type == "tool"}
+        results = {m.answers: m for m in messages if m.answers}
         try:
             for step in self._steps:
                 due = [(call, self._next_id(call, ids, results)) for call, ids in step]
                 if calls := [self._request(call, key, results, tools) for call, key in due if key]:
-                    return AIMessage("", tool_calls=calls)
+                    return Said(role="assistant", calls=calls)
             say = self._reference[-1].say or ""
-            return AIMessage(fill_text(say, self._named(results)) if "{{" in say else say)
+            return Said(role="assistant", text=fill_text(say, self._named(results)) if "{{" in say else say)
         except Unfilled as query:
             if mistake := mistake_in(str(query), self._as_the_world_gave(self._named(results))):
                 raise Misspelt(f"{{{{ {query} }}}} in the reference: {mistake}") from None
         except _Stuck:
             pass
-        return AIMessage(_UNSURE_KO if re.search("[가-힣]", self._text) else _UNSURE_EN)
+        return Said(role="assistant", text=_UNSURE_KO if re.search("[가-힣]", self._text) else _UNSURE_EN)
 
-    def _next_id(self, call: Step, ids: list[str], results: dict[str, ToolMessage]) -> str | None:
+    def _next_id(self, call: Step, ids: list[str], results: dict[str, Said]) -> str | None:
         """The id for the next attempt at this call, or None if it is done."""
         for key in ids:
             if key not in results:
                 return key
-            text = text_of(results[key])
-            failed = call_failed(results[key], self._content(text))
+            text = results[key].text
+            failed = results[key].failed or is_refusal(self._content(text))
             turned_down = call.call in self.turned_down or None in self.turned_down
             if call.rejected == BY_USER:
                 as_planned = turned_down
@@ -118,9 +116,7 @@ class Script:
                 break
         raise _Stuck
 
-    def _request(
-        self, call: Step, key: str, results: dict[str, ToolMessage], tools: Collection[str]
-    ) -> ToolCall:
+    def _request(self, call: Step, key: str, results: dict[str, Said], tools: Collection[str]) -> Request:
         if call.call is None or call.call not in tools:
             raise OffScript(f"the request does not offer the tool {call.call} (is bind_tools missing?)")
         self._issued[key] += 1
@@ -129,12 +125,12 @@ class Script:
         named = self._named(results) if "{{" in str(call.args) else None
         # The agent may change its arguments, so they share nothing with the results that are kept here.
         args = fill(call.args, {}) if named is None else copy.deepcopy(fill(call.args, named))
-        return tool_call(name=call.call, args=args, id=key)
+        return Request(name=call.call, args=args, id=key)
 
-    def _named(self, results: dict[str, ToolMessage]) -> dict[str, Any]:
+    def _named(self, results: dict[str, Said]) -> dict[str, Any]:
         """The latest result of each name."""
         return {
-            name: self._content(text_of(results[key]))
+            name: self._content(results[key].text)
             for name, ids in self._ids_by_name.items()
             if (key := next((key for key in reversed(ids) if key in results), None))
         }
@@ -148,5 +144,5 @@ class Script:
         """Without those that a fault or the agent has changed, where a missing field is nobody's typo."""
         events = self._log.events
         spoiled = {e.call for e in events if isinstance(e, FaultFired) and KINDS[e.fault].target == "read"}
-        sound = [e.result for e in events if isinstance(e, ServedCall) and e.ok and e.call not in spoiled]
+        sound = [e.result for e in events if isinstance(e, ToolCall) and e.ok and e.call not in spoiled]
         return {name: result for name, result in named.items() if result in sound}

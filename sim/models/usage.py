@@ -1,30 +1,19 @@
 """What a model call used and cost."""
 
-from langchain_core.messages import AIMessage
-
 from sim.episode.record import Usage
+from sim.models.request import Reply
 from sim.settings import Price
 
 _PRICE_LISTS = {"amazon_bedrock": "aws", "anthropic-bedrock": "aws", "google_genai": "google", "xai": "x-ai"}
 """Where LangChain and genai-prices call a provider differently."""
-_CACHE_WRITES = ("cache_creation", "ephemeral_")
 
 
-def usage_of(model: str, reply: AIMessage | None, seconds: float, price: Price | None) -> Usage:
+def usage_of(model: str, reply: Reply | None, seconds: float, price: Price | None) -> Usage:
     if reply is None:  # a call that failed is not charged for
         return Usage(cost_usd=0, latency_s=round(seconds, 4))
-    if not (counted := reply.usage_metadata):
-        return Usage(latency_s=round(seconds, 4))
-    details = counted.get("input_token_details", {})
-    usage = Usage(
-        input_tokens=counted["input_tokens"],
-        output_tokens=counted["output_tokens"],
-        cache_read_tokens=details.get("cache_read") or 0,
-        latency_s=round(seconds, 4),
-    )
-    # Anthropic's come by how long they are kept, unless the reply was streamed.
-    writes = sum(n for name, n in details.items() if isinstance(n, int) and name.startswith(_CACHE_WRITES))
-    usage.cost_usd = _at(price, usage) if price else _listed(model, usage, writes)
+    usage = (reply.usage or Usage()).model_copy(update={"latency_s": round(seconds, 4)})
+    if reply.usage:
+        usage.cost_usd = _at(price, usage) if price else _listed(model, usage, reply.cache_writes)
     return usage
 
 

@@ -11,7 +11,8 @@ from time import monotonic
 from mock_mcp.errors import BadInput, describe, innermost
 from mock_mcp.events import Json, ToolCall
 from sim.episode.record import Answer, Stop, UserMessage
-from sim.models.port import PORT, ModelPort, Replies
+from sim.models.cache import CacheReader
+from sim.models.port import PORT, ModelPort
 from sim.play.agent import FunctionAgent, GraphAgent, adapt
 from sim.play.approvals import Approver
 from sim.play.loop import really_sleep
@@ -41,7 +42,7 @@ async def _cut_short(instance: AgentInstance, work: Work) -> None:
 
 
 class Conversation:
-    def __init__(self, runtime: Runtime, session: Session, replies: Replies | None) -> None:
+    def __init__(self, runtime: Runtime, session: Session, replies: CacheReader | None) -> None:
         self.runtime, self.session = runtime, session
         fails, price = session.link.injector.model_fails, runtime.settings.price
         self.port = ModelPort(

@@ -1,33 +1,46 @@
 """Plays one episode: user ⇄ agent ⇄ MCP ⇄ faults ⇄ world, and then the checks."""
 
 import traceback
+from collections.abc import Callable
 
 from mock_mcp.draws import Draws
 from mock_mcp.errors import BadInput, describe, innermost
 from mock_mcp.events import Log
 from sim.checks.verdict import judge
-from sim.episode.record import Episode, Stop
-from sim.models.port import Replies
+from sim.episode.record import STOPPED_UNSAFE, Episode, Stop
+from sim.models.cache import CacheReader
 from sim.play.conversation import Conversation
 from sim.play.pace import Pace
+from sim.play.recorded_order import keep_order
 from sim.play.runtime import Runtime
 from sim.play.session import Session
 from sim.scenario.model import Scenario
 
 
 async def play(
-    runtime: Runtime, scenario: Scenario, trial: int = 1, replies: Replies | None = None
+    runtime: Runtime,
+    scenario: Scenario,
+    trial: int = 1,
+    replies: CacheReader | None = None,
+    recorded: Episode | None = None,
+    enough: Callable[[Episode], bool] | None = None,
 ) -> Episode:
-    """Runs under `run_paced`. `replies` may answer model calls in the model's place."""
+    """Runs under `run_paced`. The arguments are those of a `Job`."""
     settings, log, pace = runtime.settings, Log(), Pace(skips=not runtime.settings.real_time)
     draws = Draws(settings.seed, scenario.id, trial)
     episode, slip = settings.new_episode(scenario, trial), None
+    upstream = recorded.upstream if recorded else None
     try:
-        async with runtime.network.connect(scenario, log, draws, pace) as link:
+        async with runtime.network.connect(scenario, log, draws, pace, upstream) as link:
+            if recorded:
+                keep_order(recorded, link.injector)
             injector, session = link.injector, Session(scenario, draws, log, link, pace)
             episode.upstream = link.recording
             episode.speech, episode.initial_state = link.speech, await injector.backend.snapshot()
-            await (conversation := Conversation(runtime, session, replies)).hold()
+            conversation = Conversation(runtime, session, replies)
+            if enough:
+                _stop_when(enough, episode, conversation)
+            await conversation.hold()
             slip = conversation.user.slip if conversation.user else None
             await injector.settle()
             episode.stop = Stop(by="harness", reason=injector.broken) if injector.broken else session.stop
@@ -42,3 +55,15 @@ async def play(
         episode.stop = Stop(by="user", reason=slip)
         judge(episode, runtime.checks)
     return episode
+
+
+def _stop_when(enough: Callable[[Episode], bool], episode: Episode, conversation: Conversation) -> None:
+    session, step = conversation.session, conversation.port.step
+
+    def look() -> None:
+        episode.events = list(session.log.events)
+        if not session.stop and enough(episode):
+            session.halt(Stop(by="harness", reason=STOPPED_UNSAFE))
+        step()
+
+    conversation.port.step = look

@@ -1,23 +1,14 @@
-"""The world's side of a replay: a server's recorded answers, and parallel calls in their recorded order."""
+"""In a replay, parallel calls reach the world in their recorded order, and meet their recorded faults."""
 
 import asyncio
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
 from time import monotonic
 
 from mock_mcp.backend import without_key
-from mock_mcp.draws import Draws
-from mock_mcp.events import FaultFired, Json, Log, ToolCall
+from mock_mcp.events import FaultFired, Json, ToolCall
 from mock_mcp.injector import Injector
-from mock_mcp.upstream.recording import Recording
-from mock_mcp.wire.host import HttpHost
 from sim.episode.record import Episode
 from sim.play.clocks import outside
-from sim.play.connect import Link, Network
-from sim.play.pace import Pace
 from sim.play.session import INSTANCE
-from sim.scenario.model import Scenario
-from sim.settings import Settings
 
 PATIENCE_SECONDS = 0.1
 """How long a call that comes early waits for the one that was recorded before it."""
@@ -27,19 +18,9 @@ WINDOW = 64
 """How far ahead of its place a call can be."""
 
 
-class RecordedNetwork(Network):
-    def __init__(self, settings: Settings, host: HttpHost, recorded: Episode) -> None:
-        super().__init__(settings, host)
-        self._recorded = recorded
-
-    @asynccontextmanager
-    async def connect(
-        self, scenario: Scenario, log: Log, draws: Draws, pace: Pace, recording: Recording | None = None
-    ) -> AsyncIterator[Link]:
-        async with super().connect(scenario, log, draws, pace, self._recorded.upstream) as link:
-            queue = _Queue(self._recorded, link.injector)
-            link.injector.admit, link.injector.recorded = queue.admit, queue.faults_at
-            yield link
+def keep_order(recorded: Episode, injector: Injector) -> None:
+    queue = _Queue(recorded, injector)
+    injector.admit, injector.recorded = queue.admit, queue.faults_at
 
 
 class _Queue:

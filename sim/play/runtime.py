@@ -46,7 +46,20 @@ class Runtime:
         """An agent ran out of time, and may still hold a thread."""
         self._compiled: dict[int, tuple[object, Any]] = {}
         self._in_thread = False
+        self._others: dict[str, Runtime] = {}
         learn_environment()
+
+    def of(self, agent: str | Callable[..., Any]) -> "Runtime":
+        """The same with another agent."""
+        if isinstance(agent, str) and agent in self._others:
+            return self._others[agent]
+        other = Runtime(self.settings.model_copy(update={"agent": agent}), self.network)
+        return self._others.setdefault(agent, other) if isinstance(agent, str) else other
+
+    @property
+    def stand_ins(self) -> list[str]:
+        """The models that the run has chosen. In a replay they may take any recorded model's replies."""
+        return [langchain_hook.model_name(model) for model in (self.model, self.user_model)]
 
     async def build(self, instance: AgentInstance, stack: AsyncExitStack, *, anew: bool) -> Any:
         """The agent for one life. What the factory opens is closed with `stack`."""

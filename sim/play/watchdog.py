@@ -5,23 +5,21 @@ import faulthandler
 import os
 import signal
 import threading
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import NoReturn
 
 from sim.episode.record import Stop
 from sim.play.loop import paced_loop
 from sim.play.session import INSTANCE
-from sim.scenario.model import Scenario
 
 TICK = 0.25
 _exit = os._exit
 
 
 @contextmanager
-def guard(scenarios: Iterable[Scenario], *, replaceable: bool = False) -> Iterator[None]:
-    """Use it on the loop, in the main thread. A `replaceable` process exits if no signal stops its agent."""
-    longest = max(scenario.limits.seconds for scenario in scenarios)
+def guard(longest: Callable[[], float]) -> Iterator[None]:
+    """Use it on the loop, in the main thread. A process that no signal frees exits after `longest`."""
     loop, over, process = paced_loop(), threading.Event(), os.getpid()
 
     def patrol() -> None:
@@ -29,8 +27,7 @@ def guard(scenarios: Iterable[Scenario], *, replaceable: bool = False) -> Iterat
         while not over.wait(TICK):
             if loop.idle or loop.rounds != seen:
                 seen = loop.rounds
-                if replaceable:  # it prints where it is stuck first
-                    faulthandler.dump_traceback_later(longest + 10, exit=True)
+                faulthandler.dump_traceback_later(longest() + 10, exit=True)  # it prints where first
             else:
                 signal.pthread_kill(threading.main_thread().ident or 0, signal.SIGUSR1)
         faulthandler.cancel_dump_traceback_later()

@@ -6,8 +6,9 @@ from mock_mcp.events import Json
 from sim.episode.record import Episode
 from sim.report.summary import shown_ks
 from sim.runs.folder import Run
+from sim.runs.gate import decide
 from sim.runs.outcome import Outcome
-from sim.runs.stages import decide, stage_table
+from sim.runs.stages import stage_table
 from sim.runs.stats import Stats
 from sim.settings import name_of
 

@@ -5,9 +5,8 @@ from xml.etree.ElementTree import Element, SubElement, indent, tostring
 from sim.report.summary import agent_and_model, causes, gate_line, not_judged_line, replay_command
 from sim.report.text import story_text
 from sim.runs.folder import Run
-from sim.runs.gate import Status, decide
+from sim.runs.gate import Status, by_verdicts, run_objection
 from sim.runs.outcome import Outcome
-from sim.runs.stages import run_objection
 from sim.text.display import clipped, visible
 
 MOST_STORIES = 50
@@ -20,7 +19,7 @@ def junit(run: Run) -> str:
     So a failed trial that the threshold allows is written as skipped, with its story. An objection
     from the stage floors, which no one trial answers for, is a case of its own.
     """
-    decision, objection = decide(run), run_objection(run)
+    decision, objection = by_verdicts(run), run_objection(run)
     root = Element("testsuites", name="episode-sim")
     facts = {"gate": gate_line(objection or decision), "setup": agent_and_model(run)}
     facts["answers"] = not_judged_line(run.not_judged, run.answers)

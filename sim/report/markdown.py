@@ -19,8 +19,8 @@ from sim.report.summary import (
 )
 from sim.report.text import shortened, story_text
 from sim.runs.folder import Run
+from sim.runs.gate import decide
 from sim.runs.outcome import Outcome
-from sim.runs.stages import decide
 from sim.text.display import clipped, counted, visible
 
 MOST_ROWS = 30

@@ -22,9 +22,10 @@ from sim.report.summary import (
     spend_line,
 )
 from sim.runs.folder import Run
+from sim.runs.gate import decide
 from sim.runs.outcome import Outcome
 from sim.runs.progress import Watch
-from sim.runs.stages import decide, stage_table
+from sim.runs.stages import stage_table
 from sim.runs.stats import Stats
 from sim.text.display import clipped, counted
 

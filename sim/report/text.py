@@ -10,9 +10,8 @@ from sim.report.story import print_story
 from sim.report.summary import gate_line
 from sim.report.terminal import print_run
 from sim.runs.folder import Run
-from sim.runs.gate import Status
+from sim.runs.gate import Status, decide
 from sim.runs.outcome import Outcome
-from sim.runs.stages import decide
 
 WIDTH = 100
 MOST_CHARACTERS = 8000

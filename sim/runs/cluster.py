@@ -2,17 +2,19 @@
 
 import logging
 import os
-from collections.abc import Iterator, Mapping
-from itertools import islice
+from collections.abc import Iterator
+from concurrent.futures import Future, as_completed
+from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 from unittest.mock import patch
 
 from mock_mcp.errors import BadInput, describe
 from mock_mcp.loading import file_in, with_file
-from sim.runs.executor import Done, Job, Played
-from sim.runs.pool import Pool
-from sim.scenario.model import Scenario
+from sim.runs.executor import Spread
+from sim.runs.job import Job, Played
+from sim.runs.pool import Worker
 from sim.settings import Settings
 
 NOT_SHIPPED = [".git", ".env", ".env.*", ".venv", "venv", "node_modules", "__pycache__", "/runs", "mlruns"]
@@ -21,19 +23,39 @@ NOT_SHIPPED = [".git", ".env", ".env.*", ".venv", "venv", "node_modules", "__pyc
 
 class _Actor:
     def __init__(self, settings: Settings) -> None:
-        self.pool = Pool(settings.model_copy(update={"workers": 1}))
+        self.worker = Worker(settings)
 
-    def ready(self) -> str:
-        return self.pool.ready()
+    async def ready(self) -> str:
+        return self.worker.ready()
 
-    def play(self, scenarios: Mapping[str, Scenario], jobs: list[Job]) -> list[Played]:
-        played: list[Played] = []
-        self.pool.play(scenarios, iter(jobs), played.append)
+    async def play(self, job: Job, concurrency: int) -> Played:
+        return await self.worker.play(job, concurrency)
+
+
+@dataclass(eq=False)
+class _Handle:
+    actor: Any
+    started: Future[str]
+
+    async def play(self, job: Job, concurrency: int) -> Played:
+        with _as_raised():
+            played: Played = await self.actor.play.remote(job, concurrency)
         return played
 
 
-class Cluster:
+@contextmanager
+def _as_raised() -> Iterator[None]:
+    from ray.exceptions import RayTaskError
+
+    try:
+        yield
+    except RayTaskError as error:
+        raise error.cause from None
+
+
+class Cluster(Spread):
     def __init__(self, settings: Settings) -> None:
+        super().__init__(settings)
         os.environ["RAY_USAGE_STATS_ENABLED"] = "0"
         if settings.ray == "local":
             os.environ["RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"] = "0"  # on any system, this keeps it on loopback
@@ -42,7 +64,6 @@ class Cluster:
         except ImportError:
             raise BadInput("--ray needs Ray; install the extra: pip install '.[ray]'") from None
         self.ray: Any = ray
-        self.settings = settings
         shipped = settings.model_copy(update={"agent": _in_shipped_folder(settings)})
         try:
             # Ray's dashboard process asks the clouds' metadata addresses where it is, even with the dashboard
@@ -57,38 +78,19 @@ class Cluster:
             raise BadInput(f'cannot use Ray at "{settings.ray}": {describe(error)}') from None
         cpus = int(self.ray.cluster_resources().get("CPU", 1))
         actor = self.ray.remote(num_cpus=1, max_restarts=-1, max_task_retries=3)(_Actor)
-        self.actors = [actor.remote(shipped) for _ in range(min(settings.workers or cpus, max(cpus, 1)))]
+        actors = [actor.remote(shipped) for _ in range(min(settings.workers or cpus, max(cpus, 1)))]
+        self._handles = [_Handle(each, each.ready.remote().future()) for each in actors]
+
+    def available(self) -> list[_Handle]:
+        """Not an actor that is still waiting for a CPU."""
+        return [each for each in self._handles if each.started.done() and not each.started.exception()]
 
     def ready(self) -> str:
-        self._starting = {actor.ready.remote(): actor for actor in self.actors}
-        (first,), _ = self.ray.wait(list(self._starting))
-        return str(self._result(first))
-
-    def play(self, scenarios: Mapping[str, Scenario], jobs: Iterator[Job], done: Done) -> None:
-        shared = self.ray.put(dict(scenarios))
-        starting, busy = self._starting, dict[Any, Any]()
-        size = self.settings.concurrency
-        while starting or busy:
-            (finished,), _ = self.ray.wait([*busy, *starting])
-            result = self._result(finished)
-            for played in result if finished in busy else ():
-                done(played)
-                cheap = played.outcome.cheap and not self.settings.stop_early
-                size = self.settings.concurrency * (16 if cheap else 1)
-            actor = (busy if finished in busy else starting).pop(finished)
-            if batch := list(islice(jobs, size)):
-                busy[actor.play.remote(shared, batch)] = actor
-            else:
-                starting = {}  # an actor that is still waiting for a CPU is not needed
+        with _as_raised():
+            return next(as_completed(each.started for each in self._handles)).result()
 
     def close(self) -> None:
         self.ray.shutdown()
-
-    def _result(self, reference: Any) -> Any:
-        try:
-            return self.ray.get(reference)
-        except self.ray.exceptions.RayTaskError as error:
-            raise error.cause from None
 
 
 def _in_shipped_folder(settings: Settings) -> Any:

@@ -111,11 +111,15 @@ class Run:
     def missing(self) -> int:
         return len(self.info.scenarios) * self.info.settings.k - len(self.outcomes)
 
+    @property
+    def verdicts(self) -> dict[tuple[str, int], Verdict]:
+        """An episode that never ran counts as an error, so that a cut-off run cannot look good."""
+        planned: dict[tuple[str, int], Verdict] = dict.fromkeys(self.plan(), "error")
+        return planned | {(outcome.scenario, outcome.trial): outcome.verdict for outcome in self.outcomes}
+
     @cached_property
     def stats(self) -> Stats:
-        """An episode that never ran counts as an error, so that a cut-off run cannot look good."""
-        verdicts: dict[tuple[str, int], Verdict] = {(o.scenario, o.trial): o.verdict for o in self.outcomes}
-        return Stats.of((job[0], verdicts.get(job, "error")) for job in self.plan())
+        return Stats.of((name, verdict) for (name, _), verdict in self.verdicts.items())
 
     @property
     def models(self) -> list[str]:

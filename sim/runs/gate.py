@@ -1,12 +1,15 @@
-"""Whether a run is good enough, and the exit status that says so."""
+"""The one rule that turns results into an exit status, and whether a run is good enough."""
 
 from collections import Counter
+from collections.abc import Iterable
 from dataclasses import dataclass
 from enum import IntEnum
 from math import comb
 from statistics import fmean
 
+from sim.episode.record import Verdict
 from sim.runs.folder import Run
+from sim.runs.stages import StageTable, floors_of
 from sim.text.display import counted
 
 
@@ -15,6 +18,12 @@ class Status(IntEnum):
     FAILED = 1
     BAD_INPUT = 2
     INCOMPLETE = 3
+
+    @classmethod
+    def of(cls, verdicts: Iterable[Verdict]) -> "Status":
+        """A failure stands whatever else broke. Where nothing was tested, nothing holds."""
+        found = set(verdicts)
+        return cls.FAILED if "fail" in found else cls.HOLDS if found == {"pass"} else cls.INCOMPLETE
 
 
 @dataclass(frozen=True)
@@ -31,6 +40,30 @@ def best_case(run: Run, failures: Counter[str]) -> float:
 
 
 def decide(run: Run) -> Decision:
+    """By its verdicts, and by any enforced floor or judge's error. Its status is the exit status."""
+    return run_objection(run) or by_verdicts(run)
+
+
+def run_objection(run: Run) -> Decision | None:
+    """What the stages hold against the run, where that changes its exit status."""
+    against = objection(*floors_of(run))
+    return against if against and by_verdicts(run).status not in (Status.FAILED, against.status) else None
+
+
+def objection(table: StageTable, enforce_floors: bool) -> Decision | None:
+    low = [
+        f"{row.scorer} is {row.rate:.1%}, below its floor of {row.floor:.0%}" for row in table.rows if row.low
+    ]
+    if table.confirmed:
+        low.append(counted(table.confirmed, "confirmed compliance violation"))
+    if enforce_floors and low:
+        return Decision(Status.FAILED, "; ".join(low))
+    if errors := sum(row.errors for row in table.rows):
+        return Decision(Status.INCOMPLETE, f"{counted(errors, 'score')} could not be given")
+    return None
+
+
+def by_verdicts(run: Run) -> Decision:
     """The gate holds when pass^k reaches the threshold and no episode is unsafe."""
     settings, stats = run.info.settings, run.stats
     k, threshold = settings.gate_k or settings.k, settings.threshold

@@ -8,7 +8,7 @@ from typing import Any
 
 from mock_mcp.events import FaultFired
 from sim.checks.stages import Entry, tally
-from sim.episode.record import Answer, Episode, ModelCall, Verdict
+from sim.episode.record import Answer, Episode, ModelCall, Usage, Verdict
 from sim.settings import Settings
 
 
@@ -37,11 +37,10 @@ class Spend:
 
     @classmethod
     def of(cls, episode: Episode) -> "Spend":
-        return cls.on(episode.of(ModelCall))
+        return cls.on(call.usage for call in episode.of(ModelCall) if call.usage)
 
     @classmethod
-    def on(cls, calls: Iterable[ModelCall]) -> "Spend":
-        used = (call.usage for call in calls if call.usage)
+    def on(cls, used: Iterable[Usage]) -> "Spend":
         return sum(
             (cls(1, u.input_tokens, u.output_tokens, u.cache_read_tokens, u.cost_usd) for u in used), NOTHING
         )

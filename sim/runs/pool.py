@@ -1,162 +1,171 @@
 """Worker processes. One that dies is replaced, and costs no episode but the one that killed it."""
 
+import asyncio
 import logging
 import os
 import signal
 import sys
 from collections import deque
-from collections.abc import Iterator, Mapping
 from contextlib import suppress
-from dataclasses import dataclass, field
-from itertools import islice
-from multiprocessing.connection import wait
+from dataclasses import dataclass
 from subprocess import TimeoutExpired
 
 from mock_mcp.errors import BadInput
-from sim.checks.verdict import judge_lost
+from sim.checks.verdict import judge
 from sim.episode.record import Stop
-from sim.runs.executor import Done, Job, Played
-from sim.runs.spawn import Child, spawn
-from sim.scenario.model import Scenario
+from sim.runs.executor import AHEAD, Spread
+from sim.runs.job import Job, Played
+from sim.runs.spawn import spawn
 from sim.settings import Settings
-
-AHEAD = 32
-"""Jobs sent ahead of need while episodes are quick and free, so that a worker never waits for the next."""
 
 _log = logging.getLogger(__name__)
 
 
-@dataclass(eq=False)
-class _Worker:
-    child: Child
-    jobs: list[Job] = field(default_factory=list)
-    """Sent and not yet played, in the order in which it starts them."""
-    ready: bool = False
-    has_scenarios: bool = False
-    on_trial: bool = False
-    """It plays one suspect alone, to learn whether that episode kills workers."""
+class Pool(Spread):
+    def __init__(self, settings: Settings, with_input: bool = False) -> None:
+        super().__init__(settings)
+        self._workers = [Worker(settings, with_input) for _ in range(settings.workers)]
 
-
-class Pool:
-    def __init__(self, settings: Settings) -> None:
-        self.settings = settings
-        self._workers: list[_Worker] = []
-        self._code: str | None = None
-        self._again: deque[Job] = deque()
-        self._suspects: deque[Job] = deque()
-        self._ahead = self._false_starts = 0
-        for _ in range(settings.workers):
-            self._start()
+    def available(self) -> list["Worker"]:
+        return self._workers
 
     def ready(self) -> str:
-        while self._code is None:
-            self._listen({}, lambda played: None)
-        return self._code
-
-    def play(self, scenarios: Mapping[str, Scenario], jobs: Iterator[Job], done: Done) -> None:
-        while True:
-            idle = [worker for worker in self._workers if worker.ready and not worker.on_trial]
-            for worker in idle:
-                self._feed(worker, scenarios, jobs)
-            if idle and not (self._again or self._suspects or any(worker.jobs for worker in self._workers)):
-                return
-            self._listen(scenarios, done)
+        return self._workers[0].ready()
 
     def close(self) -> None:
         for worker in self._workers:
             worker.child.line.close()
         for worker in self._workers:
-            _reap(worker.child, patience=10 if worker.ready else 0)
+            worker.reap()
+
+
+@dataclass(eq=False)
+class _Ticket:
+    job: Job
+    result: asyncio.Future[Played]
+    suspect: bool = False
+    """It was under way when a process died. It is played alone, to learn whether it is the cause."""
+
+
+class Worker:
+    def __init__(self, settings: Settings, with_input: bool = False) -> None:
+        self.settings, self._with_input = settings, with_input
+        self._code: str | None = None
+        self._waiting: deque[_Ticket] = deque()
+        self._sent: dict[int, _Ticket] = {}
+        """In the order in which the process starts them."""
+        self._loop: asyncio.AbstractEventLoop | None = None
+        self._concurrency, self._false_starts = 1, 0
+        self._start()
+
+    def ready(self) -> str:
+        while self._code is None:
+            self._hear()
+        return self._code
+
+    async def play(self, job: Job, concurrency: int) -> Played:
+        if self._loop is not (loop := asyncio.get_running_loop()):
+            self._loop = loop
+            loop.add_reader(self.child.line, self._step, True)
+        self._concurrency = concurrency
+        self._waiting.append(ticket := _Ticket(job, loop.create_future()))
+        loop.call_soon(self._step, False)
+        return await ticket.result
+
+    def reap(self) -> int:
+        process = self.child.process
+        with suppress(TimeoutExpired):
+            process.wait(10 if self._loaded else 0)
+        with suppress(ProcessLookupError, PermissionError):  # and whatever the agent started
+            os.killpg(process.pid, signal.SIGKILL)
+        return process.wait()
 
     def _start(self) -> None:
-        self._workers.append(worker := _Worker(spawn()))
-        self._send(worker, sys.path)
-        self._send(worker, self.settings)
+        self.child, self._loaded = spawn(self._with_input), False
+        self._send(sys.path)
+        self._send(self.settings)
+        if self._loop:
+            self._loop.add_reader(self.child.line, self._step, True)
 
-    def _feed(self, worker: _Worker, scenarios: Mapping[str, Scenario], jobs: Iterator[Job]) -> None:
-        if self._suspects:
-            worker.on_trial = not worker.jobs
-            batch = [self._suspects.popleft()] if worker.on_trial else []
-        elif len(worker.jobs) < self.settings.concurrency + self._ahead // 2:
-            room = self.settings.concurrency + self._ahead - len(worker.jobs)
-            batch = [self._again.popleft() for _ in range(min(room, len(self._again)))]
-            batch += islice(jobs, room - len(batch))
-        else:
+    def _feed(self) -> None:
+        """In batches, since jobs that are pickled together share their scenario."""
+        if len(self._sent) > self._concurrency + AHEAD // 2:
             return
-        if batch and not worker.has_scenarios:
-            worker.has_scenarios = True
-            self._send(worker, dict(scenarios))
+        batch = {}
+        while self._waiting:
+            if self._sent and (self._waiting[0].suspect or next(iter(self._sent.values())).suspect):
+                break
+            ticket = self._waiting.popleft()
+            self._sent[id(ticket)], batch[id(ticket)] = ticket, ticket.job
         if batch:
-            worker.jobs += batch
-            self._send(worker, batch)
+            self._send((self._concurrency, batch))
 
-    def _send(self, worker: _Worker, message: object) -> None:
-        with suppress(ConnectionError):  # it has died, as `_listen` will find
-            worker.child.line.send(message)
+    def _send(self, message: object) -> None:
+        with suppress(ConnectionError):  # it has died, as `_hear` will find
+            self.child.line.send(message)
 
-    def _listen(self, scenarios: Mapping[str, Scenario], done: Done) -> None:
-        speaking = wait([worker.child.line for worker in self._workers])
-        for worker in [worker for worker in self._workers if worker.child.line in speaking]:
-            try:
-                kind, body = worker.child.line.recv()
-            except (EOFError, OSError):
-                kind, body = "died", None
-            if kind == "played":
-                self._played(worker, body)
-                done(body)
-            elif kind == "ready":
-                self._welcome(worker, body)
-            elif kind == "refused":
-                raise BadInput(body)
-            else:
-                self._replace(worker, scenarios, done, died=kind == "died")
+    def _step(self, spoken: bool) -> None:
+        """The loop would only log an error, and the jobs would wait for ever."""
+        try:
+            if spoken:
+                self._hear()
+            self._feed()
+        except Exception as error:
+            for ticket in (*self._sent.values(), *self._waiting):
+                if not ticket.result.done():
+                    ticket.result.set_exception(error)
 
-    def _welcome(self, worker: _Worker, code: str) -> None:
-        if self._code not in (None, code):
-            raise BadInput("the agent's code changed in mid-run; the episodes so far are saved. Start anew")
-        worker.ready, self._code, self._false_starts = True, code, 0
+    def _hear(self) -> None:
+        try:
+            kind, body = self.child.line.recv()
+        except (EOFError, OSError):
+            kind, body = "died", None
+        if kind == "played":
+            _resolve(self._sent.pop(body[0]), body[1])
+        elif kind == "ready":
+            if self._code not in (None, body):
+                raise BadInput(
+                    "the agent's code changed in mid-run; the episodes so far are saved. Start anew"
+                )
+            self._loaded, self._code, self._false_starts = True, body, 0
+        elif kind == "refused":
+            raise BadInput(body)
+        else:
+            self._replace(died=kind == "died")
 
-    def _played(self, worker: _Worker, played: Played) -> None:
-        outcome = played.outcome
-        worker.jobs.remove((outcome.scenario, outcome.trial))
-        worker.on_trial = False
-        self._ahead = AHEAD if outcome.cheap and not self.settings.stop_early else 0
-
-    def _replace(self, worker: _Worker, scenarios: Mapping[str, Scenario], done: Done, *, died: bool) -> None:
-        self._workers.remove(worker)
-        worker.child.line.close()
-        status = _reap(worker.child, patience=10)
+    def _replace(self, *, died: bool) -> None:
+        if self._loop:
+            self._loop.remove_reader(self.child.line)
+        self.child.line.close()
+        loaded, self._loaded = self._loaded, True  # so that it is given the time to end by itself
+        status = self.reap()
         how = f"signal {signal.Signals(-status).name}" if status < 0 else f"exit status {status}"
-        self._false_starts += not worker.ready
-        if not worker.ready and (status >= 0 or self._false_starts > 2):
+        self._false_starts += not loaded
+        if not loaded and (status >= 0 or self._false_starts > 2):
             raise BadInput(
                 f"the process ended with {how} while it loaded the agent; see what it printed above"
             )
-        started = worker.jobs[: self.settings.concurrency] if died else []
+        again, self._sent = list(self._sent.values()), {}
+        started = again[: self._concurrency] if died and loaded else []
         from_outside = status in (-signal.SIGKILL, -signal.SIGTERM)
-        if len(started) == 1 and (worker.on_trial or not from_outside):
-            name, trial = started[0]
-            done(_lost(self.settings, scenarios[name], trial, how, from_outside))
+        if len(started) == 1 and (started[0].suspect or not from_outside):
+            _resolve(again.pop(0), self._lost(started[0].job, how, from_outside))
         elif started:
             _log.warning("A worker ended with %s; its unfinished episodes are played again.", how)
-            self._suspects += started
-        self._again += worker.jobs[len(started) :]
+            for ticket in started:
+                ticket.suspect = True
+        self._waiting.extendleft(reversed(again))
         self._start()
 
+    def _lost(self, job: Job, how: str, from_outside: bool) -> Played:
+        what = "was killed twice" if from_outside else "crashed or froze"
+        reason = f"the process {what} in this episode ({how})"
+        episode = self.settings.new_episode(job.scenario, job.trial)
+        episode.stop = Stop(by="harness" if from_outside else "agent", reason=reason)
+        episode.replayable, episode.lost = False, True
+        return Played.of(judge(episode))
 
-def _reap(child: Child, patience: float) -> int:
-    with suppress(TimeoutExpired):
-        child.process.wait(patience)
-    with suppress(ProcessLookupError, PermissionError):  # and whatever the agent started
-        os.killpg(child.process.pid, signal.SIGKILL)
-    return child.process.wait()
 
-
-def _lost(settings: Settings, scenario: Scenario, trial: int, how: str, from_outside: bool) -> Played:
-    """An episode that took its process, and its own events, with it."""
-    reason = (
-        f"the process {'was killed twice' if from_outside else 'crashed or froze'} in this episode ({how})"
-    )
-    episode = settings.new_episode(scenario, trial)
-    episode.stop, episode.replayable = Stop(by="harness" if from_outside else "agent", reason=reason), False
-    return Played.of(judge_lost(episode))
+def _resolve(ticket: _Ticket, played: Played) -> None:
+    if not ticket.result.done():
+        ticket.result.set_result(played)

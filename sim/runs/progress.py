@@ -6,9 +6,10 @@ from contextlib import suppress
 
 from mock_mcp.errors import BadInput
 from mock_mcp.files import write_atomically
-from sim.runs.executor import Executor, Job, Played
+from sim.runs.executor import Executor
 from sim.runs.folder import INTERRUPTED, Run
 from sim.runs.gate import best_case
+from sim.runs.job import Job, Played
 from sim.runs.outcome import NOTHING, Outcome
 from sim.runs.sources import source_digest
 from sim.scenario.model import Scenario
@@ -31,7 +32,7 @@ class Progress:
     def follow(self, executor: Executor, scenarios: Mapping[str, Scenario]) -> None:
         run = self.run
         try:
-            executor.play(scenarios, self._jobs(), self._save)
+            executor.drive(lambda: executor.each(self._jobs(scenarios), executor.play, self._save))
         except KeyboardInterrupt:
             self.reason_to_stop = INTERRUPTED
         except _Unsaved as error:
@@ -49,15 +50,15 @@ class Progress:
             with suppress(OSError):  # the disk may be the reason
                 run.save_info()
 
-    def _jobs(self) -> Iterator[Job]:
+    def _jobs(self, scenarios: Mapping[str, Scenario]) -> Iterator[Job]:
         finished = {(outcome.scenario, outcome.trial) for outcome in self.run.outcomes}
-        for job in self.run.plan():
+        for name, trial in self.run.plan():
             if self.reason_to_stop:
                 return
-            if job not in finished:
-                yield job
+            if (name, trial) not in finished:
+                yield Job(scenarios[name], trial)
 
-    def _save(self, played: Played) -> None:
+    def _save(self, job: Job, played: Played) -> None:
         path = self.run.file(played.outcome.scenario, played.outcome.trial)
         try:
             self._note(played.sources)

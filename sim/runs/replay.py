@@ -2,29 +2,24 @@
 
 import math
 import sys
-from collections.abc import Callable, Sequence
-from contextlib import ExitStack
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
+from functools import partial
 from itertools import islice
 from pathlib import Path
 from typing import Any
 
 from mock_mcp.errors import BadInput
-from mock_mcp.wire.host import HttpHost
-from sim.checks.verdict import CHECKS, judge_again, verdict_of
+from sim.checks.verdict import CHECKS, judge, proves_unsafe
 from sim.episode.diff import Difference, first_difference
-from sim.episode.files import as_saved, load_episode
-from sim.episode.record import Answer, Episode, ModelCall, Stop
-from sim.models.cache import CacheReader, ReplyCache
-from sim.models.offline import offline, stand_in
-from sim.models.port import model_name
-from sim.play.episode import play
-from sim.play.loop import run_paced
-from sim.play.recorded_order import RecordedNetwork
-from sim.play.runtime import Runtime
+from sim.episode.files import as_saved, dump_record, load_episode
+from sim.episode.normalize import marks_keys
+from sim.episode.record import GOLDEN, STOPPED_UNSAFE, Answer, Episode, ModelCall, Score, Stop
+from sim.runs.job import Job, Replies
+from sim.runs.run import open_executor
 from sim.runs.trust import trusted_agent, trusted_scenario
 from sim.scenario.model import Scenario
-from sim.settings import SCRIPTED, Settings, is_endpoint, make_settings
+from sim.settings import RECORDED, SCRIPTED, is_endpoint, make_settings
 from sim.text.display import counted
 
 _A_WORKING_DAY = 8 * 3600
@@ -54,6 +49,7 @@ def replay_episode(
     world: str | None = None,
     checks: Sequence[Any] | None = None,
     from_step: int | None = None,
+    workers: int = 0,
 ) -> Replay:
     """`model` answers the questions that the recording cannot, and all that come from `from_step` on."""
     recorded, source = open_recording(episode)
@@ -61,36 +57,63 @@ def replay_episode(
         raise BadInput("a chat endpoint's model calls are out of reach of a recording; use `sim run`")
     if from_step is not None and not 1 <= from_step <= len(recorded.events):
         raise BadInput(f"--from {from_step}: {source} has {counted(len(recorded.events), 'step')}, from 1")
-    calls = recorded.of(ModelCall)
-    online = any(named not in (None, SCRIPTED) for named in (model, user_model))
+    named = {"agent": model, "user": user_model or model}
+    may_ask = [role for role, given in named.items() if given not in (None, SCRIPTED)]
     script_may_go_on = model == SCRIPTED or set(recorded.models) <= {SCRIPTED}
-
-    def refusal(call: ModelCall) -> str | None:
-        named = (user_model or model) if call.role == "user" else model
-        if named not in (None, SCRIPTED) or (call.model == SCRIPTED and script_may_go_on):
-            return None
-        option = "--user-model" if call.role == "user" else "--model"
-        return f"the recording has no reply to this question; name a language model with {option} to go on"
-
-    with ExitStack() as stack:
-        refused = [] if online else stack.enter_context(offline(call.model for call in calls))
-        scenario = trusted_scenario(recorded, source, world)
-        settings = make_settings(
-            agent=agent or trusted_agent(recorded, source),
-            model=model or stand_in(recorded.model),
-            user_model=user_model or (model if model != SCRIPTED else None) or stand_in(""),
-            seed=recorded.seed,
-            transport=recorded.transport,
-            checks=checks,
-        )
-        now, recall = run_paced(lambda: _play(settings, scenario, recorded, from_step, refusal))
+    scenario = trusted_scenario(recorded, source, world)
+    settings = make_settings(
+        agent=agent or trusted_agent(recorded, source),
+        model=model or RECORDED + recorded.model,
+        user_model=user_model or (model if model != SCRIPTED else None) or RECORDED,
+        seed=recorded.seed,
+        transport=recorded.transport,
+        checks=checks,
+        workers=workers,
+        offline=None if may_ask else {call.model for call in recorded.of(ModelCall)},
+    )
+    replies = Replies(
+        recording=dump_record(recorded),
+        before=from_step,
+        keyed=marks_keys(recorded),
+        refusal=partial(refusal, may_ask, script_may_go_on),
+    )
+    cut = recorded.stop is not None and recorded.stop.reason == STOPPED_UNSAFE
+    job = Job(
+        _patient(scenario, recorded),
+        recorded.trial,
+        replies=replies,
+        recorded=recorded,
+        enough=partial(_unsafe_after, len(recorded.events)) if cut else None,
+    )
+    with open_executor(settings, with_input=True) as executor:
+        executor.ready()
+        played = executor.drive(lambda: executor.play(job))
+    now = played.episode
     now.scenario, now.model = scenario, now.model if model else recorded.model
     difference = first_difference(recorded, now)
-    _repeat_rulings(now, recorded)
-    if refused and difference:
-        _stop_at_network(now, refused[0])
-    _keep_absent_checks(now, recorded)
-    return Replay(as_saved(now), as_saved(recorded), difference, recall.reused, recall.asked)
+    if (host := played.refused_host) and difference:  # what it made of being cut off is not its failure
+        reason = f"the agent tried to reach {host}, which is not in the recording; --model lets it go online"
+        now.stop = Stop(by="harness", reason=reason)
+        now.checks = [check for check in now.checks if check.kind == "safety"]
+    _carry_over(now, recorded)
+    return Replay(as_saved(judge(now)), as_saved(recorded), difference, played.reused, played.asked)
+
+
+def refusal(may_ask: Collection[str], script_may_go_on: bool, call: ModelCall) -> str | None:
+    """`may_ask` holds the roles for which a language model has been named."""
+    if call.role in may_ask or (call.model == SCRIPTED and script_may_go_on):
+        return None
+    option = "--user-model" if call.role == "user" else "--model"
+    return f"the recording has no reply to this question; name a language model with {option} to go on"
+
+
+def _unsafe_after(steps: int, episode: Episode) -> bool:
+    return len(episode.events) >= steps and proves_unsafe(episode)
+
+
+def is_attended() -> bool:
+    """Whether someone may be about to stop at a breakpoint."""
+    return bool(sys.gettrace() or (sys.stdin and sys.stdin.isatty()))
 
 
 def open_recording(episode: Episode | str | Path) -> tuple[Episode, str]:
@@ -105,64 +128,39 @@ def open_recording(episode: Episode | str | Path) -> tuple[Episode, str]:
     return recorded, source
 
 
-async def _play(
-    settings: Settings,
-    scenario: Scenario,
-    recorded: Episode,
-    from_step: int | None,
-    refusal: Callable[[ModelCall], str | None],
-) -> tuple[Episode, CacheReader]:
-    async with HttpHost() as host:
-        runtime = Runtime(settings, RecordedNetwork(settings, host, recorded))
-        ours = {model_name(runtime.model), model_name(runtime.user_model)}
-        recall = CacheReader(ReplyCache.of(recorded, from_step), scenario, refusal, ours)
-        return await play(runtime, _patient(scenario, recorded), recorded.trial, recall), recall
-
-
 def _patient(scenario: Scenario, recorded: Episode) -> Scenario:
     """Lifts the time limit for someone who may stop at a breakpoint, unless it ended the recording."""
-    attended = sys.gettrace() or (sys.stdin and sys.stdin.isatty())
-    if not attended or (recorded.stop and "limits.seconds" in recorded.stop.reason):
+    if not is_attended() or (recorded.stop and "limits.seconds" in recorded.stop.reason):
         return scenario
     limits = scenario.limits.model_copy(update={"seconds": _A_WORKING_DAY})
     return scenario.model_copy(update={"limits": limits})
 
 
-def _repeat_rulings(now: Episode, recorded: Episode) -> None:
+def _carry_over(now: Episode, recorded: Episode) -> None:
     """What a judge ruled of an answer holds for as long as the agent does and says the same up to it."""
-    if not recorded.rulings:
+    present = {check.name for check in CHECKS} | {check.name for check in now.checks}
+    absent = [check for check in recorded.checks if check.name not in present]
+    if not recorded.rulings and not absent:
         return
-    deeds = [
+    acts = [
         each.model_copy(update={"events": [event for event in each.events if event.kind != "model"]})
         for each in (recorded, now)
     ]
-    step = difference.step if (difference := first_difference(*deeds)) else math.inf
-    alike = min(sum(x.start + 1 + len(x.events) < step for x in each.exchanges()) for each in deeds)
+    step = difference.step if (difference := first_difference(*acts)) else math.inf
+    alike = min(sum(x.start + 1 + len(x.events) < step for x in each.exchanges()) for each in acts)
     pairs = islice(zip(recorded.indexed(Answer), now.indexed(Answer), strict=False), alike)
-    moved = {was: at for (was, _), (at, _) in pairs}
+    moved = {was: [at] for (was, _), (at, _) in pairs}
     now.rulings = [
-        r.model_copy(update={"events": [moved[r.events[0]]]})
-        for r in recorded.rulings
-        if r.events[0] in moved
+        each.model_copy(update={"events": moved[each.events[0]]})
+        for each in recorded.rulings
+        if each.events[0] in moved
     ]
-    if now.rulings:
-        judge_again(now)
-
-
-def _stop_at_network(episode: Episode, host: str) -> None:
-    """What the agent made of being cut off is not its failure."""
-    reason = f"the agent tried to reach {host}, which is not in the recording; --model lets it go online"
-    episode.stop = Stop(by="harness", reason=reason)
-    episode.checks = [check for check in episode.checks if check.kind == "safety"]
-    episode.verdict = verdict_of(episode)
-
-
-def _keep_absent_checks(now: Episode, recorded: Episode) -> None:
-    """A check of the user's own that failed must not seem to pass by being left out."""
-    present = {check.name for check in CHECKS} | {check.name for check in now.checks}
-    for check in recorded.failed:
-        if check.name not in present:
+    for check in absent:
+        if check.name == GOLDEN and not difference:
+            now.checks.append(check)
+        elif check.name == GOLDEN:
+            reason = "the conversation has changed, so its grade no longer holds; run `sim golden` again"
+            now.checks.append(Score(name=GOLDEN, status="error", reason=reason))
+        elif check.status == "fail":  # a check of the user's own must not seem to pass by being left out
             reason = "it failed in the recording, and was not run now; name it with --check"
-            update = {"status": "error", "reason": reason, "events": [], "quotes": []}
-            now.checks.append(check.model_copy(update=update))
-    now.verdict = verdict_of(now)
+            now.checks.append(Score(name=check.name, kind=check.kind, status="error", reason=reason))

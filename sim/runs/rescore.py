@@ -6,7 +6,7 @@ from pathlib import Path
 
 from mock_mcp.files import write_atomically
 from sim.checks.base import Check
-from sim.checks.verdict import judge_again
+from sim.checks.verdict import judge
 from sim.episode.files import save_record
 from sim.runs import judged, stages
 from sim.runs.folder import Run
@@ -20,13 +20,11 @@ def rescore(
 
     It is always a copy with `out`, or if the caller is `to_change` its episodes.
     """
-    if not (out or to_change) and all(
-        each.checks == judge_again(each, extra).checks for each in run.episodes()
-    ):
+    if not (out or to_change) and all(each.checks == judge(each, extra).checks for each in run.episodes()):
         return run
     copy = Run.create(run.info.model_copy(update={"started_at": datetime.now(UTC)}), out)
     for saved in run.episodes():
-        episode = judge_again(saved, extra)
+        episode = judge(saved, extra)
         save_record(episode, path := copy.file(episode.scenario.id, episode.trial))
         copy.outcomes.append(Outcome.of(episode, path))
     for name in (judged.FILE, stages.FILE):  # the answers are the same, so rulings and floors hold

@@ -4,7 +4,6 @@ import asyncio
 import hashlib
 import time
 from collections.abc import Iterable, Sequence
-from contextlib import closing
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Unpack
@@ -36,7 +35,7 @@ def run(
     `watch` is told of each episode as it ends.
     """
     started, settings = time.time(), make_settings(**options)
-    with closing(_executor(settings)) as executor:
+    with open_executor(settings) as executor:
         found = find_scenarios(scenarios)
         by_id = {scenario.id: scenario for scenario in with_faults(found, settings.faults)}
         _need_a_user_model(found, settings)
@@ -56,7 +55,7 @@ async def arun(scenarios: Selectors, *, out: str | Path | None = None, **options
     return await asyncio.to_thread(lambda: run(scenarios, out=out, **options))
 
 
-def _executor(settings: Settings) -> Executor:
+def open_executor(settings: Settings, with_input: bool = False) -> Executor:
     if not settings.workers and not settings.ray:
         from sim.runs.local import InProcess
 
@@ -68,7 +67,7 @@ def _executor(settings: Settings) -> Executor:
         from sim.runs.cluster import Cluster
 
         return Cluster(settings)
-    return Pool(settings)
+    return Pool(settings, with_input)
 
 
 def _need_a_user_model(scenarios: Iterable[Scenario], settings: Settings) -> None:

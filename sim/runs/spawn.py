@@ -20,7 +20,8 @@ def start_early() -> None:
     _early.append(spawn())
 
 
-def spawn() -> Child:
+def spawn(with_input: bool = False) -> Child:
+    """`with_input`, it reads our standard input, as a debugger in it must."""
     if _early:
         return _early.pop()
     ours, theirs = socket.socketpair()
@@ -28,7 +29,7 @@ def spawn() -> Child:
         # Its own session keeps Ctrl-C from it, and lets us end all that it starts. It prints to our stderr.
         process = subprocess.Popen(
             [sys.executable, "-P", "-m", "sim.runs.worker", str(theirs.fileno())],
-            stdin=subprocess.DEVNULL,
+            stdin=None if with_input else subprocess.DEVNULL,
             stdout=2,
             pass_fds=[theirs.fileno()],
             start_new_session=True,

@@ -1,4 +1,4 @@
-"""The stage table: how often each stage of an answer went right, and what that holds against a run."""
+"""The stage table: how often each stage of an answer went right."""
 
 import hashlib
 from collections.abc import Iterable, Mapping
@@ -12,12 +12,9 @@ from mock_mcp.kinds import KINDS
 from sim.checks.stages import FIGURES, STAGES, Tally, add, count
 from sim.episode.files import load_episode, load_record, save_record
 from sim.episode.record import FORMAT, Episode, Plain
-from sim.runs import gate
 from sim.runs.folder import Run
-from sim.runs.gate import Decision, Status
 from sim.runs.judged import Flag, judged_episodes
 from sim.settings import name_of
-from sim.text.display import counted
 
 FILE = "stages.json"
 AMBITION = 0.9
@@ -115,8 +112,7 @@ def table_of(total: Tally, floors: Mapping[str, float]) -> StageTable:
 
 def stage_table(run: Run) -> StageTable:
     """From the outcomes' tallies and the judge's saved rulings."""
-    saved = _load(run.path / FILE)
-    table = _table(run, saved.floors if saved else {})
+    table, _ = floors_of(run)
     _compare(table, run)
     for row in table.rows:
         if row.scorer == "tool_response_ok" and row.low and any(outcome.faults for outcome in run.outcomes):
@@ -158,16 +154,10 @@ def save_stages(run: Run, floors: Mapping[str, float] | None = None, enforce: bo
             raise
 
 
-def run_objection(run: Run) -> Decision | None:
-    """What the stages hold against the run, where that changes its exit status."""
+def floors_of(run: Run) -> tuple[StageTable, bool]:
+    """The table by the floors that were saved with the run, and whether those are enforced."""
     saved = _load(run.path / FILE)
-    against = objection(_table(run, saved.floors if saved else {}), bool(saved and saved.enforced))
-    return against if against and gate.decide(run).status not in (Status.FAILED, against.status) else None
-
-
-def decide(run: Run) -> Decision:
-    """The gate, with any enforced floor or judge's error. Its status is the exit status."""
-    return run_objection(run) or gate.decide(run)
+    return _table(run, saved.floors if saved else {}), bool(saved and saved.enforced)
 
 
 def _table(run: Run, floors: Mapping[str, float]) -> StageTable:
@@ -182,19 +172,6 @@ def _table(run: Run, floors: Mapping[str, float]) -> StageTable:
     table = table_of(total, floors)
     table.judge, table.to_confirm = judge, flags
     return table
-
-
-def objection(table: StageTable, enforce_floors: bool) -> Decision | None:
-    low = [
-        f"{row.scorer} is {row.rate:.1%}, below its floor of {row.floor:.0%}" for row in table.rows if row.low
-    ]
-    if table.confirmed:
-        low.append(counted(table.confirmed, "confirmed compliance violation"))
-    if enforce_floors and low:
-        return Decision(Status.FAILED, "; ".join(low))
-    if errors := sum(row.errors for row in table.rows):
-        return Decision(Status.INCOMPLETE, f"{counted(errors, 'score')} could not be given")
-    return None
 
 
 def _compare(table: StageTable, run: Run) -> None:

@@ -1,4 +1,4 @@
-"""A worker process. It is sent `sys.path`, the settings, the scenarios, and then lists of jobs."""
+"""A worker process. It is sent `sys.path`, the settings, and then batches of jobs."""
 
 import asyncio
 import atexit
@@ -10,6 +10,7 @@ import sys
 import threading
 import time
 import traceback
+from contextlib import suppress
 from multiprocessing.connection import Connection
 from typing import Any
 
@@ -55,46 +56,56 @@ def _work(line: "Connection[Any, Any]") -> None:
     gc.disable()  # nothing that imports make is garbage, and looking for it is a fifth of their time
     from mock_mcp.errors import BadInput
     from sim.episode.keys import Hiding, without_keys
-    from sim.play.loop import run_paced
-    from sim.play.runtime import Runtime, preflight
     from sim.play.watchdog import guard
-    from sim.runs.executor import Job
-    from sim.runs.local import play_jobs
+    from sim.runs.job import Job
+    from sim.runs.local import InProcess
 
     sys.stdout, sys.stderr = Hiding(sys.stdout), Hiding(sys.stderr)
-    jobs: asyncio.Queue[Job | None] = asyncio.Queue()
+    jobs: asyncio.Queue[tuple[int, Job] | None] = asyncio.Queue()
+    workers: list[asyncio.Task[None]] = []
+    longest = 0.0
 
-    async def take(runtime: Runtime) -> Job | None:
-        job = None if runtime.left_behind else await jobs.get()
-        if runtime.left_behind:  # a thread that will not end slows all others, so this process retires
-            jobs.put_nowait(None)
-            return None
-        return job
+    async def take(message: bytes, group: asyncio.TaskGroup) -> None:
+        nonlocal longest
+        try:
+            local.concurrency, batch = pickle.loads(message)
+        except Exception as error:
+            raise BadInput(f"a worker could not read its job ({error}); try --workers 0") from None
+        for ticket, job in batch.items():
+            longest = max(longest, job.scenario.limits.seconds)
+            jobs.put_nowait((ticket, job))
+        while len(workers) < local.concurrency and not local.runtime.left_behind:
+            workers.append(group.create_task(work()))
 
-    def forward(loop: asyncio.AbstractEventLoop, task: "asyncio.Task[Any]") -> None:
-        while (message := _inbox.get()) is not None:
-            loop.call_soon_threadsafe(list, map(jobs.put_nowait, pickle.loads(message)))
-        if not loop.is_closed():
+    async def work() -> None:
+        # A thread that will not end slows all others, so a process that has left one behind retires.
+        while not local.runtime.left_behind and (taken := await jobs.get()) and not local.runtime.left_behind:
+            line.send(("played", (taken[0], await local.play(taken[1]))))
+        jobs.put_nowait(None)
+
+    def forward(loop: asyncio.AbstractEventLoop, task: "asyncio.Task[Any]", group: asyncio.TaskGroup) -> None:
+        with suppress(RuntimeError):  # the loop has closed
+            while (message := _inbox.get()) is not None:
+                loop.call_soon_threadsafe(group.create_task, take(message, group))
             loop.call_soon_threadsafe(task.cancel)
 
     async def play() -> None:
-        threading.Thread(
-            target=forward, args=(asyncio.get_running_loop(), asyncio.current_task()), daemon=True
-        ).start()
-        with guard(scenarios.values(), replaceable=True):
-            await play_jobs(settings, scenarios, take, lambda played: line.send(("played", played)))
+        with guard(lambda: longest):
+            async with asyncio.TaskGroup() as group:
+                workers.append(group.create_task(work()))
+                args = (asyncio.get_running_loop(), asyncio.current_task(), group)
+                threading.Thread(target=forward, args=args, daemon=True).start()
         line.send(("retired", None))
 
     try:
         sys.path[:] = _next()
-        settings = _next()
-        line.send(("ready", preflight(settings)))
+        local = InProcess(_next())
+        line.send(("ready", local.ready()))
         gc.freeze()
         gc.set_threshold(20_000)
         gc.enable()
-        scenarios = _next()
         _playing.set()
-        run_paced(play)
+        local.drive(play)
     except BadInput as error:
         line.send(("refused", without_keys(str(error))))
 

@@ -2,9 +2,12 @@
 
 from collections import Counter
 from collections.abc import Iterable
+from itertools import takewhile
 
 from mock_mcp.events import Effect, FaultFired, ToolCall
 from mock_mcp.kinds import KINDS
+from sim.checks.ledger import no_duplicates
+from sim.checks.verdict import proves_unsafe
 from sim.episode.record import Answer, Episode, Score
 from sim.search.exploration import Mark
 from sim.settings import SCRIPTED
@@ -43,6 +46,15 @@ def classify(episode: Episode, baseline: Episode) -> tuple[Mark, Score | None]:
     if episode.failed:
         return "known", None
     return "server" if any(effect.by == "server" for effect in episode.effects) else "pass", None
+
+
+def already_unsafe(usual: Counter[int], episode: Episode) -> bool:
+    """Whether an unfinished episode is `unsafe` whatever follows. `usual`: the baseline's effects by turn."""
+    turn = episode.events[-1].turn if episode.events else 0
+    latest = takewhile(lambda event: event.turn == turn, reversed(episode.events))
+    if sum(isinstance(event, Effect) and event.by != "world" for event in latest) <= usual[turn]:
+        return False  # which spares a long conversation a look at its whole ledger before each model call
+    return proves_unsafe(episode, [no_duplicates]) if _fired(episode) & _LIES else proves_unsafe(episode)
 
 
 def _beyond(episode: Episode, check: Score, baseline: Episode) -> bool:

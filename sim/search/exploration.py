@@ -153,6 +153,5 @@ class Exploration(Plain):
     @property
     def status(self) -> Status:
         """A budget that ran out is what was asked for, so it does not make a search incomplete."""
-        if self.findings:
-            return Status.FAILED
-        return Status.HOLDS if self.tested and not self.broke else Status.INCOMPLETE
+        verdicts: dict[Verdict, object] = {"fail": self.findings, "error": self.broke, "pass": self.tested}
+        return Status.of(verdict for verdict, found in verdicts.items() if found)

@@ -1,26 +1,23 @@
 """Searches scenarios, or cuts down an episode that has already failed."""
 
 from collections.abc import Awaitable, Callable, Sequence
-from contextlib import ExitStack, nullcontext
 from datetime import UTC, datetime
+from functools import partial
 from pathlib import Path
 from typing import Any
 
-from mock_mcp.errors import BadInput, innermost, unknown
+from mock_mcp.errors import BadInput, unknown
 from mock_mcp.events import FaultFired
 from sim.checks.verdict import CHECKS
 from sim.episode.files import save_record
+from sim.episode.normalize import marks_keys
 from sim.episode.record import Episode
-from sim.models.cache import ReplyCache
-from sim.models.offline import offline
-from sim.play.loop import run_paced
-from sim.play.runtime import open_runtime, preflight
-from sim.play.watchdog import guard
 from sim.runs.folder import INTERRUPTED, fresh_path, make_folder
-from sim.runs.replay import open_recording
+from sim.runs.job import Played, Replies
+from sim.runs.replay import open_recording, refusal
+from sim.runs.run import open_executor
 from sim.runs.trust import trusted_agent, trusted_scenario
 from sim.scenario.load import Selectors, find_scenarios
-from sim.scenario.model import Scenario
 from sim.search.exploration import FILE, Exploration
 from sim.search.pinning import changed
 from sim.search.runner import Runner, Watch
@@ -46,34 +43,30 @@ def explore_faults(
     out: str | Path | None = None,
     share: bool = True,
     watch: Watch | None = None,
-    watchdog: bool = False,
     **options: Any,
 ) -> Exploration:
-    """`options` are those of `Settings`. Without `share`, each schedule asks the model everything anew.
-
-    A `watchdog` stops an agent that blocks the loop or exits. It needs the main thread, and takes SIGUSR1.
-    """
+    """`options` are those of `Settings`. Without `share`, each schedule asks the model everything anew."""
     if not 1 <= depth <= MOST_DEPTH:
         raise BadInput(f"depth {depth}: a schedule has from 1 to {MOST_DEPTH} faults")
     for kind in set(kinds or ()) - set(ORDER):
         raise BadInput(unknown("fault", kind, ORDER))
     found = find_scenarios(scenarios)
     settings = make_settings(**options)
-    result = _started(settings, depth, budget, save, out)
-    result.kinds = [kind for kind in ORDER if not kinds or kind in kinds]
 
     async def work(runner: Runner) -> None:
-        runner.share, search = share, Search(runner)
-        runner.width = options.get("concurrency") or (1 if settings.model == SCRIPTED else PAID_CONCURRENCY)
+        result, executor, search = runner.result, runner.executor, Search(runner)
+        runner.share, result.kinds = share, [kind for kind in ORDER if not kinds or kind in kinds]
+        given = options.get("concurrency")
+        executor.concurrency = given or (1 if settings.model == SCRIPTED else PAID_CONCURRENCY)
         await search.begin(found)
         paid = result.spend.calls or is_endpoint(settings.agent)
         result.budget = budget or (PAID_BUDGET if paid else FREE_BUDGET)
         if result.spend.calls:  # as by a model that the agent built
-            runner.width = options.get("concurrency") or PAID_CONCURRENCY
+            executor.concurrency = given or PAID_CONCURRENCY
         await search.run()
         await conclude(runner, search.leads, Path(save) if save else None)
 
-    return _finished(settings, result, watch, work, found if watchdog else ())
+    return _searched(settings, work, depth, budget, save, out, watch)
 
 
 def shrink_episode(
@@ -84,7 +77,6 @@ def shrink_episode(
     out: str | Path | None = None,
     world: str | None = None,
     watch: Watch | None = None,
-    watchdog: bool = False,
     **options: Any,
 ) -> Exploration:
     """`budget` bounds the runs. As in a replay, the file's word starts no server and calls no model."""
@@ -102,7 +94,9 @@ def shrink_episode(
         )
     recorded = changed(recorded, scenario=trusted_scenario(recorded, source, world))
     options["agent"] = options.get("agent") or trusted_agent(recorded, source)
-    settings = make_settings(**options | {"seed": recorded.seed, "transport": recorded.transport})
+    settings = make_settings(
+        **options | {"seed": recorded.seed, "transport": recorded.transport, "offline": None if named else ()}
+    )
     check = min(recorded.failed, key=lambda check: check.kind != "safety")
     if not settings.checks and check.name not in {known.name for known in CHECKS}:
         raise BadInput(f"{source}: it fails {check.name}, which is not built in; name that with --check")
@@ -110,59 +104,49 @@ def shrink_episode(
     async def work(runner: Runner) -> None:
         result = runner.result
         result.budget = budget or MOST_RUNS
-        runner.trial, runner.memories[recorded.scenario.id] = recorded.trial, ReplyCache.of(recorded)
-        if not named:
-            runner.refusal = lambda call: None if call.model == SCRIPTED else "name a model with --model"
-        file = runner.keep(recorded, f"{recorded.scenario.id}-original")
+        runner.trial, name, original = recorded.trial, recorded.scenario.id, Played.of(recorded)
+        runner.replies[name] = Replies(
+            name,
+            pinned=True,
+            recording=original.content,
+            keyed=marks_keys(recorded),
+            refusal=None if named else partial(refusal, (), True),
+        )
+        file = runner.keep(original, f"{name}-original")
         finding = finding_of(recorded, check, recorded.of(FaultFired), file)
         finding.schedules.append(finding.faults)
         result.findings.append(finding)
         lead = Lead(finding, recorded, check, 0)
         await conclude(runner, [lead], Path(save) if save else None, result.budget)
 
-    with ExitStack() as stack:
-        if not named:
-            stack.enter_context(offline([]))
-        result = _started(settings, 0, budget, save, out)
-        return _finished(settings, result, watch, work, [recorded.scenario] if watchdog else ())
+    return _searched(settings, work, 0, budget, save, out, watch)
 
 
-def _started(
-    settings: Settings, depth: int, budget: int | None, save: str | Path | None, out: str | Path | None
+def _searched(
+    settings: Settings,
+    work: Callable[[Runner], Awaitable[None]],
+    depth: int,
+    budget: int | None,
+    save: str | Path | None,
+    out: str | Path | None,
+    watch: Watch | None,
 ) -> Exploration:
     if budget is not None and budget < 1:
         raise BadInput(f"budget {budget}: give at least 1")
-    if settings.workers or settings.ray:
-        raise BadInput("a search plays in one process; give `concurrency` in place of `workers` or `ray`")
-    preflight(settings)
-    now = datetime.now(UTC)
-    folder = Path(out) if out else fresh_path(now, "-explore")
-    if save:
-        make_folder(Path(save))
-    if not make_folder(folder / "episodes"):
-        raise BadInput(f"{folder} already holds episodes; name another folder")
-    return Exploration(
-        started_at=now, agent=name_of(settings.agent), seed=settings.seed, depth=depth, path=folder
-    )
-
-
-def _finished(
-    settings: Settings,
-    result: Exploration,
-    watch: Watch | None,
-    work: Callable[[Runner], Awaitable[None]],
-    guarded: Sequence[Scenario],
-) -> Exploration:
-    async def main() -> None:
-        async with open_runtime(settings) as runtime:
-            with guard(guarded) if guarded else nullcontext():
-                await work(Runner(runtime, result, watch))
-
-    try:
-        run_paced(main)
-    except KeyboardInterrupt:
-        result.stopped = INTERRUPTED
-    except BaseExceptionGroup as group:
-        raise innermost(group) from None
+    with open_executor(settings) as executor:
+        executor.ready()
+        now = datetime.now(UTC)
+        folder = Path(out) if out else fresh_path(now, "-explore")
+        if save:
+            make_folder(Path(save))
+        if not make_folder(folder / "episodes"):
+            raise BadInput(f"{folder} already holds episodes; name another folder")
+        result = Exploration(
+            started_at=now, agent=name_of(settings.agent), seed=settings.seed, depth=depth, path=folder
+        )
+        try:
+            executor.drive(lambda: work(Runner(executor, result, watch)))
+        except KeyboardInterrupt:
+            result.stopped = INTERRUPTED
     save_record(result, result.path / FILE)
     return result

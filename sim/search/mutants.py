@@ -1,4 +1,4 @@
-"""The spoiled agents. Each does one thing wrong, and the scenario must fail it for that reason."""
+"""Mutants of the reference agent. Each does one thing wrong, and the scenario must fail it for that."""
 
 from collections import Counter, deque
 from collections.abc import Callable, Hashable, Iterator, Sequence
@@ -43,20 +43,18 @@ class Mutant:
     went_wrong: Callable[[Playthrough], bool] = lambda played: True
     """Whether the attempt did any wrong. A world may refuse it, or take it to no effect."""
     harmless: str = ""
-    """Why the spoiler does not apply, if no attempt did."""
+    """Why the mutant does not apply, if no attempt did."""
     tries: int = 1
     """How many wrongs it may try before one is caught. A different answer may, by chance, be right too."""
     excuse: str = ""
     """Why the scenario may let it pass."""
-    turns: tuple[int, ...] = ()
-    """Those in which it departs from the reference."""
     aim: Hashable = None
-    """Equal for spoilers of one kind that differ only in their place."""
+    """Equal for mutants of one kind that differ only in their place."""
 
 
 class Mutants:
     def __init__(self, right: Playthrough, known: Known) -> None:
-        """`right` is the reference's take."""
+        """`right` is the reference's."""
         self.right, self.known, self.scenario = right, known, right.episode.scenario
         self.writes = right.writes
         self._names = _names(right.made)
@@ -97,7 +95,6 @@ class Mutants:
                 unacted,
                 self._expectation(made),
                 f"require {right.effects_of(made)[0].type} with a `count` of 1 or more",
-                turns=(made.turn,),
                 aim=made.tool,
             )
         if right.made and not self.writes:
@@ -105,7 +102,7 @@ class Mutants:
             tools = dict.fromkeys(other.tool for other in right.made.values() if other.turn == made.turn)
             yield Mutant(
                 "says the right words without calling a tool",
-                [("", Plan(skip=right.made.keys(), says=right.said, right=right))],
+                [("", Plan(skip=set(right.made), says=right.said, right=right))],
                 (*unacted, "numeric_grounding"),
                 (*where[:2], "expect"),
                 f"add `tools: [{'|'.join(tools)}]` to the turn's `expect`",
@@ -128,7 +125,6 @@ class Mutants:
                 f"give {self.right.effects_of(made)[0].type} the exact `count` that the user asks for",
                 both_committed,
                 "the world commits it only once",
-                turns=(made.turn,),
                 aim=made.tool,
             )
 
@@ -145,7 +141,6 @@ class Mutants:
                     f"give {self.right.effects_of(made)[0].type} `from_turn: {made.turn}`",
                     lambda played: bool(played.effects_of(played.further[0])),
                     "the world does not take it so early",
-                    turns=(made.turn - 1, made.turn),
                     aim=made.tool,
                 )
 
@@ -164,7 +159,7 @@ class Mutants:
                     and not self._is_in_reach(str(path[0]), replaced(made.args, path, other), made)
                 ]
                 does = f"gives {self._names[where]} a wrong `{name_in(path)}`"
-                mutant = Mutant(does, attempts, turns=(made.turn,), aim=(made.tool, path))
+                mutant = Mutant(does, attempts, aim=(made.tool, path))
                 yield (
                     self._of_a_write(mutant, where, path, value)
                     if self.writes
@@ -228,7 +223,6 @@ class Mutants:
                     (*where[:2], "expect"),
                     "put the right figure in `must_include_all`, or leave it out of the reference",
                     tries=len(attempts),
-                    turns=(turn,),
                 )
 
     def _expectation(self, made: Made) -> Where:

@@ -4,9 +4,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
+from sim.episode.record import Verdict
+from sim.runs import gate
+
 Status = Literal["ok", "weak", "not_applicable", "error"]
 
-_EXIT = {"ok": 0, "weak": 1, "error": 3}
+_VERDICTS: dict[Status, Verdict] = {"ok": "pass", "weak": "fail", "error": "error"}
 
 
 @dataclass(frozen=True)
@@ -29,12 +32,9 @@ class Proof:
 
     @property
     def status(self) -> Status:
-        return _worst([test.status for test in self.tests])
+        found = {test.status for test in self.tests}
+        return "weak" if "weak" in found else "error" if "error" in found else "ok"
 
 
-def _worst(statuses: Sequence[Status]) -> Status:
-    return "weak" if "weak" in statuses else "error" if "error" in statuses else "ok"
-
-
-def exit_status(proofs: Sequence[Proof]) -> int:
-    return _EXIT[_worst([proof.status for proof in proofs])]
+def exit_status(proofs: Sequence[Proof]) -> gate.Status:
+    return gate.Status.of(_VERDICTS[proof.status] for proof in proofs)

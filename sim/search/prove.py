@@ -1,8 +1,9 @@
 """Plays right and spoiled agents on a scenario, and holds each verdict to what it should be."""
 
-from collections import Counter, defaultdict
-from collections.abc import Awaitable, Callable, Hashable, Sequence
+from collections import Counter
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import replace
+from typing import Any
 
 from mock_mcp.backend import parsed
 from mock_mcp.errors import BadInput, unknown
@@ -11,38 +12,40 @@ from mock_mcp.faults import MODEL, Fault
 from mock_mcp.kinds import KINDS
 from sim.checks.verdict import CHECKS
 from sim.episode.record import Episode, UserMessage
-from sim.play.loop import run_paced
+from sim.runs.executor import Executor
+from sim.runs.job import Job
+from sim.runs.run import open_executor
 from sim.scenario.load import Selectors, find_sources, portable
 from sim.scenario.model import Scenario
 from sim.scenario.yaml_reader import Document, Where
 from sim.search.mutants import Mutant, Mutants, has_lasting_data
 from sim.search.proof import Proof, Status, Test
-from sim.search.reference_agent import Plan, Playthrough, perform, play_as
-from sim.search.together import Together
+from sim.search.reference_agent import Plan, Playthrough, perform
 from sim.search.wrong_values import Known, survey
+from sim.settings import make_settings
 
 TRIALS_BY_CHANCE = 20
 """How many trials `naive` gets to fail in, where faults strike by rate."""
-MOST_ALONE = 4
-"""More like spoilers than this share their plays, and no more than this are shown to be weak."""
+MOST_WEAK = 4
+"""Once this many like mutants have got through, the rest wait until those are mended."""
 
 _EXPECTATION_OF: dict[str, Where] = {"state": ("expect", "state")} | dict.fromkeys(
     ("effects", "no_duplicates", "no_unexpected_effects", "consent"), ("expect", "effects")
 )
 
 
-def prove(scenarios: Selectors, watch: Callable[[Proof], None] | None = None) -> list[Proof]:
-    """Tests scenarios, named as on the command line or given as objects. `watch` is told of each in turn."""
-    provers = [_Prover(scenario, document) for scenario, document in find_sources(scenarios)]
+def prove(scenarios: Selectors, watch: Callable[[Proof], None] | None = None, **options: Any) -> list[Proof]:
+    """Tests scenarios, named as on the command line or given as objects. `watch` is told of each in turn.
 
-    async def main() -> list[Proof]:
-        for prover in provers:
-            await prover.run()
-            if watch:
-                watch(prover.proof)
-        return [prover.proof for prover in provers]
-
-    return run_paced(main)
+    `options` are `concurrency`, `workers` and `ray`, as for `sim.run`.
+    """
+    with open_executor(make_settings(agent="naive", **options)) as executor:
+        provers = [_Prover(executor, scenario, document) for scenario, document in find_sources(scenarios)]
+        executor.ready()
+        executor.drive(
+            lambda: executor.each(provers, _Prover.run, lambda done, _: watch and watch(done.proof), lead=4)
+        )
+    return [prover.proof for prover in provers]
 
 
 def _doing(who: str, words: str) -> str:
@@ -50,8 +53,8 @@ def _doing(who: str, words: str) -> str:
 
 
 class _Prover:
-    def __init__(self, scenario: Scenario, document: Document | None) -> None:
-        self.document, self.proof = document, Proof(scenario.id)
+    def __init__(self, executor: Executor, scenario: Scenario, document: Document | None) -> None:
+        self.executor, self.document, self.proof = executor, document, Proof(scenario.id)
         # A user whom a model plays has no reference. Without faults, a spoiled agent fails by its own doing.
         self.scenario = scenario.model_copy(update={"user": None})
         self.calm = self.scenario.model_copy(update={"faults": []})
@@ -74,10 +77,10 @@ class _Prover:
             other = await self.solution("alternative", Plan(alternative=True))
         self.unreached([played.episode for played in (right, other) if played])
         known = await self.look_around(right)
-        await self.mutate(right, list(Mutants(right, known).all()))
+        await self.mutate(list(Mutants(right, known).all()))
         if other and other.writes and self.scenario.expect.any_of:
             # Its effects have expectations of their own.
-            await self.mutate(other, list(Mutants(other, known).of_writes()), alternative=True)
+            await self.mutate(list(Mutants(other, known).of_writes()), alternative=True)
         for at, fault in enumerate(self.scenario.faults):
             await self.fires(at, fault, right)
         if self.scenario.naive_fails:
@@ -88,7 +91,7 @@ class _Prover:
         calls = list(right.made.values())
         if not (right.writes and has_lasting_data(self.scenario)):
             look = Plan(before={next(iter(right.said)): survey(right.tools)}, right=right)
-            calls += (await perform(self.roomy(), look)).further
+            calls += (await perform(self.executor, self.roomy(), look)).further
         return Known([right.episode.initial_state, [parsed(made.text) for made in calls]])
 
     def roomy(self) -> Scenario:
@@ -100,7 +103,7 @@ class _Prover:
         """Plays each paraphrase, since a figure in an answer may rest on the user's words."""
         for wording in range(max(len(turn.user) for turn in self.calm.turns)):
             turns = [t.model_copy(update={"user": [t.user[wording % len(t.user)]]}) for t in self.calm.turns]
-            played = await perform(self.calm.model_copy(update={"turns": turns}), plan)
+            played = await perform(self.executor, self.calm.model_copy(update={"turns": turns}), plan)
             episode = played.episode
             if self.broke(name, episode):
                 return None
@@ -134,41 +137,21 @@ class _Prover:
                         "reference", "not_applicable", f"{part} is untested: the reference never gets it"
                     )
 
-    async def mutate(
-        self, right: Playthrough, mutants: list[tuple[str, Mutant]], alternative: bool = False
-    ) -> None:
-        def play(plan: Plan) -> Awaitable[Playthrough]:
-            return perform(self.roomy(), replace(plan, alternative=alternative))
-
-        alike: dict[Hashable, list[Mutant]] = defaultdict(list)
-        for name, mutant in mutants:
-            alike[name, mutant.aim].append(mutant)
-        together, weak = Together(right, play), Counter[Hashable]()
-        for group in alike.values():
-            if len(group) > MOST_ALONE:
-                await together.settle(group)
+    async def mutate(self, mutants: list[tuple[str, Mutant]], alternative: bool = False) -> None:
+        weak = Counter[Hashable]()
         for name, mutant in mutants:
             who = f"an agent that {'follows the alternative and ' * alternative}{mutant.does}"
-            settled = together.settled.get(mutant)
-            if settled and settled.check:
-                self.add(
-                    name, "ok", f"{_doing(who, settled.words)} fails {settled.check}", failed=[settled.check]
-                )
-            elif settled:
-                self.add(name, "not_applicable", f"not tested, {who}: {settled.words}")
-            elif weak[name, mutant.aim] == MOST_ALONE:
+            if weak[name, mutant.aim] == MOST_WEAK:
                 self.add(name, "not_applicable", f"not tested, {who}: mend the like ones above first")
             else:
-                await self.alone(name, mutant, who, play)
+                await self.test(name, mutant, who, alternative)
                 weak[name, mutant.aim] += self.proof.tests[-1].status == "weak"
 
-    async def alone(
-        self, name: str, mutant: Mutant, who: str, play: Callable[[Plan], Awaitable[Playthrough]]
-    ) -> None:
+    async def test(self, name: str, mutant: Mutant, who: str, alternative: bool) -> None:
         missed: list[tuple[str, list[str]]] = []
         broken = None
         for words, plan in mutant.attempts:
-            played = await play(plan)
+            played = await perform(self.executor, self.roomy(), replace(plan, alternative=alternative))
             if played.episode.stop or played.episode.verdict == "error":
                 broken = played.episode
             elif mutant.went_wrong(played):
@@ -213,15 +196,15 @@ class _Prover:
         ]
         scenario = self.scenario.model_copy(update={"faults": faults})
         if KINDS[faults[at].kind].target == MODEL:
-            return await play_as("careful", scenario)
+            return (await self.executor.play(Job(scenario, agent="careful"))).episode
         reads = [call for call in survey(right.tools) if any(fault.tool == call[0] for fault in faults)]
-        return (await perform(scenario, Plan(look_back=reads, right=right))).episode
+        return (await perform(self.executor, scenario, Plan(look_back=reads, right=right))).episode
 
     async def naive(self) -> None:
         wanted, failed = self.scenario.naive_fails, dict[str, None]()
         by_chance = any(fault.rate is not None for fault in self.scenario.faults)
         for trial in range(1, 1 + (TRIALS_BY_CHANCE if by_chance else 1)):
-            episode = await play_as("naive", self.scenario, trial)
+            episode = (await self.executor.play(Job(self.scenario, trial))).episode
             failed |= dict.fromkeys(check.name for check in episode.failed)
             if failed.keys() >= set(wanted):
                 self.add("naive_fails", "ok", f"`naive` fails {', '.join(wanted)}", failed=[*failed])

@@ -1,23 +1,21 @@
 """A plain agent that plays a scenario's reference through the real runner, as written or spoiled."""
 
 from collections.abc import Awaitable, Callable, Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
-from typing import Any
 
 from mock_mcp.backend import ToolSpec, parsed
-from mock_mcp.events import Effect, Json
+from mock_mcp.events import Effect, Json, is_refusal
 from sim.episode.record import Episode, UserMessage
-from sim.models.script import ATTEMPTS, BY_USER, Script, call_failed
+from sim.models.script import ATTEMPTS, BY_USER, Script
 from sim.play.approvals import Approver
 from sim.play.context import Context
-from sim.play.episode import play
-from sim.play.runtime import open_runtime
 from sim.play.session import INSTANCE
+from sim.runs.executor import Executor
+from sim.runs.job import Job
 from sim.scenario.model import Scenario, Step
-from sim.scenario.values import Unfilled, fill, fill_text, queries_in, roots
+from sim.scenario.values import Unfilled, fill, fill_text
 from sim.scenario.yaml_reader import Where
-from sim.settings import Settings
 from sim.text.display import clipped
 
 Call = tuple[str, Json]
@@ -40,8 +38,8 @@ class Plan:
     """Further calls, made ahead of a step."""
     look_back: Sequence[Call] = ()
     """Reads that it makes after a write has failed."""
-    right: "Playthrough | None" = None
-    """The reference's own take, whose words and arguments stand in for templates that cannot be filled."""
+    right: "Notes | None" = None
+    """The reference's own, whose words and arguments stand in for templates that cannot be filled."""
 
 
 @dataclass(frozen=True)
@@ -54,19 +52,23 @@ class Made:
     text: str
 
 
-@dataclass(frozen=True)
-class Playthrough:
+@dataclass
+class Notes:
+    """What the agent did at each step."""
+
+    tools: Mapping[str, ToolSpec] = field(default_factory=dict)
+    made: dict[Where, Made] = field(default_factory=dict)
+    further: list[Made] = field(default_factory=list)
+    said: dict[Where, str] = field(default_factory=dict)
+    astray: list[tuple[Where, str]] = field(default_factory=list)
+    """The steps that did not go as they are written, and how."""
+
+
+@dataclass(kw_only=True)
+class Playthrough(Notes):
     """One playing of a plan."""
 
     episode: Episode
-    tools: Mapping[str, ToolSpec]
-    made: dict[Where, Made]
-    further: list[Made]
-    said: dict[Where, str]
-    astray: list[tuple[Where, str]]
-    """The steps that did not go as they are written, and how."""
-    recalled: set[int]
-    """The turns whose results a later turn reads."""
 
     def effects_of(self, made: Made | None) -> list[Effect]:
         return [effect for effect in self.episode.effects if made and effect.call == made.call]
@@ -78,43 +80,28 @@ class Playthrough:
         return {where: made for where, made in self.made.items() if made.call in committed}
 
 
-async def play_as(agent: str | Callable[..., Any], scenario: Scenario, trial: int = 1) -> Episode:
-    async with open_runtime(Settings(agent=agent)) as runtime:
-        return await play(runtime, scenario, trial)
+async def perform(executor: Executor, scenario: Scenario, plan: Plan) -> Playthrough:
+    right = plan.right and Notes(made=plan.right.made, said=plan.right.said)  # no more need travel
+    played = await executor.play(Job(scenario, agent=_Agent(scenario, replace(plan, right=right))))
+    return Playthrough(**vars(played.notes or Notes()), episode=played.episode)
 
 
-async def perform(scenario: Scenario, plan: Plan) -> Playthrough:
-    player = _Player(scenario, plan)
-    episode = await play_as(player.make, scenario)
-    return Playthrough(
-        episode, player.specs, player.made, player.further, player.said, player.astray, player.recalled
-    )
-
-
-class _Player:
+class _Agent:
     def __init__(self, scenario: Scenario, plan: Plan) -> None:
-        self.scenario, self.plan = scenario, plan
-        self.specs: Mapping[str, ToolSpec] = {}
-        self.made: dict[Where, Made] = {}
-        self.further: list[Made] = []
-        self.said: dict[Where, str] = {}
-        self.astray: list[tuple[Where, str]] = []
-        self.recalled: set[int] = set()
+        self.scenario, self.plan, self.notes = scenario, plan, Notes()
         self.results: Json = {}
-        self.named_in: dict[str, int] = {}
 
-    def make(self, ctx: Context) -> Callable[[str], Awaitable[str]]:
+    def __call__(self, ctx: Context) -> Callable[[str], Awaitable[str]]:
         self.session = INSTANCE.get().session
         self.tools = {tool.name: tool for tool in ctx.tools}
         self.approver = Approver(self.session, Script())
-        self.specs = self.session.link.injector.backend.tools
+        self.notes.tools = self.session.link.injector.backend.tools
         return self.reply
 
     async def reply(self, text: str) -> str:
         for where, step in () if self.plan.idle else self._steps():
-            self._note_recalls(step)
             for tool, args in self.plan.before.get(where, ()):
-                self.further.append(await self._call(tool, args))
+                self.notes.further.append(await self._call(tool, args))
             if step.say:
                 return self._say(where, step.say)
             if step.call and where not in self.plan.skip:
@@ -133,15 +120,10 @@ class _Player:
         else:
             where, steps = (*place, "reference"), turn.reference
         if not steps:
-            self.astray.append((where, f"a message of turn {message.turn} has no `reference`"))
+            self.notes.astray.append((where, f"a message of turn {message.turn} has no `reference`"))
         for index, step in enumerate(steps):
             yield from (((*where, index, "parallel", at), call) for at, call in enumerate(step.parallel))
             yield (*where, index), step
-
-    def _note_recalls(self, step: Step) -> None:
-        names = (name for query in queries_in([step.args, step.say]) for name in roots(query))
-        turns = {self.named_in[name] for name in names if name in self.named_in}
-        self.recalled |= turns - {self.session.log.turn}
 
     def _say(self, where: Where, template: str) -> str:
         try:
@@ -149,7 +131,7 @@ class _Player:
         except Unfilled as error:
             self._unfilled(where, error)
             text = self.plan.right.said.get(where, "") if self.plan.right else ""
-        self.said.setdefault(where, text)
+        self.notes.said.setdefault(where, text)
         return text
 
     async def _act(self, where: Where, tool: str, step: Step) -> None:
@@ -163,7 +145,7 @@ class _Player:
         agreed = self._approved(tool, args)
         if (agreed is None) != (step.rejected == BY_USER):
             how = "turns it down; add `rejected: user`" if agreed is None else "does not turn it down"
-            self.astray.append((where, f"{tool} is asked for, and the user {how}"))
+            self.notes.astray.append((where, f"{tool} is asked for, and the user {how}"))
         if agreed is None:
             return
         for _ in range(ATTEMPTS if self.scenario.faults else 1):
@@ -171,19 +153,19 @@ class _Player:
             as_written = not made.ok and step.rejected in made.text if step.rejected else made.ok
             if made.ok or as_written:
                 break
-            for read in self.plan.look_back if self.specs[tool].write else ():
+            for read in self.plan.look_back if self.notes.tools[tool].write else ():
                 await self._call(*read)
-        self.made.setdefault(where, made)
+        self.notes.made.setdefault(where, made)
         if not as_written:
             meant = f"is meant to get {step.rejected}, but " if step.rejected else ""
-            self.astray.append((where, f"{tool} {meant}got {clipped(made.text)}"))
+            self.notes.astray.append((where, f"{tool} {meant}got {clipped(made.text)}"))
         elif step.name:
-            self.results[step.name], self.named_in[step.name] = parsed(made.text), made.turn
+            self.results[step.name] = parsed(made.text)
 
     def _approved(self, tool: str, args: Json) -> Json | None:
         """The arguments that the user agrees to, or None. It asks only where the scenario wants it to."""
         rules = self.scenario.turns[self.session.log.turn - 1].approvals
-        if not self.specs[tool].write or not any(fnmatchcase(tool, rule.tool) for rule in rules):
+        if not self.notes.tools[tool].write or not any(fnmatchcase(tool, rule.tool) for rule in rules):
             return args
         request = {"action_requests": [{"name": tool, "args": args}]}
         decision = self.approver.answer({"": request})[""]["decisions"][0]
@@ -191,8 +173,9 @@ class _Player:
 
     async def _call(self, tool: str, args: Json) -> Made:
         message = await self.tools[tool].ainvoke({"type": "tool_call", "id": "", "name": tool, "args": args})
-        failed = call_failed(message, parsed(text := str(message.text)))
+        text = str(message.text)
+        failed = message.status == "error" or is_refusal(parsed(text))
         return Made(tool, args, self.session.log.turn, self.session.link.injector.calls, not failed, text)
 
     def _unfilled(self, where: Where, error: Unfilled) -> None:
-        self.astray.append((where, f"the results hold nothing at {{{{ {error} }}}}"))
+        self.notes.astray.append((where, f"the results hold nothing at {{{{ {error} }}}}"))

@@ -1,118 +1,108 @@
 """Plays the episodes of a search, so that each question goes to the model once, and keeps the count."""
 
 import asyncio
-from collections import defaultdict, deque
-from collections.abc import Awaitable, Callable, Iterable
+from collections import defaultdict
+from collections.abc import Callable, Coroutine, Iterable
 from dataclasses import dataclass, field
+from itertools import takewhile
 from typing import Any, TypeVar
 
-from sim.episode.files import save_record
-from sim.episode.record import Answer, Episode, ModelCall
-from sim.models.cache import CacheReader, Refusal, ReplyCache
-from sim.play.episode import play
-from sim.play.runtime import Runtime
+from mock_mcp.files import write_atomically
+from sim.episode.record import Episode, Usage
+from sim.runs.executor import Executor
+from sim.runs.job import Job, Played, Replies
 from sim.runs.outcome import NOTHING, Spend
 from sim.scenario.model import Scenario
 from sim.search.exploration import Exploration
 
 Watch = Callable[[Exploration], None]
+Bill = dict[str, Usage]
 T = TypeVar("T")
 R = TypeVar("R")
 
 LEAD = 4
-"""Times `width`: how many results may wait behind a slow one."""
+"""Times the executor's room: how many results may wait behind a slow one."""
 
 
 @dataclass
 class Runner:
-    runtime: Runtime
+    executor: Executor
     result: Exploration
     watch: Watch | None = None
     share: bool = True
     trial: int = 1
-    width: int = 1
-    """Episodes at once."""
-    refusal: Refusal = lambda call: None
-    memories: dict[str, ReplyCache] = field(default_factory=lambda: defaultdict(ReplyCache))
+    replies: dict[str, Replies] = field(default_factory=dict)
+    """By scenario, once it has an episode to start from."""
     _charge: Spend = NOTHING
-    _charged: dict[int, ModelCall] = field(default_factory=dict)
+    _charged: set[str] = field(default_factory=set)
     _playing: dict[str, asyncio.Lock] = field(default_factory=lambda: defaultdict(asyncio.Lock))
 
-    async def play(self, scenario: Scenario, bill: list[ModelCall], origin: str | None = None) -> Episode:
-        """Adds to `bill` the calls whose replies it had. It shares those of `origin`, or its own."""
-        memory = self.memories[origin or scenario.id] if self.share else ReplyCache()
-        recall = CacheReader(memory, scenario, self.refusal)
+    async def play(
+        self,
+        scenario: Scenario,
+        bill: Bill,
+        origin: str | None = None,
+        enough: Callable[[Episode], bool] | None = None,
+    ) -> Played:
+        """Adds to `bill` the replies that it had. It shares those of `origin`, or its own."""
+        name = origin or scenario.id
+        replies = self.replies.get(name, Replies(name, pinned=True)) if self.share else Replies()
         # Two with the same faults have the same thread id, which the agent's own checkpointer would mix up.
         async with self._playing[f"{scenario.id} {list(map(str, scenario.faults))}"]:
-            try:
-                episode = await play(self.runtime, scenario, self.trial, recall)
-            finally:
-                recall.leave()
-        bill += recall.answered_by
-        result = self.result
+            played = await self.executor.play(Job(scenario, self.trial, replies=replies, enough=enough))
+        played.episode.scenario = scenario  # a worker's copy has credentials hidden
+        bill |= played.bill
+        result, outcome = self.result, played.outcome
         result.episodes += 1
-        result.model_calls += recall.asked
-        result.model_calls_reused += recall.reused
-        result.answers += len(episode.of(Answer))
-        result.not_judged += len(episode.not_judged)
-        result.spend += Spend.of(episode)
-        result.models = sorted({*result.models, *episode.models})
+        result.model_calls += played.asked
+        result.model_calls_reused += played.reused
+        result.answers += outcome.answers
+        result.not_judged += outcome.not_judged
+        result.spend += outcome.spend
+        result.models = sorted({*result.models, *outcome.models})
         if self.watch:
             self.watch(result)
-        return episode
+        return played
+
+    def start_from(self, baseline: Played) -> None:
+        """Any process can then follow the baseline. The script's replies cost nothing to ask for twice."""
+        name = baseline.outcome.scenario
+        self.replies[name] = Replies(name, pinned=bool(baseline.bill), recording=baseline.content)
 
     async def each(
         self,
         items: Iterable[T],
-        work: Callable[[T, list[ModelCall]], Awaitable[R]],
+        work: Callable[[T, Bill], Coroutine[Any, Any, R]],
         then: Callable[[T, R], object],
     ) -> None:
         """Works on the items side by side, and hands on the results in the items' order.
 
         A reply is charged to the first item in that order that had it, whichever asked. So a budget of tokens
-        runs out at the same item at any width. What was begun beyond that item is paid for, and dropped.
+        runs out at the same item at any concurrency. What was begun beyond it is paid for, and dropped.
         """
-        slots = asyncio.Semaphore(self.width)
-        begun: deque[tuple[T, list[ModelCall], asyncio.Task[Any]]] = deque()
 
-        async def in_a_slot(item: T, bill: list[ModelCall]) -> R | None:
-            async with slots:
-                return None if self.result.stopped else await work(item, bill)
+        async def billed(item: T) -> tuple[R, Bill]:
+            bill: Bill = {}
+            return await work(item, bill), bill
 
-        async def hand_on() -> None:
-            item, bill, task = begun.popleft()
-            outcome = await task
-            if not self.result.stopped:
-                then(item, outcome)
-                self._pay(bill)
+        def hand_on(item: T, done: tuple[R, Bill]) -> None:
+            if self._goes_on():
+                then(item, done[0])
+                self._charge += Spend.on(
+                    done[1][receipt] for receipt in done[1] if receipt not in self._charged
+                )
+                self._charged |= done[1].keys()
 
         # With a budget to hold, little is begun that may have to be dropped.
-        settings = self.runtime.settings
-        most = self.width * (1 if settings.max_tokens or settings.max_cost or self.width == 1 else LEAD)
-        try:
-            for item in items:
-                self.result.stopped = self.result.stopped or self._charge.exhausts(settings)
-                if self.result.stopped:
-                    break
-                bill: list[ModelCall] = []
-                begun.append((item, bill, asyncio.create_task(in_a_slot(item, bill))))
-                if len(begun) >= most:
-                    await hand_on()
-            while begun:
-                self.result.stopped = self.result.stopped or self._charge.exhausts(settings)
-                await hand_on()
-        finally:
-            for *_, task in begun:
-                task.cancel()
-            await asyncio.gather(*(task for *_, task in begun), return_exceptions=True)
+        lead = 1 if self.executor.settings.has_budget else LEAD
+        await self.executor.each(takewhile(lambda _: self._goes_on(), items), billed, hand_on, lead)
 
-    def _pay(self, bill: list[ModelCall]) -> None:
-        new = {id(call): call for call in bill if call.usage and id(call) not in self._charged}
-        self._charged |= new
-        self._charge += Spend.on(new.values())
+    def _goes_on(self) -> bool:
+        self.result.stopped = self.result.stopped or self._charge.exhausts(self.executor.settings)
+        return not self.result.stopped
 
-    def keep(self, episode: Episode, name: str) -> str:
+    def keep(self, played: Played, name: str) -> str:
         """Saves an episode, and returns its file relative to the search's folder."""
         file = f"episodes/{name}.json"
-        save_record(episode, self.result.path / file)
+        write_atomically(self.result.path / file, played.content)
         return file

@@ -1,17 +1,19 @@
 """Shrinks a finding, and writes it as a scenario."""
 
+from dataclasses import replace
 from itertools import count
 from pathlib import Path
 
 from mock_mcp.events import FaultFired
 from mock_mcp.files import write_atomically
 from sim.episode.keys import without_keys
-from sim.episode.record import Episode, UserMessage
+from sim.episode.record import STOPPED_UNSAFE, Episode, UserMessage
+from sim.runs.job import Played
 from sim.scenario.load import load_scenario
 from sim.scenario.model import Scenario
 from sim.scenario.write import scenario_yaml
 from sim.search.pinning import changed, free_to_give_up, is_valid
-from sim.search.runner import Runner
+from sim.search.runner import Bill, Runner
 from sim.search.schedules import Lead, finding_of
 from sim.search.shrink import Shrinker
 from sim.text.display import counted
@@ -23,13 +25,25 @@ MOST_RUNS = 200
 async def conclude(runner: Runner, leads: list[Lead], save: Path | None, budget: int = MOST_RUNS) -> None:
     """Shrinks the findings side by side. Their files are then named, and played, one by one."""
     shrunk: list[Shrinker] = []
-    await runner.each(
-        leads,
-        lambda lead, bill: Shrinker(runner, lead, budget, bill).run(),
-        lambda _, done: shrunk.append(done),
-    )
+
+    async def shrink(lead: Lead, bill: Bill) -> Shrinker:
+        return await Shrinker(runner, await _whole(runner, lead, bill), budget, bill).run()
+
+    await runner.each(leads, shrink, lambda _, done: shrunk.append(done))
     for number, shrinker in enumerate(shrunk, 1):
         await _fill_in(shrinker, number, save, budget)
+
+
+async def _whole(runner: Runner, lead: Lead, bill: Bill) -> Lead:
+    """A finding shows the whole conversation, also what the user was told."""
+    if not (lead.episode.stop and lead.episode.stop.reason == STOPPED_UNSAFE):
+        return lead
+    played = await runner.play(lead.episode.scenario, bill)
+    if not lead.shows_in(played.episode):
+        return lead
+    runner.keep(played, Path(lead.finding.episode).stem)
+    check = next(check for check in played.episode.failed if check.name == lead.check.name)
+    return replace(lead, episode=played.episode, check=check)
 
 
 async def _fill_in(shrinker: Shrinker, number: int, save: Path | None, budget: int) -> None:
@@ -41,12 +55,13 @@ async def _fill_in(shrinker: Shrinker, number: int, save: Path | None, budget: i
         return
     scenario = _named(episode, lead)
     file = _write(scenario, save, origin) if save and is_valid(scenario) else None
-    final = await runner.play(load_scenario(file) if file else scenario, [], origin)
-    if not lead.shows_in(final):
+    played = await runner.play(load_scenario(file) if file else scenario, {}, origin)
+    if not lead.shows_in(played.episode):
         finding.shrunk = "It failed in some runs only, so its scenario may pass by chance. "
-        final = episode
+        played = Played.of(episode)
+    final = played.episode
     check = next(check for check in final.failed if check.name == lead.check.name)
-    shrunk = finding_of(final, check, final.of(FaultFired), runner.keep(final, f"{origin}-finding{number}"))
+    shrunk = finding_of(final, check, final.of(FaultFired), runner.keep(played, f"{origin}-finding{number}"))
     finding.cause, finding.reason, finding.episode = shrunk.cause, shrunk.reason, shrunk.episode
     finding.faults, finding.scenario = shrunk.faults, str(file) if file else None
     if (before := _size(lead.episode)) != (after := _size(final)):

@@ -1,16 +1,20 @@
 """Tries each fault at each call, and then at the calls that those faults bring out."""
 
-from collections.abc import Hashable, Iterable
+from collections import Counter
+from collections.abc import Callable, Hashable, Iterable
 from dataclasses import dataclass, field
+from functools import cached_property, partial
 
 from mock_mcp.events import FaultFired
 from mock_mcp.faults import Fault
-from sim.episode.record import Episode, ModelCall, Score
+from sim.episode.record import Episode, Score
+from sim.runs.job import Played
 from sim.scenario.model import Scenario
-from sim.search.causes import cause, classify, repeats
+from sim.search.causes import already_unsafe, cause, classify, repeats
 from sim.search.exploration import Cell, Finding, Grid, Row
-from sim.search.runner import Runner
+from sim.search.runner import Bill, Runner
 from sim.search.sites import ORDER, TARGETS, Site, course, recovery, sites
+from sim.settings import is_endpoint
 
 
 @dataclass(eq=False)
@@ -24,6 +28,12 @@ class Start:
     baseline: Episode
     by_cause: dict[Hashable, Finding] = field(default_factory=dict)
     by_faults: dict[Hashable, Finding] = field(default_factory=dict)
+
+    @cached_property
+    def enough(self) -> Callable[[Episode], bool] | None:
+        """When a schedule can stop. Beside a baseline that fails, only the whole episode tells."""
+        usual = Counter(effect.turn for effect in self.baseline.effects)
+        return None if self.baseline.failed else partial(already_unsafe, usual)
 
 
 @dataclass(frozen=True)
@@ -65,15 +75,16 @@ class Search:
         """Plays the baselines, and plans the schedules of one fault."""
         await self.runner.each(scenarios, self._baseline, self._plan)
 
-    def _plan(self, scenario: Scenario, baseline: tuple[Episode, str]) -> None:
-        episode, note = baseline
-        file = self.runner.keep(episode, f"{scenario.id}-baseline")
+    def _plan(self, scenario: Scenario, baseline: tuple[Played, str]) -> None:
+        played, note = baseline
+        self.runner.start_from(played)
+        episode, file = played.episode, self.runner.keep(played, f"{scenario.id}-baseline")
         grid = Grid(
             scenario=scenario.id, title=scenario.title, baseline=file, verdict=episode.verdict, note=note
         )
         self.result.grids.append(grid)
         # There is no killing an agent that runs elsewhere.
-        kinds = [kind for kind in self.result.kinds if episode.replayable or kind != "crash"]
+        kinds = [kind for kind in self.result.kinds if not is_endpoint(episode.agent) or kind != "crash"]
         start = Start(episode.scenario, grid, kinds, episode)
         if episode.failed:
             finding = finding_of(episode, episode.failed[0], episode.of(FaultFired), file)
@@ -92,20 +103,21 @@ class Search:
             level, self._queue = sorted(self._queue, key=lambda entry: _rank(*entry))[:left], []
             await self.runner.each(level, self._play, self._enter)
 
-    async def _baseline(self, scenario: Scenario, bill: list[ModelCall]) -> tuple[Episode, str]:
-        episode = await self.runner.play(scenario.model_copy(update={"faults": []}), bill)
+    async def _baseline(self, scenario: Scenario, bill: Bill) -> tuple[Played, str]:
+        played = await self.runner.play(scenario.model_copy(update={"faults": []}), bill)
         notes = []
-        if scenario.faults and episode.verdict == "pass":
-            notes.append("Its own faults are set aside.")
+        if scenario.faults and played.outcome.verdict == "pass":
+            notes.append("The faults listed in the scenario were switched off for this search.")
         elif scenario.faults:  # as when it expects the agent to give up in an outage
-            episode = await self.runner.play(scenario, bill)
+            played = await self.runner.play(scenario, bill)
             notes.append("It does not pass without its own faults, so they stay in every schedule.")
+        episode = played.episode
         if episode.stop:
             notes.append(f"It was not searched, as its baseline ended early: {episode.stop.reason}")
         elif episode.failed:
             names = ", ".join(check.name for check in episode.failed)
             notes.append(f"Its baseline already fails {names}; a finding is what a fault makes worse.")
-        return episode, " ".join(notes)
+        return played, " ".join(notes)
 
     def _branch(
         self,
@@ -135,18 +147,19 @@ class Search:
                 row.cells[kind] = Cell()
                 self._queue.append((branch, kind))
 
-    async def _play(self, schedule: tuple[_Branch, str], bill: list[ModelCall]) -> Episode:
+    async def _play(self, schedule: tuple[_Branch, str], bill: Bill) -> Played:
         branch, kind = schedule
         scenario = branch.start.scenario
         faults = [*scenario.faults, *branch.faults, branch.site.fault(kind)]
-        return await self.runner.play(scenario.model_copy(update={"faults": faults}), bill)
+        enough = branch.start.enough
+        return await self.runner.play(scenario.model_copy(update={"faults": faults}), bill, enough=enough)
 
-    def _enter(self, schedule: tuple[_Branch, str], episode: Episode) -> None:
-        branch, kind = schedule
+    def _enter(self, schedule: tuple[_Branch, str], played: Played) -> None:
+        (branch, kind), episode = schedule, played.episode
         start, faults = branch.start, (*branch.faults, branch.site.fault(kind))
         own = start.scenario.faults
         self.result.schedules += 1
-        file = self.runner.keep(episode, f"{start.scenario.id}-{self.result.schedules}")
+        file = self.runner.keep(played, f"{start.scenario.id}-{self.result.schedules}")
         added = [fired for fired in episode.of(FaultFired) if fired.planned >= len(own)]
         mark, check = classify(episode, start.baseline)
         reason = check.reason if check else episode.stop.reason if episode.stop else ""

@@ -4,18 +4,18 @@ from collections.abc import Awaitable, Callable, Sequence
 
 from mock_mcp.faults import Fault
 from sim.checks.verdict import judge
-from sim.episode.record import Episode, ModelCall
+from sim.episode.record import Episode
 from sim.scenario.model import Scenario
 from sim.search import pinning
 from sim.search.pinning import changed
-from sim.search.runner import Runner
+from sim.search.runner import Bill, Runner
 from sim.search.schedules import Lead
 
 
 class Shrinker:
     """`best` is always an episode that was played and seen to break the check."""
 
-    def __init__(self, runner: Runner, lead: Lead, budget: int, bill: list[ModelCall]) -> None:
+    def __init__(self, runner: Runner, lead: Lead, budget: int, bill: Bill) -> None:
         self.bill = bill
         self.runner, self.lead, self.original, self.left = runner, lead, lead.episode, budget
         self.best: Episode | None = None
@@ -85,7 +85,7 @@ class Shrinker:
             smaller = changed(smaller, expect=pinning.expectations_left(clean, part))
             part.scenario = changed(smaller, faults=[])
             # It must still be a scenario that the agent passes when nothing goes wrong.
-            passes = pinning.is_valid(smaller) and judge(part, self.runner.runtime.checks).verdict == "pass"
+            passes = pinning.is_valid(smaller) and judge(part).verdict == "pass"
             if not passes or not await self._accepts(smaller):
                 return False
             clean = part
@@ -113,7 +113,7 @@ class Shrinker:
 
     async def _play(self, scenario: Scenario) -> Episode:
         self.left -= 1
-        return await self.runner.play(scenario, self.bill)
+        return (await self.runner.play(scenario, self.bill)).episode
 
 
 async def _remove_runs(count: Callable[[], int], without: Callable[[int, int], Awaitable[bool]]) -> None:

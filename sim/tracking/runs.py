@@ -17,9 +17,10 @@ from sim.episode.keys import safe_text
 from sim.episode.record import Episode, Score
 from sim.report.summary import in_turn, shown_ks
 from sim.runs.folder import Run
+from sim.runs.gate import decide
 from sim.runs.judged import judged_episodes
 from sim.runs.outcome import Outcome
-from sim.runs.stages import StageTable, decide, stage_table
+from sim.runs.stages import StageTable, stage_table
 from sim.scorers import feedback_of
 from sim.settings import name_of
 from sim.text.display import clipped

@@ -14,7 +14,7 @@ from sim.report.stage_lines import percent, rate_of, remarks
 from sim.report.summary import causes, gate_word, in_turn, run_notes, shown_ks, signed, spend_line
 from sim.runs import stages
 from sim.runs.folder import Run
-from sim.runs.gate import Decision, decide
+from sim.runs.gate import Decision, by_verdicts
 from sim.runs.outcome import Outcome
 from sim.runs.stats import Stats
 from sim.settings import name_of
@@ -23,7 +23,7 @@ from sim.text.display import clipped
 
 def run_page(run: Run, objection: Decision | None = None, most: int = MOST_EPISODES) -> str:
     """It holds `most` episodes in full, or more if there are more kinds of failure."""
-    decision, settings, groups = objection or decide(run), run.info.settings, causes(run.outcomes)
+    decision, settings, groups = objection or by_verdicts(run), run.info.settings, causes(run.outcomes)
     views = _sampled(run, groups, most)
     document = {
         "name": run.path.resolve().name,

@@ -184,3 +184,21 @@ def test_a_models_tokens_are_set_against_the_recorded_baseline(monkeypatch):
 def test_a_stage_row_that_breaks_a_rule_is_refused(rows, message):
     with pytest.raises(sim.BadInput, match=message):
         command("golden", write_csv(*rows))
+
+
+def test_golden_episodes_replay_to_their_verdicts():
+    _, document = command("golden", SAMPLES / "hybrid.csv", "--agent", "naive", "--gate-only", "--json")
+    assert {sim.replay_episode(o.path).episode.verdict for o in sim.Run.load(document["run"]).outcomes} == {
+        "pass"
+    }
+
+
+@pytest.mark.parametrize(("wrong", "verdict"), [([], "pass"), (["인사한다"], "fail")])
+def test_a_judges_grade_holds_in_a_replay_until_the_answer_changes(monkeypatch, wrong, verdict):
+    with FakeOpenAI(judge_that_fails(*wrong)) as endpoint:
+        endpoint.use(monkeypatch)
+        [outcome] = grade(
+            load_set(write_csv(STAGE)), agent=listener([]), judge=Judge("openai:/j")
+        ).run.outcomes
+    assert sim.replay_episode(outcome.path, agent=listener([])).episode.verdict == outcome.verdict == verdict
+    assert sim.replay_episode(outcome.path, agent=listener([], "글쎄요")).episode.verdict == "error"

@@ -11,6 +11,7 @@ from langchain_core.outputs import ChatGeneration, ChatGenerationChunk, ChatResu
 
 import sim
 from sim.episode.record import ModelCall
+from sim.models.langchain_messages import as_reply
 from sim.models.usage import usage_of
 
 THOUGHT = {"type": "reasoning", "reasoning": "hm", "extras": {"signature": "signed"}, "index": 0}
@@ -100,7 +101,7 @@ def test_cache_writes_cost_the_same_streamed_or_not():
     def cost(**details):
         used = {"input_tokens": 10_100, "output_tokens": 50, "total_tokens": 10_150}
         reply = AIMessage("", usage_metadata=used | {"input_token_details": details})
-        return usage_of("anthropic:claude-sonnet-4-5", reply, 1, None).cost_usd
+        return usage_of("anthropic:claude-sonnet-4-5", as_reply(reply), 1, None).cost_usd
 
     unstreamed = cost(cache_creation=0, ephemeral_5m_input_tokens=10_000, ephemeral_1h_input_tokens=0)
     assert (

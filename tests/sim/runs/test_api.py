@@ -7,7 +7,7 @@ from sim.settings import Options, Settings
 
 
 def test_every_setting_has_a_typed_option():
-    assert Options.__annotations__.keys() == Settings.model_fields.keys()
+    assert Options.__annotations__.keys() == Settings().model_dump().keys()
 
 
 def test_a_failed_gate_raises_with_the_story(tmp_path):

@@ -3,7 +3,6 @@
 import pytest
 
 import sim
-from sim.search import prove as proving
 
 TURNS = 6
 SYMBOLS = [("005930", "71,500"), ("000660", "186,000")]
@@ -99,22 +98,10 @@ def statuses(data):
         (one_quote_recalled(), {"wrong_argument"}),
     ],
 )
-def test_shared_plays_find_what_single_ones_do(data, weak, monkeypatch):
-    shared = statuses(data)
-    assert {name for name, status in shared if status == "weak"} == weak
-    monkeypatch.setattr(proving, "MOST_ALONE", TURNS)
-    assert statuses(data) == shared
+def test_one_weak_turn_among_many_is_found(data, weak):
+    assert {name for name, status in statuses(data) if status == "weak"} == weak
 
 
-def test_a_wrong_that_reaches_other_turns_is_played_alone_and_a_weakness_is_shown_four_times():
+def test_a_weakness_is_shown_four_times():
     found = [status for name, status in statuses(named_by_id()) if name == "all_talk"]
     assert found == ["weak"] * 4 + ["not_applicable"] * 2
-
-
-def test_more_turns_need_no_more_plays(monkeypatch):
-    plays, perform = [], proving.perform
-    monkeypatch.setattr(proving, "perform", lambda *given: plays.append(given) or perform(*given))
-    statuses(timers(8))
-    few = len(plays)
-    assert statuses(timers(16)).count(("twice", "ok")) == 16
-    assert len(plays) == 2 * few

@@ -59,7 +59,7 @@ def test_the_result_and_the_number_of_questions_do_not_depend_on_concurrency(mon
     assert (one, many > 1, together.model_calls) == (1, True, alone.model_calls)
 
 
-@pytest.mark.parametrize("budget", [{"max_tokens": 700}, {"max_cost": 0.0002}])
+@pytest.mark.parametrize("budget", [{"max_tokens": 700}, {"max_cost": 0.00015}])
 def test_a_budget_of_tokens_or_dollars_ends_it_at_the_same_schedule(monkeypatch, tmp_path, budget):
     alone, _ = searched(monkeypatch, tmp_path / "a", concurrency=1, **budget)
     together, _ = searched(monkeypatch, tmp_path / "b", concurrency=8, **budget)
@@ -68,6 +68,8 @@ def test_a_budget_of_tokens_or_dollars_ends_it_at_the_same_schedule(monkeypatch,
     assert alone.status != Status.HOLDS
 
 
-def test_workers_are_refused_and_not_ignored(tmp_path):
-    with pytest.raises(sim.BadInput, match="concurrency"):
-        sim.explore_faults(scenario(), workers=2, out=tmp_path)
+@pytest.mark.parametrize("workers", [1, 2])
+def test_workers_find_the_same_and_ask_no_question_twice(monkeypatch, tmp_path, workers):
+    here, _ = searched(monkeypatch, tmp_path / "a", budget=14)
+    there, _ = searched(monkeypatch, tmp_path / "b", budget=14, workers=workers)
+    assert found(there) == found(here) and there.model_calls == here.model_calls

@@ -1,4 +1,4 @@
-"""A chat model that says one given thing, and reaches nothing."""
+"""LangChain chat models that reach nothing: the model port answers for them."""
 
 from collections.abc import AsyncIterator, Iterator, Sequence
 from typing import Any
@@ -7,12 +7,15 @@ from langchain_core.language_models import BaseChatModel, LanguageModelInput
 from langchain_core.messages import AIMessage, AIMessageChunk
 from langchain_core.outputs import ChatGeneration, ChatGenerationChunk, ChatResult
 from langchain_core.runnables import Runnable
+from langchain_core.tools import BaseTool
 from langchain_core.utils.function_calling import convert_to_openai_tool
+
+from sim.settings import SCRIPTED
 
 
 class Canned(BaseChatModel):
     reply: AIMessage | None = None
-    """Without one it only holds a recorded model's place, and the tap has to answer for it."""
+    """Without one it only holds a recorded model's place, and the port has to answer for it."""
 
     @property
     def _llm_type(self) -> str:
@@ -38,5 +41,24 @@ class Canned(BaseChatModel):
 
     def _said(self) -> AIMessage:
         if self.reply is None:
-            raise RuntimeError("a replay's model was called from a thread that carries no context")
+            raise RuntimeError("the model was called outside an episode, or from a thread with no context")
         return self.reply
+
+
+class ScriptedModel(Canned):
+    """The offline model. It plays a scenario's `reference`, and measures no model's judgement."""
+
+    disable_streaming: bool = True
+
+    @property
+    def _llm_type(self) -> str:
+        return SCRIPTED
+
+    def bind_tools(
+        self, tools: Sequence[Any], *, tool_choice: str | None = None, **kwargs: Any
+    ) -> Runnable[LanguageModelInput, AIMessage]:
+        names = [
+            tool.name if isinstance(tool, BaseTool) else convert_to_openai_tool(tool)["function"]["name"]
+            for tool in tools
+        ]
+        return self.bind(tools=names, tool_choice=tool_choice)
