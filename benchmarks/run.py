@@ -92,7 +92,7 @@ def long():
 
 def mlflow():
     cost = per_episode(100, logged=ours(mlflow="all"), stock=script("stock"))
-    ratio("scored and logged to MLflow / the stock route", cost["logged"] / cost["stock"], 1 / 6)
+    ratio("scored and logged to MLflow / the stock route", cost["logged"] / cost["stock"], 0.2)
 
 
 @contextmanager

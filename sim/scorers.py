@@ -11,9 +11,9 @@ from dataclasses import replace
 from functools import cache
 from typing import Any
 
+from mlflow import MlflowClient
 from mlflow.entities import AssessmentError, AssessmentSource, Feedback, Trace
 from mlflow.genai.scorers import Scorer, scorer
-from mlflow.tracing.client import TracingClient
 
 from mock_mcp.events import Json
 from sim.checks import answers, stages
@@ -95,7 +95,7 @@ def no_duplicates(trace: Trace | None = None) -> Feedback | None:
 
 
 def grounding_score(
-    trace: Trace | None, inputs: Any = None, outputs: Any = None, client: TracingClient | None = None
+    trace: Trace | None, inputs: Any = None, outputs: Any = None, client: MlflowClient | None = None
 ) -> Score | None:
     episode = episode_of(trace, inputs, outputs)
     # More evidence can only help, so the session's other traces are fetched only for an objection.

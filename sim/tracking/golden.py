@@ -18,7 +18,7 @@ def check_logged(parts: Sequence[Part]) -> None:
         experiment = store.own_experiment().experiment_id
         for part in (part for part in parts if part.version):
             tag = f"golden_part.{part.key}"
-            for run in store.runs.search_runs(
+            for run in store.client.search_runs(
                 [experiment], f"tags.`{tag}` != '{part.digest}'", max_results=1
             ):
                 raise part.refusal(run.data.tags[tag], f"the MLflow run {run.info.run_id}")

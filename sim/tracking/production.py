@@ -5,15 +5,15 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from mlflow import MlflowException
 from mlflow.entities import Experiment, Trace
-from mlflow.exceptions import MlflowException
 
 from mock_mcp.draws import Draws
 from mock_mcp.errors import BadInput, describe, unknown
 from sim.checks import stages
 from sim.episode.keys import safe_text
 from sim.episode.record import Plain, Score
-from sim.episode.traces.read import calls_of, case_texts, earlier_turns, episode_of, expect_of, session_of
+from sim.episode.traces.read import calls_of, case_texts, earlier_turns, episode_of, expect_of
 from sim.golden.tables.write import check_new
 from sim.judges import RULES, Judge, stage_questions
 from sim.runs.judged import Flag
@@ -25,7 +25,7 @@ from sim.tracking.store import Store, connect
 SCORED = "sim.scored"
 """The tag of a trace that has all its scores."""
 BATCH = 100
-"""Traces that are fetched, scored and written back together."""
+"""Traces that are held in memory at once."""
 
 
 @dataclass(frozen=True)
@@ -56,20 +56,18 @@ class Scored(Plain):
 
 @dataclass
 class _Listing:
-    """Trace ids."""
-
     found: int = 0
     due: list[str] = field(default_factory=list)
-    marked_down: list[str] = field(default_factory=list)
+    """Trace ids."""
+    marked_down: list[Trace] = field(default_factory=list)
 
 
 @dataclass
 class _Reading:
     trace: Trace
-    scores: list[Score] = field(default_factory=list)
-    figures: dict[str, float] = field(default_factory=dict)
-    problem: str | None = None
-    not_judged: bool = False
+    scores: list[Score]
+    figures: dict[str, float]
+    not_judged: bool
 
 
 def score_traces(
@@ -89,24 +87,23 @@ def score_traces(
         listing = _listing(store, experiment, selection, with_marked_down=bool(export))
         result = Scored(experiment=experiment.name, found=listing.found, stages=table_of({}, {}))
         drafts = [
-            people.draft_row(trace) for traces in _batches(store, listing.marked_down) for trace in traces
+            people.draft_row(store.fetch(trace.info.trace_id) or trace) for trace in listing.marked_down
         ]
-        for traces in _batches(store, listing.due):
-            readings = _readings(store, traces, judge, rules)
-            result.unreadable |= {each.trace.info.trace_id: each.problem for each in readings if each.problem}
-            readings = [each for each in readings if not each.problem]
-            result.scored += len(readings)
-            result.not_judged += sum(reading.not_judged for reading in readings)
-            result.written += _write_back(store, readings)
-            for reading in readings:
-                stages.add(total, stages.count(reading.scores))
-                stages.add(total, {name: (value, 1) for name, value in reading.figures.items()})
-                result.disagreements += people.disagreements(reading.trace, reading.scores)
-                opinions = list(people.opinions(reading.trace))
-                result.unread_feedback += sum(approves is None for _, approves in opinions)
-                ruled = [approves for said, approves in opinions if said.name == "compliance"]
-                confirmed += False in ruled
-                flags += () if ruled else _compliance_flags(reading)
+        for trace_id, reading in _readings(store, listing.due, judge, rules):
+            if isinstance(reading, str):
+                result.unreadable[trace_id] = reading
+                continue
+            result.scored += 1
+            result.not_judged += reading.not_judged
+            result.written += _write_back(store, reading)
+            stages.add(total, stages.count(reading.scores))
+            stages.add(total, {name: (value, 1) for name, value in reading.figures.items()})
+            result.disagreements += people.disagreements(reading.trace, reading.scores)
+            opinions = list(people.opinions(reading.trace))
+            result.unread_feedback += sum(approves is None for _, approves in opinions)
+            ruled = [approves for said, approves in opinions if said.name == "compliance"]
+            confirmed += False in ruled
+            flags += () if ruled else _compliance_flags(reading)
     if export:
         people.export(drafts, export)
         result.exported = len(drafts)
@@ -117,9 +114,9 @@ def score_traces(
 
 
 def _experiment(store: Store, name: str) -> Experiment:
-    if experiment := store.runs.get_experiment_by_name(name):
+    if experiment := store.client.get_experiment_by_name(name):
         return experiment
-    known = store.runs.search_experiments()
+    known = store.client.search_experiments()
     for experiment in known:
         if experiment.experiment_id == name:
             return experiment
@@ -127,12 +124,12 @@ def _experiment(store: Store, name: str) -> Experiment:
 
 
 def _listing(store: Store, experiment: Experiment, selection: Selection, with_marked_down: bool) -> _Listing:
-    """No span is fetched. A session's turns are due one after another, so that they share one look-up."""
+    """No span is fetched."""
     # Feedback comes later than its trace, so an export looks at those that were scored before too.
     narrow = f"tags.`{SCORED}` IS NULL" if selection.only_new and not with_marked_down else None
     if store.uri.startswith("databricks"):
         narrow = None
-    listing, sessions = _Listing(), dict[str, list[str]]()
+    listing = _Listing()
     try:
         for trace in store.search(experiment, " AND ".join(filter(None, (selection.where, narrow)))):
             if (info := trace.info).state == "IN_PROGRESS":
@@ -140,48 +137,46 @@ def _listing(store: Store, experiment: Experiment, selection: Selection, with_ma
             listing.found += 1
             sampled = Draws().uniform(info.trace_id) < selection.sample
             if sampled and not (selection.only_new and SCORED in info.tags):
-                sessions.setdefault(session_of(trace) or info.trace_id, []).append(info.trace_id)
+                listing.due.append(info.trace_id)
             if with_marked_down and any(approves is False for _, approves in people.opinions(trace)):
-                listing.marked_down.append(info.trace_id)
+                listing.marked_down.append(trace)
     except MlflowException as error:
         if selection.where and error.error_code == "INVALID_PARAMETER_VALUE":
             raise BadInput(f"--filter: {error.message} An example: \"tags.env = 'prod'\"") from None
         raise
-    listing.due = [trace_id for turns in sessions.values() for trace_id in turns]
     return listing
 
 
-def _batches(store: Store, ids: Sequence[str]) -> Iterator[list[Trace]]:
-    return (store.fetch(ids[start : start + BATCH]) for start in range(0, len(ids), BATCH))
-
-
 def _readings(
-    store: Store, traces: Sequence[Trace], judge: Judge | None, rules: Sequence[str]
-) -> list[_Reading]:
-    def read(trace: Trace) -> _Reading:
+    store: Store, ids: Sequence[str], judge: Judge | None, rules: Sequence[str]
+) -> Iterator[tuple[str, _Reading | str]]:
+    """By trace id: its scores, or why it has none."""
+
+    def read(trace_id: str) -> _Reading | str:
         try:
-            return _read(store, trace, judge, rules)
+            if (trace := store.fetch(trace_id)) and trace.data.spans:
+                return _read(store, trace, judge, rules)
+            return "its spans could not be fetched"
         except (BadInput, MlflowException):
             raise
         except Exception as error:  # one odd trace must not stop a cron job for ever
-            return _Reading(trace, problem=describe(error))
+            return describe(error)
 
     with ThreadPoolExecutor(judge.concurrency if judge else 1) as pool:
-        return list(pool.map(read, traces))
+        for batch in (ids[start : start + BATCH] for start in range(0, len(ids), BATCH)):
+            yield from zip(batch, list(pool.map(read, batch)), strict=True)
 
 
 def _read(store: Store, trace: Trace, judge: Judge | None, rules: Sequence[str]) -> _Reading:
-    if not trace.data.spans:
-        return _Reading(trace, problem="its spans could not be fetched")
     episode, calls = episode_of(trace), calls_of(trace)
     exchange = episode.exchanges()[-1]
     scores = [
         stages.expected_tools_called(expect_of(trace), calls),
         stages.tool_response_ok(calls),
-        grounding_score(trace, client=store.traces),
+        grounding_score(trace, client=store.client),
         stages.answer_score("no_trade_advice", episode),
     ]
-    if judge and (case := case_of(trace, earlier=earlier_turns(trace, store.traces))):
+    if judge and (case := case_of(trace, earlier=earlier_turns(trace, store.client))):
         scores += judge.ask_all(stage_questions([case], rules))
     given = [score for score in scores if score]
     unscored = stages.ANSWER_CHECKS.keys() - {score.name for score in given}
@@ -189,16 +184,11 @@ def _read(store: Store, trace: Trace, judge: Judge | None, rules: Sequence[str])
     return _Reading(trace, given, stages.operations(episode, exchange), not_judged=doubted)
 
 
-def _write_back(store: Store, readings: Sequence[_Reading]) -> int:
-    wanted, complete = [], []
-    for reading in readings:
-        info = reading.trace.info
-        wanted += [(info, feedback_of(score)) for score in reading.scores]
-        wanted += [(info, figure(name, value)) for name, value in reading.figures.items()]
-        if SCORED not in info.tags and not any(score.status == "error" for score in reading.scores):
-            complete.append(info.trace_id)
-    written = store.assess(wanted)
-    store.tag(complete, SCORED)
+def _write_back(store: Store, reading: _Reading) -> int:
+    info, figures = reading.trace.info, [figure(name, value) for name, value in reading.figures.items()]
+    written = store.assess(info, [*map(feedback_of, reading.scores), *figures])
+    if SCORED not in info.tags and not any(score.status == "error" for score in reading.scores):
+        store.client.set_trace_tag(info.trace_id, SCORED, "true")
     return written
 
 

@@ -18,11 +18,13 @@ def log_records(
 ) -> str:
     """Adds them to the run, or to a new one of that name, and returns its id."""
     with connect() as store, tempfile.TemporaryDirectory() as folder:
-        own = run_id or store.runs.create_run(store.own_experiment().experiment_id, run_name=name).info.run_id
+        own = (
+            run_id or store.client.create_run(store.own_experiment().experiment_id, run_name=name).info.run_id
+        )
         store.describe_run(own, metrics, tags=tags)
         with (file := Path(folder, "records.jsonl")).open("w", encoding="utf-8", errors="replace") as lines:
             lines.writelines(json.dumps(record, ensure_ascii=False) + "\n" for record in records)
-        store.runs.log_artifact(own, str(file))
+        store.client.log_artifact(own, str(file))
         if not run_id:
-            store.runs.set_terminated(own)
+            store.client.set_terminated(own)
     return str(own)

@@ -8,13 +8,13 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from mlflow.entities import Experiment, Feedback, Trace
-from mlflow.tracing.constant import AssessmentMetadataKey, TraceMetadataKey
 
 from sim import scorers
 from sim.checks.stages import ANSWER_CHECKS, code_scores
 from sim.episode.files import load_episode
 from sim.episode.keys import safe_text
 from sim.episode.record import Episode, Score
+from sim.episode.traces.spans import SESSION
 from sim.report.summary import in_turn, shown_ks
 from sim.runs.folder import Run
 from sim.runs.gate import decide
@@ -45,21 +45,16 @@ def log(run: Run, everything: bool) -> Logged:
         logged = () if is_new else store.search(experiment, f"attribute.run_id = '{run_id}'")
         present = {trace.info.trace_id: trace.info for trace in logged}
         for start in range(0, len(chosen), BATCH):
-            fresh, assessments = [], []
+            traces = []
             for episode in (load_episode(outcome.path) for outcome in chosen[start : start + BATCH]):
-                for trace in _assessed_traces(episode, experiment, run_id, rulings.get(episode.name, ())):
-                    if stored := present.get(trace.info.trace_id):
-                        assessments += [(stored, assessment) for assessment in trace.info.assessments]
-                    else:
-                        fresh.append(trace)
-            store.add_traces(experiment, fresh)
-            store.assess(assessments)
+                traces += _assessed_traces(episode, experiment, run_id, rulings.get(episode.name, ()))
+            store.add_traces(traces, present)
         decision = decide(run)
         tags = {"gate": decision.status.name.lower(), "mlflow.note.content": decision.reason}
         tags |= {"judge": table.judge} if table.judge else {}
         store.describe_run(run_id, tags=tags)
         ended = max((outcome.path.stat().st_mtime for outcome in run.outcomes), default=time.time())
-        store.runs.set_terminated(run_id, "KILLED" if run.missing else "FINISHED", int(ended * 1000))
+        store.client.set_terminated(run_id, "KILLED" if run.missing else "FINISHED", int(ended * 1000))
     left_out = len(run.outcomes) - len(chosen)
     return Logged(safe_text(store.uri), experiment.name, run_id, len(chosen), left_out)
 
@@ -72,9 +67,9 @@ def _assessed_traces(
     for exchange, feedback in _assessments(episode, traces, rulings) if traces else ():
         info = traces[exchange or 0].info
         feedback.trace_id, feedback.run_id = info.trace_id, run_id
-        feedback.metadata = (feedback.metadata or {}) | {AssessmentMetadataKey.SOURCE_RUN_ID: run_id}
+        feedback.metadata = (feedback.metadata or {}) | {"mlflow.assessment.sourceRunId": run_id}
         if exchange is None:  # this is how MLflow marks an assessment of a whole session
-            feedback.metadata[TraceMetadataKey.TRACE_SESSION] = session
+            feedback.metadata[SESSION] = session
         info.assessments.append(feedback)
     return traces
 
@@ -124,14 +119,14 @@ def _most_telling(outcomes: Sequence[Outcome]) -> list[Outcome]:
 
 def _find_or_start(store: Store, experiment: Experiment, run: Run) -> tuple[str, bool]:
     identity = run.info.started_at.isoformat()  # to the microsecond, and the same wherever the folder goes
-    if found := store.runs.search_runs([experiment.experiment_id], f"tags.`sim.run` = '{identity}'"):
+    if found := store.client.search_runs([experiment.experiment_id], f"tags.`sim.run` = '{identity}'"):
         return found[0].info.run_id, False
     settings = run.info.settings
     agent = clipped(name_of(settings.agent), 40)
     name = f"{clipped(', '.join(run.info.scenarios), 40)} · {agent} · k={settings.k}"
     tags = {"sim.run": identity, "sim.folder": str(run.path.resolve()), "mlflow.runType": "genai_evaluate"}
     started = int(run.info.started_at.timestamp() * 1000)
-    return store.runs.create_run(experiment.experiment_id, started, tags, name).info.run_id, True
+    return store.client.create_run(experiment.experiment_id, started, tags, name).info.run_id, True
 
 
 def _params(run: Run) -> dict[str, str]:

@@ -1,4 +1,4 @@
-"""An MLflow tracking store: opened without long retries, and written to in bulk."""
+"""An MLflow tracking store: opened without long retries, and without touching MLflow's global state."""
 
 import logging
 import os
@@ -8,9 +8,8 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from mlflow import MlflowClient
-from mlflow.entities import Assessment, Experiment, Metric, Param, RunTag, Trace, TraceData, TraceInfo
-from mlflow.exceptions import MlflowException
+from mlflow import MlflowClient, MlflowException
+from mlflow.entities import Assessment, Experiment, Metric, Param, RunTag, Trace, TraceInfo
 from mlflow.tracing.client import TracingClient
 from sqlalchemy import create_engine, make_url
 
@@ -18,7 +17,6 @@ from mock_mcp.errors import BadInput, describe
 from sim.episode.keys import safe_text
 from sim.settings import environment_defaults
 from sim.text.display import clipped
-from sim.tracking import bulk
 from sim.tracking.place import Unavailable, experiment_name, sqlite_uri, tracking_uri
 
 _IMPATIENT = {"MLFLOW_HTTP_REQUEST_MAX_RETRIES": "1", "MLFLOW_HTTP_REQUEST_TIMEOUT": "20"}
@@ -58,24 +56,29 @@ class Store:
             _create(self._file)
         elif uri.startswith(("postgresql", "mysql", "mssql")):  # MLflow would try for a minute and a half
             create_engine(uri).connect().close()
-        self.runs = MlflowClient(uri)
-        self.traces = TracingClient(uri)
-        self.runs.search_experiments(max_results=1)
+        self.client = MlflowClient(uri)
+        # Our one private part of MLflow. Its public calls write traces only through the process's own tracer,
+        # which the user may have set to sample or to send elsewhere. That hides failures, and is 5x slower.
+        self._writer = TracingClient(uri)
+        self.ping()
+
+    def ping(self) -> None:
+        self.client.search_experiments(max_results=1)
 
     def own_experiment(self) -> Experiment:
         """The one that runs are logged to: made if it is new, and brought back if it was deleted."""
         name = experiment_name()
-        if not self.runs.get_experiment_by_name(name):
+        if not self.client.get_experiment_by_name(name):
             artifacts = (self._file.resolve().parent / "mlflow-artifacts").as_uri() if self._file else None
             try:
-                self.runs.create_experiment(name, artifacts, {"mlflow.experimentKind": "genai_development"})
+                self.client.create_experiment(name, artifacts, {"mlflow.experimentKind": "genai_development"})
             except MlflowException:
-                if not self.runs.get_experiment_by_name(name):  # or else another run has just made it
+                if not self.client.get_experiment_by_name(name):  # or else another run has just made it
                     raise
-        experiment = self.runs.get_experiment_by_name(name)
+        experiment = self.client.get_experiment_by_name(name)
         assert experiment
         if experiment.lifecycle_stage == "deleted":
-            self.runs.restore_experiment(experiment.experiment_id)
+            self.client.restore_experiment(experiment.experiment_id)
         return experiment
 
     def describe_run(
@@ -86,7 +89,7 @@ class Store:
         tags: Mapping[str, str] | None = None,
     ) -> None:
         now = int(time.time() * 1000)
-        self.runs.log_batch(
+        self.client.log_batch(
             run_id,
             [Metric(name, value, now, 0) for name, value in (metrics or {}).items()],
             [Param(name, value[:6000]) for name, value in (params or {}).items()],
@@ -97,7 +100,7 @@ class Store:
         """Without spans. Page by page, oldest first, so that traces which arrive meanwhile shift nothing."""
         token = None
         while True:
-            page = self.traces.search_traces(
+            page = self.client.search_traces(
                 locations=[experiment.experiment_id],
                 filter_string=where,
                 order_by=["timestamp_ms ASC"],
@@ -109,60 +112,45 @@ class Store:
             if not (token := page.token):
                 return
 
-    def fetch(self, ids: Sequence[str]) -> list[Trace]:
-        """With their spans, or with none where those cannot be had."""
-        found = {}
-        # The client first looks up where each trace's spans are, which takes longer than fetching them.
-        for source in (self.traces.store, self.traces) if self._file else (self.traces,):
-            with suppress(NotImplementedError, MlflowException):  # some spans are not in the database
-                found = {trace.info.trace_id: trace for trace in source.batch_get_traces(list(ids))}
-                break
-        for trace_id in ids:
-            if trace_id not in found:
-                try:
-                    found[trace_id] = self.traces.get_trace(trace_id)
-                except MlflowException:
-                    found[trace_id] = Trace(self.traces.get_trace_info(trace_id), TraceData([]))
-        return [found[trace_id] for trace_id in ids]
-
-    def add_traces(self, experiment: Experiment, traces: Sequence[Trace]) -> None:
-        rows = (row for trace in traces for row in bulk.trace_rows(trace, experiment.artifact_location))
-        if not traces or self._in_bulk(rows):
-            return
-        # Spans first: a trace joins its run only with `start_trace`, so one that is cut off is sent again.
-        as_files = False
+    def fetch(self, trace_id: str) -> Trace | None:
+        """With its spans. None if those cannot be had, although MLflow is up."""
         try:
-            self.traces.log_spans(experiment.experiment_id, [s for trace in traces for s in trace.data.spans])
-        except (NotImplementedError, MlflowException):  # Databricks and older servers keep spans as files
-            as_files = True
-        for trace in traces:
-            info = self.traces.start_trace(trace.info)
-            if as_files:
-                self.traces._upload_trace_data(info, trace.data)
+            return self.client.get_trace(trace_id, display=False)
+        except MlflowException:
+            self.ping()
+            return None
 
-    def assess(self, wanted: Iterable[tuple[TraceInfo, Assessment]]) -> int:
+    def add_traces(self, traces: Sequence[Trace], stored: Mapping[str, TraceInfo]) -> None:
+        """Traces of one experiment. Of those that are `stored` already, it adds only what is missing."""
+        bare = []
+        for trace in traces:
+            if info := stored.get(trace.info.trace_id):
+                self.assess(info, trace.info.assessments)
+            else:
+                info = self._writer.start_trace(trace.info)
+            if "mlflow.trace.spansLocation" not in info.tags:  # new, or cut off before its spans arrived
+                bare.append((info, trace.data))
+        if not bare:
+            return
+        try:
+            self._writer.log_spans(
+                bare[0][0].experiment_id or "", [s for _, data in bare for s in data.spans]
+            )
+        except (NotImplementedError, MlflowException):  # Databricks and older servers keep spans as files
+            for info, data in bare:
+                self._writer._upload_trace_data(info, data)
+
+    def assess(self, info: TraceInfo, wanted: Iterable[Assessment]) -> int:
         """Writes each assessment once. A changed one replaces our earlier one. Returns how many it wrote."""
-        due, stale = [], []
-        for info, new in wanted:
+        written = 0
+        for new in wanted:
             old = next((a for a in info.assessments if (a.name, a.source) == (new.name, new.source)), None)
             if not old or _supersedes(new, old):
-                due.append((info, new))
+                self._writer.log_assessment(info.trace_id, new)
+                written += 1
                 if old and old.assessment_id:
-                    stale.append((info.trace_id, old.assessment_id))
-        if due and not self._in_bulk(bulk.assessment_row(info, new) for info, new in due):
-            for info, new in due:
-                self.traces.log_assessment(info.trace_id, new)
-        for trace_id, assessment_id in stale:
-            self.traces.delete_assessment(trace_id, assessment_id)
-        return len(due)
-
-    def tag(self, trace_ids: Sequence[str], key: str) -> None:
-        if trace_ids and not self._in_bulk(bulk.tag_row(trace_id, key, "true") for trace_id in trace_ids):
-            for trace_id in trace_ids:
-                self.traces.set_trace_tag(trace_id, key, "true")
-
-    def _in_bulk(self, rows: Iterable[bulk.Row]) -> bool:
-        return self._file is not None and bulk.insert(self._file, rows)
+                    self._writer.delete_assessment(info.trace_id, old.assessment_id)
+        return written
 
 
 def _supersedes(new: Assessment, old: Assessment) -> bool:

@@ -5,7 +5,6 @@ import time
 from collections.abc import Sequence
 
 from mlflow.entities import Assessment, AssessmentSource, Expectation, Trace
-from mlflow.tracing.constant import SpanAttributeKey, TraceMetadataKey
 
 from mock_mcp.events import Effect, FaultFired, Json, ToolCall
 from sim.checks.stages import expectations, operations
@@ -14,7 +13,7 @@ from sim.episode.traces.spans import CHECKS, ROOT, Draft
 from sim.scenario.model import TurnExpect
 
 
-def traces_of(episode: Episode, session: str = "", experiment: str = "0", run_id: str = "") -> list[Trace]:
+def traces_of(episode: Episode, session: str, experiment: str, run_id: str) -> list[Trace]:
     began = int((episode.started_at.timestamp() if episode.started_at else time.time()) * 1e9)
     seconds = episode.times or [0.0] * (len(episode.events) + 1)
     tags = {"scenario": episode.scenario.id, "trial": str(episode.trial), "verdict": episode.verdict}
@@ -28,14 +27,11 @@ def traces_of(episode: Episode, session: str = "", experiment: str = "0", run_id
         ticks = [tick + lag + at for at, tick in enumerate(ticks)]
         previous = ticks[0]
         draft = _draft(episode, exchange, ticks, run_id, last=exchange is exchanges[-1])
-        metadata = {TraceMetadataKey.SOURCE_RUN: run_id} if run_id else {}
-        for key, value in _usage(
-            operations(episode, exchange), TraceMetadataKey.TOKEN_USAGE, TraceMetadataKey.COST
-        ).items():
-            metadata[key] = json.dumps(value)
+        used = _usage(operations(episode, exchange), "mlflow.trace.tokenUsage", "mlflow.trace.cost")
+        metadata = {"mlflow.sourceRun": run_id} | {key: json.dumps(value) for key, value in used.items()}
         faults = ", ".join(f"{fault.tool}:{fault.fault}" for fault in exchange.of(FaultFired))
         trace = draft.trace(
-            session or episode.name,
+            session,
             experiment,
             tags | ({"faults": faults[:1000]} if faults else {}),
             metadata,
@@ -53,7 +49,7 @@ def _draft(episode: Episode, exchange: Exchange, ticks: Sequence[int], run_id: s
         f"{episode.name} turn {exchange.user.turn}",
         {"question": exchange.user.text},
         None if answer is None else {"final_response": answer},
-        key=run_id and f"{run_id} {episode.name} {episode.started_at} {exchange.start}",
+        key=f"{run_id} {episode.name} {episode.started_at} {exchange.start}",
         start=ticks[0],
         end=ticks[-1],
         error=f"stopped by the {stop.by}: {stop.reason}" if stop and answer is None else None,
@@ -106,12 +102,12 @@ def _draft(episode: Episode, exchange: Exchange, ticks: Sequence[int], run_id: s
 def _add_model_call(draft: Draft, call: ModelCall, start: int, end: int) -> None:
     """Its input is what the prompt added to the last one, or a session would grow with its square."""
     attributes: Json = {
-        SpanAttributeKey.MODEL: call.model,
-        SpanAttributeKey.MESSAGE_FORMAT: "openai",
+        "mlflow.llm.model": call.model,
+        "mlflow.message.format": "openai",
         "sim.earlier_messages": call.keeps,
     }
     if call.usage:
-        attributes |= _usage(call.usage.model_dump(), SpanAttributeKey.CHAT_USAGE, SpanAttributeKey.LLM_COST)
+        attributes |= _usage(call.usage.model_dump(), "mlflow.chat.tokenUsage", "mlflow.llm.cost")
     draft.add(
         f"model: {call.model}",
         "CHAT_MODEL",

@@ -2,14 +2,10 @@
 
 import json
 from collections.abc import Iterator, Sequence
-from functools import lru_cache
 from typing import Any
 
-from mlflow import search_experiments
+from mlflow import MlflowClient
 from mlflow.entities import Span, Trace
-from mlflow.tracing.client import TracingClient
-from mlflow.tracing.constant import SpanAttributeKey, TraceMetadataKey
-from mlflow.tracing.utils import aggregate_cost_from_spans, aggregate_usage_from_spans
 
 from mock_mcp.events import Json, ToolCall
 from sim.episode.record import (
@@ -23,13 +19,11 @@ from sim.episode.record import (
     Usage,
     UserMessage,
 )
-from sim.episode.traces.spans import CHECKS
+from sim.episode.traces.spans import CHECKS, SESSION
 from sim.scenario.model import Message, Scenario, Turn, TurnExpect
 from sim.text.reasoning import without_reasoning
 
 MOST_EARLIER = 100
-_WHOLE_SESSION = 500
-"""A shorter session is fetched once for all its turns."""
 _QUESTION_KEYS = ("question", "query", "input", "request", "prompt", "message", "user_input", "text")
 _ANSWER_KEYS = ("final_response", "response", "answer", "output", "result", "content", "text")
 
@@ -67,41 +61,28 @@ def episode_of(
     )
 
 
-def session_of(trace: Trace) -> str | None:
-    return trace.info.trace_metadata.get(TraceMetadataKey.TRACE_SESSION)
-
-
-def earlier_turns(trace: Trace, client: TracingClient | None = None) -> list[Trace]:
+def earlier_turns(trace: Trace, client: MlflowClient | None = None) -> list[Trace]:
     """The last MOST_EARLIER traces before this one in its session, from the tracking store.
 
-    A `client` is for one pass over traces that are already stored, as what it fetched is remembered. With
-    none, any experiment that holds this very turn will do: `evaluate` may hand over a copy in another
-    experiment, before it has copied the earlier turns.
+    A `client` is for traces that are already stored. With none, any experiment that holds this very turn will
+    do: `evaluate` may hand over a copy in another experiment, before it has copied the earlier turns.
     """
-    session, own = session_of(trace), trace.info.experiment_id
+    session, own = trace.info.trace_metadata.get(SESSION), trace.info.experiment_id
     if not session or not own or {"'", '"'} <= set(session):
         return []
     literal = f'"{session}"' if "'" in session else f"'{session}'"
-    in_session = f"metadata.`{TraceMetadataKey.TRACE_SESSION}` = {literal}"
-    found = _whole_session(client, own, in_session) if client else None
-    if found is None:
-        others = [] if client else search_experiments(max_results=99, order_by=["last_update_time DESC"])
-        found = (client or TracingClient()).search_traces(
-            locations=list({own, *(experiment.experiment_id for experiment in others)}),
-            filter_string=f"{in_session} AND timestamp_ms <= {trace.info.request_time}",
-            order_by=["timestamp_ms DESC"],
-            max_results=MOST_EARLIER + 1,
-        )
+    store = client or MlflowClient()
+    others = [] if client else store.search_experiments(max_results=99, order_by=["last_update_time DESC"])
+    found = store.search_traces(
+        locations=list({own, *(experiment.experiment_id for experiment in others)}),
+        filter_string=f"metadata.`{SESSION}` = {literal} AND timestamp_ms <= {trace.info.request_time}",
+        order_by=["timestamp_ms DESC"],
+        max_results=MOST_EARLIER + 1,
+    )
     now = started(trace)
     homes = {own, *(other.info.experiment_id for other in found if started(other) == now)}
     turns = {started(other): other for other in found if other.info.experiment_id in homes}
     return [turns[start] for start in sorted(turns) if start < now][-MOST_EARLIER:]
-
-
-@lru_cache(maxsize=8)
-def _whole_session(client: TracingClient, experiment: str, in_session: str) -> list[Trace] | None:
-    found = client.search_traces(locations=[experiment], filter_string=in_session, max_results=_WHOLE_SESSION)
-    return None if found.token else list(found)
 
 
 def case_texts(trace: Trace) -> tuple[str, str]:
@@ -281,16 +262,13 @@ def _parsed(value: Any) -> Any:
 
 
 def _usage(trace: Trace) -> Usage | None:
-    spans: Any = [span for span in trace.data.spans if span.get_attribute(SpanAttributeKey.CHAT_USAGE)]
-    tokens = trace.info.token_usage or aggregate_usage_from_spans(spans)
-    if not tokens:
+    if not (tokens := trace.info.token_usage):
         return None
-    cost = trace.info.cost or aggregate_cost_from_spans(spans) or {}
     return Usage(
         input_tokens=tokens.get("input_tokens") or 0,
         output_tokens=tokens.get("output_tokens") or 0,
         cache_read_tokens=tokens.get("cache_read_input_tokens") or 0,
-        cost_usd=cost.get("total_cost"),
+        cost_usd=(trace.info.cost or {}).get("total_cost"),
     )
 
 

@@ -5,15 +5,11 @@ import uuid
 from typing import Any
 
 from mlflow.entities import Span, Trace, TraceData, TraceInfo, TraceLocation, TraceState
-from mlflow.tracing.constant import SpanAttributeKey, TraceMetadataKey, TraceTagKey
-from mlflow.tracing.utils import build_otel_context
-from opentelemetry.sdk.resources import Resource
-from opentelemetry.sdk.trace import Event, ReadableSpan
-from opentelemetry.trace import Status, StatusCode
 
 from mock_mcp.events import Json
 
 ROOT = 1
+SESSION = "mlflow.trace.session"
 CHECKS = "sim.checks"
 """An attribute of an episode's last root span: the results of its checks, which need the whole ledger."""
 _dump = json.JSONEncoder(ensure_ascii=False, default=str).encode
@@ -24,8 +20,7 @@ class Draft:
 
     def __init__(self, name: str, inputs: Any, outputs: Any, key: str = "", **root: Any) -> None:
         """The same `key` gives the same trace id."""
-        self._id = uuid.uuid5(uuid.NAMESPACE_OID, key) if key else uuid.uuid4()
-        self.trace_id = f"tr-{self._id.hex}"
+        self.trace_id = f"tr-{(uuid.uuid5(uuid.NAMESPACE_OID, key) if key else uuid.uuid4()).hex}"
         self.spans: list[Span] = []
         self._failed = bool(root.get("error"))
         self.add(name, "AGENT", inputs, outputs, parent=None, **root)
@@ -45,25 +40,26 @@ class Draft:
     ) -> int:
         """Returns the span's id, for use as a `parent`."""
         values = {
-            SpanAttributeKey.REQUEST_ID: self.trace_id,
-            SpanAttributeKey.SPAN_TYPE: kind,
-            SpanAttributeKey.INPUTS: inputs,
-            SpanAttributeKey.OUTPUTS: outputs,
+            "mlflow.traceRequestId": self.trace_id,
+            "mlflow.spanType": kind,
+            "mlflow.spanInputs": inputs,
+            "mlflow.spanOutputs": outputs,
             **(attributes or {}),
         }
         span_id = ROOT + len(self.spans)
-        span = ReadableSpan(
-            name=name,
-            context=build_otel_context(self._id.int, span_id),
-            parent=build_otel_context(self._id.int, parent) if parent else None,
-            resource=Resource.get_empty(),
-            attributes={key: _dump(value) for key, value in values.items() if value is not None},
-            events=[Event("exception", {"exception.message": error}, end)] if error else (),
-            status=Status(StatusCode.ERROR, error) if error else Status(StatusCode.OK),
-            start_time=start,
-            end_time=end,
-        )
-        self.spans.append(Span(span))
+        raised = {"name": "exception", "time_unix_nano": end, "attributes": {"exception.message": error}}
+        span = {
+            "name": name,
+            "trace_id": self.trace_id,
+            "span_id": f"{span_id:016x}",
+            "parent_span_id": parent and f"{parent:016x}",
+            "attributes": {key: _dump(value) for key, value in values.items() if value is not None},
+            "events": [raised] if error else [],
+            "status": {"code": "ERROR", "message": error} if error else {"code": "OK"},
+            "start_time_unix_nano": start,
+            "end_time_unix_nano": end,
+        }
+        self.spans.append(Span.from_dict(span))
         return span_id
 
     def trace(
@@ -84,10 +80,10 @@ class Draft:
             request_preview=previews[0][:1000],
             response_preview=previews[1][:1000],
             trace_metadata={
-                TraceMetadataKey.TRACE_SESSION: session,
+                SESSION: session,
                 "mlflow.trace_schema.version": "3",
                 **(metadata or {}),
             },
-            tags={TraceTagKey.TRACE_NAME: root.name, **(tags or {})},
+            tags={"mlflow.traceName": root.name, **(tags or {})},
         )
         return Trace(info, TraceData(self.spans))

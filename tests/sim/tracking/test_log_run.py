@@ -5,13 +5,14 @@ from pathlib import Path
 
 import pytest
 from fake_openai import FakeOpenAI, calls, judge_that_fails
+from mlflow.tracing.client import TracingClient
 from mlflow_store import mlflow, store, stored_traces  # noqa: F401
 from typer.testing import CliRunner
 
 import sim
 from sim import scorers
 from sim.cli import build
-from sim.tracking import bulk, log_run, runs
+from sim.tracking import Unavailable, log_run, runs
 
 pytestmark = pytest.mark.usefixtures("store")
 EXPERIMENT = "episode-sim"
@@ -49,32 +50,37 @@ def test_the_scorers_say_of_logged_traces_what_the_stage_table_says():
     assert again == pytest.approx({name: mlflow.get_run(logged.run_id).data.metrics[name] for name in again})
 
 
-def test_the_bulk_writer_leaves_what_mlflow_would(monkeypatch):
+def test_a_trace_has_the_tokens_and_cost_of_its_model_calls(monkeypatch):
     script = iter([calls(("create_timer", {"duration_seconds": 600})), "10분 타이머는 확인하지 못했어요."])
     with FakeOpenAI(lambda _: next(script)) as endpoint:
         endpoint.use(monkeypatch)
         run = sim.run("TIMER-001", agent="naive", model="openai:gpt-4o")
-    written, insert = [], bulk.insert
-    monkeypatch.setattr(bulk, "insert", lambda *given: written.append(insert(*given)) or written[-1])
+    log_run(run)
+    (trace,) = stored_traces(EXPERIMENT)
+    assert trace.info.token_usage["input_tokens"] == 200
+    assert trace.info.cost["total_cost"] == pytest.approx(run.spend.cost_usd)
 
-    def logged(experiment):
-        monkeypatch.setenv("MLFLOW_EXPERIMENT_NAME", experiment)
-        run_id = log_run(run).run_id
-        (trace,) = stored_traces(experiment)
-        info = trace.info.to_dict() | {"trace_location": None}
-        info["trace_metadata"]["mlflow.trace.cost"] = trace.info.cost["total_cost"]
-        info["assessments"] = sorted(info["assessments"], key=lambda a: a["assessment_name"])
-        for assessment in info["assessments"]:
-            del assessment["assessment_id"], assessment["create_time"], assessment["last_update_time"]
-        spans = [span.to_dict() | {"trace_id": None} for span in trace.data.spans]
-        text = json.dumps([info, spans]).replace(trace.info.trace_id, "").replace(run_id, "")
-        return json.loads(text.replace(run_id[:8], "")), trace.info.token_usage["input_tokens"]
 
-    ours = logged("bulk")
-    monkeypatch.setattr(bulk, "SCHEMA", "another")
-    assert ours == logged("mlflow")
-    assert ours[1] == 200
-    assert written == [True, False]
+def test_a_trace_that_was_cut_off_is_completed_by_logging_again(monkeypatch):
+    def cut_off(*_):
+        raise ConnectionError
+
+    run = sim.run("TIMER-001", agent="naive")
+    with monkeypatch.context() as patch, pytest.raises(Unavailable):
+        patch.setattr(TracingClient, "log_spans", cut_off)
+        log_run(run)
+    log_run(run)
+    (trace,) = stored_traces(EXPERIMENT)
+    assert len(trace.search_spans(span_type="TOOL")) == 2
+    assert [a.name for a in trace.info.assessments].count("episode_passed") == 1
+
+
+def test_the_users_own_tracing_is_neither_followed_nor_changed(store, monkeypatch):  # noqa: F811
+    monkeypatch.setenv("MLFLOW_TRACE_SAMPLING_RATIO", "0")
+    with mlflow.start_run() as own:
+        log_run(sim.run("TIMER-001"))
+        assert (mlflow.active_run().info.run_id, mlflow.get_tracking_uri()) == (own.info.run_id, store)
+    assert (len(stored_traces(EXPERIMENT)), stored_traces()) == (1, [])
 
 
 def test_auto_takes_failures_first_and_all_adds_only_the_rest(monkeypatch):

@@ -10,9 +10,7 @@ from typer.testing import CliRunner
 
 from sim import BadInput
 from sim.cli import build
-from sim.episode.traces import read
 from sim.episode.traces.spans import Draft
-from sim.tracking import bulk
 
 pytestmark = pytest.mark.usefixtures("store")
 QUOTE = {"ok": True, "data": {"price": 71500}}
@@ -49,23 +47,7 @@ def test_assessments_are_written_once_and_cron_takes_only_new_traces():
     assert [len(trace.info.assessments) for trace in stored_traces()] == [4, 4, 2]
 
 
-def test_the_bulk_writer_assesses_as_mlflow_would(monkeypatch):
-    def assessed(env):
-        trace_id = chat("얼마야?", "91,500원이에요.", QUOTE, tags={"env": env}).info.trace_id
-        score("--filter", f"tags.env = '{env}'")
-        info = mlflow.get_trace(trace_id).info
-        found = {a.name: (a.value, a.rationale, a.source, a.valid, a.metadata) for a in info.assessments}
-        return found | {"latency_s": type(found["latency_s"][0]), "tag": info.tags["sim.scored"]}
-
-    ours = assessed("bulk")
-    monkeypatch.setattr(bulk, "SCHEMA", "another")
-    assert ours == assessed("mlflow")
-    assert ours["numeric_grounding"][0] is False
-
-
-@pytest.mark.parametrize("fetched_whole", [500, 2])
-def test_only_earlier_turns_of_the_same_session_are_evidence(monkeypatch, fetched_whole):
-    monkeypatch.setattr(read, "_WHOLE_SESSION", fetched_whole)
+def test_only_earlier_turns_of_the_same_session_are_evidence():
     chat("얼마야?", "71,500원이에요.", {"price": 75100}, session="a")
     chat("얼마야?", "71,500원이에요.", QUOTE, session="a")
     chat("얼마야?", "71,500원이에요.", {"price": 75100}, session="b")
@@ -82,6 +64,14 @@ def test_traces_whose_spans_are_files_are_scored_beside_the_rest():
     trace, client = draft.trace("s", experiment), mlflow.tracing.client.TracingClient()
     client._upload_trace_data(client.start_trace(trace.info), trace.data)
     assert rates(score())["numeric_grounding"] == 0.5
+
+
+def test_a_trace_with_no_spans_is_named_and_the_rest_are_scored():
+    experiment = chat("얼마야?", "71,500원이에요.", QUOTE).info.experiment_id
+    info = Draft("chat", "?", "!", start=10**18, end=10**18).trace("s", experiment).info
+    mlflow.tracing.client.TracingClient().start_trace(info)
+    document = score(status=3)
+    assert (document["scored"], list(document["unreadable"])) == (1, [info.trace_id])
 
 
 def test_a_filter_and_a_sample_choose_the_same_traces_each_time():
