@@ -1,15 +1,15 @@
 """The sheets of an .xlsx workbook, with each cell as the text that was typed, as far as that can be told.
 
-openpyxl finds the parts, and knows dates and formats. Cells are read here, because its reader has no limits,
-gives a cell's formula or its value but never both, and takes three times as long.
+openpyxl's parser is used without `load_workbook`, which has no limits, drops rows that are out of order,
+gives a cell's formula or its value but never both, and fails on styles that other programs write.
 """
 
 import io
 import re
 import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager
-from datetime import date, time
+from contextlib import contextmanager, suppress
+from datetime import date, datetime, time
 from decimal import Decimal
 from itertools import repeat
 from typing import IO, Any
@@ -19,20 +19,19 @@ from zipfile import ZipFile
 
 from openpyxl.reader.excel import ExcelReader
 from openpyxl.styles.numbers import BUILTIN_FORMATS, is_date_format, is_timedelta_format
-from openpyxl.utils import column_index_from_string, coordinate_to_tuple
-from openpyxl.utils.datetime import from_excel, from_ISO8601
-from openpyxl.utils.escape import unescape
-from openpyxl.xml.constants import ARC_STYLE, SHARED_STRINGS, SHEET_MAIN_NS
+from openpyxl.utils import range_boundaries
+from openpyxl.utils.datetime import from_excel
+from openpyxl.worksheet._reader import FORMULA_TAG, ROW_TAG, WorkSheetParser
+from openpyxl.xml.constants import ARC_STYLE
 
 from mock_mcp.errors import BadInput, describe
 from sim.golden.tables.limits import MAX_COLUMNS, MAX_DEPTH, MAX_RATIO, MAX_ROWS, MAX_UNPACKED, too_large
 from sim.golden.tables.table import AS_TEXT, Dated, Grid, Unreadable
 from sim.text.display import clipped
 
-_ROW, _CELL, _VALUE, _FORMULA, _INLINE, _SHARED, _RUN, _TEXT = (
-    f"{{{SHEET_MAIN_NS}}}{tag}" for tag in ("row", "c", "v", "f", "is", "si", "r", "t")
-)
-_MERGED = re.compile(rb'mergeCell ref="([A-Z]{1,3}[0-9]{1,7}):([A-Z]{1,3}[0-9]{1,7})"')
+_MERGED = re.compile(rb'mergeCell ref="([A-Z0-9]+:[A-Z0-9]+)"')  # they stand below the last row
+# What Excel escapes. Any other _xHHHH_ was typed so, and openpyxl may have taken off its own escape.
+_ESCAPED = re.compile("_x(00[01][0-9A-Fa-f]|005[Ff])_")
 _LITERALS = re.compile(r'"[^"]*"|\\.|\[[^]]*\]')
 # Korean, Japanese and Chinese Excel know these dates by number alone. Only 31 has a year in all of them.
 _KNOWN_FORMATS = BUILTIN_FORMATS | dict.fromkeys([*range(27, 37), *range(50, 59)], "m d") | {31: "yyyy m d"}
@@ -45,9 +44,10 @@ def sheet_grids(source: str, content: bytes) -> list[Grid]:
         _check_size(source, reader.archive, len(content))
         reader.read_manifest()
         reader.read_workbook()
-        book = _Book(source, reader)
+        reader.read_strings()
+        formats = _number_formats(reader.archive)
         return [
-            Grid(source, book.rows(part.target), sheet.name)
+            Grid(source, _rows(source, reader, part.target, formats), sheet.name)
             for sheet, part in reader.parser.find_sheets()
             if part.Type.endswith("/worksheet")
         ]
@@ -98,109 +98,82 @@ def _check_xml(source: str, xml: bytes) -> None:
     parser.Parse(xml, True)
 
 
-class _Book:
-    def __init__(self, source: str, reader: ExcelReader) -> None:
-        self._source, self._archive, self._epoch = source, reader.archive, reader.wb.epoch
-        self._formats = _number_formats(reader.archive)
-        self._strings: list[str] = []
-        if part := reader.package.find(SHARED_STRINGS):  # type: ignore[no-untyped-call]
-            for _, element in iterparse(reader.archive.open(part.PartName[1:])):
-                if element.tag == _SHARED:
-                    self._strings.append(_string(element))
-                    element.clear()
-
-    def rows(self, part: str) -> Iterator[list[str]]:
-        """As far as the last that holds anything. A cell that is merged downwards is in each of its rows."""
-        with _refusing(self._source):
-            xml = self._archive.read(part)
-            merged: dict[int, list[tuple[int, int]]] = {}
-            for first, last in _MERGED.findall(xml):
-                (top, left), (bottom, _) = (
-                    coordinate_to_tuple(first.decode()),
-                    coordinate_to_tuple(last.decode()),
-                )
-                merged.setdefault(top, []).append((left - 1, bottom))
-            carried: dict[int, tuple[str, int]] = {}
-            given = 0
-            for number, row in self._filled_rows(xml):
-                yield from repeat([], number - given - 1)
-                given = number
-                carried = {at: (text, bottom) for at, (text, bottom) in carried.items() if bottom >= number}
-                for at, (text, _) in carried.items():
-                    row += [""] * (at + 1 - len(row))
-                    row[at] = text
-                carried |= {at: (row[at], bottom) for at, bottom in merged.get(number, ()) if at < len(row)}
-                yield row
-
-    def _filled_rows(self, xml: bytes) -> Iterator[tuple[int, list[str]]]:
-        """The size that a sheet claims is not believed, and cells that only have a format take no room."""
-        number, column, row = 0, 0, list[str]()
-        for _, element in iterparse(io.BytesIO(xml)):
-            if element.tag == _CELL:
-                letters = element.get("r", "").rstrip("0123456789")
-                column = column_index_from_string(letters[:3]) if letters else column + 1
-                if column > MAX_COLUMNS or len(letters) > 3:
-                    raise too_large(self._source, MAX_COLUMNS, "columns", "remove those that are not needed")
-                if text := self._cell(element):
-                    row += [""] * (column - len(row))
-                    row[column - 1] = text
-            elif element.tag == _ROW:
-                above, number = number, int(float(element.get("r", number + 1)))
-                if number <= above:
-                    raise ValueError(f"row {number} follows row {above}")
-                if number > MAX_ROWS:
-                    raise too_large(self._source, MAX_ROWS, "rows")
-                if row:
-                    yield number, row
-                column, row = 0, []
+class _Parser(WorkSheetParser):
+    def rows(self) -> Iterator[tuple[int, list[Any]]]:
+        """`parse` would read the sheet's filters and settings too, and refuses some that Excel writes."""
+        for _, element in iterparse(self.source):
+            if element.tag == ROW_TAG:
+                yield self.parse_row(element)  # type: ignore[arg-type]
                 element.clear()
 
-    def _cell(self, cell: Element) -> str:
-        kind = cell.get("t", "n")
-        if kind == "inlineStr" and (inline := cell.find(_INLINE)) is not None:
-            return _string(inline)
-        if not (value := cell.findtext(_VALUE)):
-            if kind == "str" or (formula := cell.findtext(_FORMULA)) is None:
-                return ""
-            return Unreadable(
-                f"the formula ={clipped(formula, 40)} has no saved value; open and save the workbook, "
-                f"or if it is text, {AS_TEXT}"
-            )
-        match kind:
-            case "s":
-                return self._strings[int(value)]
-            case "str":
-                return unescape(value)
-            case "b":
-                return "TRUE" if int(value) else "FALSE"
-            case "e":
-                return Unreadable(f"it holds the error {value}; mend the formula, or {AS_TEXT}")
-        form, is_date = self._formats.get(cell.get("s", "0"), ("General", False))
-        if kind == "d":
-            return _date(from_ISO8601(value), form)
-        if not is_date:
+    def parse_cell(self, element: Element) -> Any:
+        return super().parse_cell(element) | {"formula": element.findtext(FORMULA_TAG)}
+
+
+def _rows(source: str, reader: ExcelReader, part: str, formats: dict[int, str]) -> Iterator[list[str]]:
+    """The size that a sheet claims is not believed. A cell merged downwards is in each of its rows."""
+    with _refusing(source):
+        xml = reader.archive.read(part)
+        bottoms = {}
+        for area in _MERGED.findall(xml):
+            left, top, _, bottom = range_boundaries(area.decode())
+            bottoms[top, left] = bottom or 0
+        carried: dict[int, tuple[str, int]] = {}
+        above = given = 0
+        for number, cells in _Parser(io.BytesIO(xml), reader.shared_strings, data_only=True).rows():
+            if number <= above:
+                raise ValueError(f"row {number} follows row {above}")
+            if (above := number) > MAX_ROWS:
+                raise too_large(source, MAX_ROWS, "rows")
+            if any(cell["column"] > MAX_COLUMNS for cell in cells):
+                raise too_large(source, MAX_COLUMNS, "columns", "remove those that are not needed")
+            texts = {
+                cell["column"]: text
+                for cell in cells
+                if (text := _text(cell, formats.get(cell["style_id"], "General"), reader.wb.epoch))
+            }
+            if texts:  # cells that only have a format take no room
+                carried = {at: held for at, held in carried.items() if held[1] >= number}
+                texts |= {at: text for at, (text, _) in carried.items()}
+                carried |= {at: (texts[at], bottoms[number, at]) for at in texts if (number, at) in bottoms}
+                yield from repeat([], number - given - 1)
+                yield [texts.get(at + 1, "") for at in range(max(texts))]
+                given = number
+
+
+def _text(cell: dict[str, Any], form: str, epoch: datetime) -> str:
+    value, kind = cell["value"], cell["data_type"]
+    if value is None:
+        if kind == "str" or cell["formula"] is None:
+            return ""
+        return Unreadable(
+            f"the formula ={clipped(cell['formula'], 40)} has no saved value; open and save the workbook, "
+            f"or if it is text, {AS_TEXT}"
+        )
+    match kind:
+        case "s":
+            return _ESCAPED.sub(lambda found: chr(int(found[1], 16)), value)
+        case "b":
+            return "TRUE" if value else "FALSE"
+        case "e":
+            return Unreadable(f"it holds the error {value}; mend the formula, or {AS_TEXT}")
+        case "n" if not is_date_format(form):
             return _number(float(value), form)
-        try:
-            return _date(from_excel(float(value), self._epoch, is_timedelta_format(form)), form)
-        except (OverflowError, ValueError):
-            return _date(value, form)
+        case "n":
+            with suppress(OverflowError, ValueError):
+                value = from_excel(value, epoch, is_timedelta_format(form))
+    return _date(value, form)
 
 
-def _number_formats(archive: ZipFile) -> dict[str, tuple[str, bool]]:
-    """By style: the format's code, and whether it is one for dates or times."""
+def _number_formats(archive: ZipFile) -> dict[int, str]:
+    """The format's code, by style."""
     if ARC_STYLE not in archive.namelist():
         return {}
     styles = fromstring(archive.read(ARC_STYLE))
     own = styles.iterfind("{*}numFmts/{*}numFmt")
     codes = _KNOWN_FORMATS | {int(form.attrib["numFmtId"]): form.get("formatCode", "")[:255] for form in own}
     used = (codes.get(int(xf.get("numFmtId", 0)), "General") for xf in styles.iterfind("{*}cellXfs/{*}xf"))
-    return {str(style): (code, is_date_format(code)) for style, code in enumerate(used)}
-
-
-def _string(element: Element) -> str:
-    """Plain, or in runs of several fonts."""
-    text = element.findtext(_TEXT) or "".join(run.findtext(_TEXT, "") for run in element.findall(_RUN))
-    return unescape(text) if "_x" in text else text
+    return dict(enumerate(used))
 
 
 def _number(value: float, form: str) -> str:

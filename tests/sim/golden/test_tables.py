@@ -8,6 +8,7 @@ import pytest
 from golden_sets import as_csv, write_book
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from openpyxl.xml.constants import SHEET_MAIN_NS
 
 from sim import BadInput
 from sim.compare.rewards import reward_verdicts
@@ -155,7 +156,8 @@ def with_rows(xml):
 @pytest.mark.parametrize(
     ("xml", "message"),
     [
-        ('<row r="3"><c r="BDWGN3"><v>1</v></c></row>', "16,384 columns"),
+        ('<row r="3"><c r="XFE3"><v>1</v></c></row>', "16,384 columns"),
+        ('<row r="3"><c r="BDWGN3"><v>1</v></c></row>', "damaged"),
         (f"<row>{'<c/>' * 16_385}</row>", "16,384 columns"),
         ('<row r="2000000000"><c><v>1</v></c></row>', "1,048,576 rows"),
         ("<a>" * 100 + "</a>" * 100, "64 levels"),
@@ -192,6 +194,12 @@ def test_neither_a_claimed_size_nor_formatted_empty_cells_count():
     assert read(with_rows(far)) == [("A", "x", None)]
 
 
+def test_a_filter_on_the_sheet_changes_nothing():
+    rule = '<customFilters><customFilter operator="notEqual" val=" "/></customFilters>'
+    only = f'<autoFilter ref="A1:B2"><filterColumn colId="0">{rule}</filterColumn></autoFilter>'
+    assert read(edited("</sheetData>", f"</sheetData>{only}")) == [("A", "x", None)]
+
+
 def test_a_csv_file_is_no_wider_than_a_sheet():
     with pytest.raises(BadInput, match="16,384 columns"):
         read(b"case_id,text" + b",x" * 16_383)
@@ -217,7 +225,7 @@ def test_a_date_in_a_format_of_korean_excel_is_not_read_as_its_serial_number():
 
 
 def test_rich_text_and_saved_formula_values_are_read():
-    rich = '<c t="inlineStr"><is><r><t>B</t></r><r><t>1</t></r><rPh><t>sound</t></rPh></is></c>'
+    rich = '<c t="inlineStr"><is><r><t>B</t></r><r><t>1</t></r><rPh sb="0" eb="1"><t>sound</t></rPh></is></c>'
     formulas = '<c t="str"><f>""</f><v/></c>', "<c><f>1+1</f><v>2</v></c>"
     rows = read(with_rows("".join(f"<row>{rich}{cell}</row>" for cell in formulas)))
     assert rows[1:] == [("B1", "", None), ("B1", "2", None)]
@@ -227,6 +235,20 @@ def test_rich_text_and_saved_formula_values_are_read():
 def test_written_text_reads_back(text):
     write_workbook(Path("w.xlsx"), {"a": (["case_id", "text"], [["A", text]])})
     assert read("w.xlsx") == [("A", text, None)]
+
+
+def test_shared_text_reads_as_excel_escaped_it():
+    kind = "application/vnd.openxmlformats-officedocument.spreadsheetml.sharedStrings+xml"
+    with zipfile.ZipFile(with_rows('<row><c/><c t="s"><v>0</v></c></row>')) as plain:
+        parts = {name: plain.read(name).decode() for name in plain.namelist()}
+    parts["[Content_Types].xml"] = parts["[Content_Types].xml"].replace(
+        "<Override", f'<Override PartName="/xl/shared.xml" ContentType="{kind}"/><Override', 1
+    )
+    parts["xl/shared.xml"] = f'<sst xmlns="{SHEET_MAIN_NS}"><si><t>a_x000D_\nb_x005F_x1920_</t></si></sst>'
+    with zipfile.ZipFile("shared.xlsx", "w") as book:
+        for name, content in parts.items():
+            book.writestr(name, content)
+    assert read("shared.xlsx")[1][1] == "a\nb_x1920_"
 
 
 def test_sql_tables_are_found_by_their_columns_whatever_their_names():
