@@ -8,7 +8,7 @@ import sys
 import tempfile
 from collections.abc import AsyncIterator, Callable
 from contextlib import AbstractAsyncContextManager, ExitStack, asynccontextmanager, nullcontext, suppress
-from contextvars import copy_context
+from contextvars import ContextVar, copy_context
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -41,9 +41,7 @@ _lanes: WeakKeyDictionary[asyncio.AbstractEventLoop, anyio.Semaphore] = WeakKeyD
 
 Dial = Callable[[], AbstractAsyncContextManager[Any]]
 
-# The SDK logs a traceback for each garbled reply. The error that it raises says as much.
-for _name in ("mcp.client.stdio", "mcp.client.streamable_http"):
-    logging.getLogger(_name).addFilter(lambda record: "pars" not in str(record.msg))
+_transport: ContextVar[object] = ContextVar("transport", default=None)
 
 
 @asynccontextmanager
@@ -185,7 +183,12 @@ async def _redialling(dial: Dial) -> AsyncIterator[Any]:
             for request_id in list(unanswered):
                 fail(request_id, types.CONNECTION_CLOSED, CLOSED)
 
+    def worth_logging(record: logging.LogRecord) -> bool:
+        """The SDK logs a traceback for each reply that we garble. The error that it raises says as much."""
+        return _transport.get() is not incoming or "pars" not in str(record.msg)
+
     async def pump() -> None:
+        _transport.set(incoming)  # the SDK's tasks for this connection inherit it, and no others
         async for sent in from_client:
             message = sent.message
             if isinstance(message, types.JSONRPCRequest):
@@ -200,7 +203,10 @@ async def _redialling(dial: Dial) -> AsyncIterator[Any]:
                 with suppress(anyio.BrokenResourceError, anyio.ClosedResourceError):
                     await sink.send(sent)
 
-    with to_client, incoming, outgoing, from_client:
+    with to_client, incoming, outgoing, from_client, ExitStack() as filters:
+        for logger in map(logging.getLogger, ("mcp.client.stdio", "mcp.client.streamable_http")):
+            logger.addFilter(worth_logging)
+            filters.callback(logger.removeFilter, worth_logging)
         async with anyio.create_task_group() as tasks:
             tasks.start_soon(pump)
             yield incoming, outgoing

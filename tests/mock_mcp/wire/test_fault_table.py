@@ -1,6 +1,7 @@
 """Every kind of fault on every transport: what was committed, and what the client saw."""
 
 import asyncio
+import logging
 
 import pytest
 from wires import REFUND, WIRES, effects, linked, outcomes, seen
@@ -68,6 +69,21 @@ def test_a_struck_write(transport, protocol, kind, options, at_once, in_the_end,
         assert outcomes(log) == [outcome, "result"]
 
     run_paced(main)
+
+
+@pytest.mark.parametrize(("transport", "protocol"), WIRES)
+def test_a_garbled_reply_is_not_logged_but_the_agents_own_trouble_is(transport, protocol, caplog):
+    loggers = [logging.getLogger(f"mcp.client.{name}") for name in ("stdio", "streamable_http")]
+
+    async def main():
+        async with linked([Fault(kind="garbled_response")], transport, protocol) as (link, _):
+            assert await seen(link.client.call_tool("issue_refund", REFUND)) == GARBLED
+            for logger in loggers:
+                logger.error("could not parse its own server")
+
+    run_paced(main)
+    assert caplog.messages == ["could not parse its own server"] * 2
+    assert not any(logger.filters for logger in loggers)
 
 
 @pytest.mark.parametrize(("transport", "protocol"), WIRES)
