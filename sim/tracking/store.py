@@ -7,6 +7,7 @@ import time
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import cast
 
 from mlflow import MlflowClient, MlflowException
 from mlflow.entities import Assessment, Experiment, Metric, Param, RunTag, Trace, TraceInfo
@@ -115,7 +116,7 @@ class Store:
     def fetch(self, trace_id: str) -> Trace | None:
         """With its spans. None if those cannot be had, although MLflow is up."""
         try:
-            return self.client.get_trace(trace_id, display=False)
+            return cast(Trace, self.client.get_trace(trace_id, display=False))
         except MlflowException:
             self.ping()
             return None
