@@ -120,8 +120,6 @@ class Row:
             if needed:
                 self.problem(column, "it is empty; fill it in")
             return ""
-        if text.isascii() and "\r" not in text:  # most cells
-            return text
         text = text.replace("\r\n", "\n").replace("\r", "\n").replace("\u00a0", " ")
         return unicodedata.normalize("NFC", text)
 
