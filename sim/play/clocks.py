@@ -8,7 +8,6 @@ import ctypes
 import datetime
 import gc
 import sys
-import sysconfig
 import time
 from collections.abc import Mapping
 from contextvars import Context
@@ -20,13 +19,11 @@ from langchain_core import rate_limiters
 from langgraph.checkpoint.base import id as checkpoint_ids
 
 from sim.play.loop import really_sleep
-from sim.play.pace import OUTSIDE, Pace
 from sim.play.work import WORK
 
 _STEADY = ("monotonic", "monotonic_ns", "perf_counter", "perf_counter_ns")
 _WALL = ("time", "time_ns")
 _KEEP_REAL_TIME = ("sim.", "mock_mcp.")
-_LIBRARIES = (sysconfig.get_path("stdlib"), sysconfig.get_path("purelib"), "<")
 
 
 class StandIn:
@@ -46,14 +43,11 @@ class Clock(StandIn):
         self.wall, self.whole = real.__name__ in _WALL, real.__name__.endswith("_ns")
 
     def __call__(self) -> Any:
-        if (work := WORK.get()) is None or (self.wall and OUTSIDE.get()):
+        if (work := WORK.get()) is None:
             return self.real()
-        ahead = work.pace.skipped
-        if not self.wall:
-            ahead += work.pace.head_start
-            if ahead > Pace.furthest and not sys._getframe(1).f_code.co_filename.startswith(_LIBRARIES):
-                Pace.furthest = ahead
-            ahead -= work.pace.stood
+        ahead = work.pace.shown_to(sys._getframe(1), self.wall) - (
+            0 if self.wall else work.pace.stood.seconds
+        )
         return self.real() + (int(ahead * 1e9) if self.whole else ahead)
 
 
@@ -94,9 +88,9 @@ def replace(functions: Mapping[Any, object]) -> None:
 def _shifted(real: Any) -> Any:
     def now(cls: type, tz: Any = None) -> Any:
         read = real(cls) if tz is None else real(cls, tz)
-        if (work := WORK.get()) is None or OUTSIDE.get():
+        if (work := WORK.get()) is None:
             return read
-        return read + datetime.timedelta(seconds=work.pace.skipped)
+        return read + datetime.timedelta(seconds=work.pace.shown_to(sys._getframe(1), wall=True))
 
     now.__name__ = real.__name__
     return classmethod(now)

@@ -96,7 +96,7 @@ class Conversation:
         if session.log.turn:
             await pace.run_out(seconds)
             if seconds and not pace.remote:
-                pace.skip(max(0, pace.horizon - pace.now()))
+                await pace.reach_horizon()
         hold_if_dead()
         waited = session.aged - aged
         session.counted = pace.slept = slept + waited  # the rest of its sleeps are part of the user's wait
@@ -119,8 +119,9 @@ class Conversation:
         session, loop = self.session, asyncio.get_running_loop()
         deadline = asyncio.create_task(self._keep_to_limit())
         try:
-            while not self.finished and not session.stop:
-                await self._one_instance(AgentInstance(session, loop.create_future()))
+            with session.pace.playing():
+                while not self.finished and not session.stop:
+                    await self._one_instance(AgentInstance(session, loop.create_future()))
         finally:
             session.over = True
             deadline.cancel()
@@ -130,7 +131,7 @@ class Conversation:
         left, excused = seconds, 0.0
         while left > 0.01:
             await asyncio.sleep(left)
-            left = min(pace.sat_out, MOST_SAT_OUT) - excused
+            left = min(pace.sat_out, MOST_SAT_OUT) + pace.queued.seconds - excused
             excused += left
         if not self.answered:
             self.session.halt(self._out_of_time(seconds))

@@ -3,12 +3,16 @@
 The client's 30 s timeout, or the agent's own back-off, then really runs out, at once. If any task or thread
 of the agent may be doing real work, time passes as it does. Our own work must not fire a timeout either: one
 that runs out while the loop is behind with its work waits until the loop idles.
+
+Once an agent has read a clock, a throttle in its module may compare one episode's reading with another's.
+From then on the episodes show one time, and skip only together.
 """
 
 import asyncio
 import contextvars
 import math
 import selectors
+import sys
 from collections.abc import Awaitable, Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
@@ -91,6 +95,10 @@ class _Selector(selectors.DefaultSelector):
 class _PacedLoop(asyncio.SelectorEventLoop):
     def __init__(self) -> None:
         self.paces: list[Pace] = []
+        self.playing: list[Pace] = []
+        """Those, and the episodes that are between a crash and their next agent."""
+        self.ahead: dict[bool, float] = {}
+        """How far the date (True) and the steady clocks (False) are ahead, once episodes share them."""
         self.blockers: list[Work] = []
         """Agents that are blocking the loop with a wait for a thread."""
         self.rounds = 0
@@ -134,8 +142,9 @@ class _PacedLoop(asyncio.SelectorEventLoop):
         """Does not wait: a thread that still runs belongs to an agent that was left behind."""
 
     def time(self) -> float:
-        work = WORK.get()
-        return work.pace.now() if work else monotonic() - self.stalled
+        if not (work := WORK.get()):
+            return monotonic() - self.stalled
+        return work.pace.shown_to(sys._getframe(1)) - work.pace.skipped + work.pace.now()
 
     def create_task(self, coro: Any, **options: Any) -> asyncio.Task[Any]:
         task = super().create_task(coro, **options)
@@ -160,13 +169,15 @@ class _PacedLoop(asyncio.SelectorEventLoop):
     def call_at(self, when: float, callback: Any, *args: Any, context: Any = None) -> asyncio.TimerHandle:  # type: ignore[override]
         if (work := WORK.get()) is None or math.isinf(when):
             return super().call_at(when, callback, *args, context=context)
+        seconds = when - self.time()
         if work.over:
-            return self._alarm(when - self.time(), callback, *args, context=context)
-        return self.set_timer(work, when, round(when - self.time(), 3), callback, args, context)
+            return self._alarm(seconds, callback, *args, context=context)
+        when -= work.pace.ahead() - work.pace.skipped
+        return self.set_timer(work, when, round(seconds, 3), callback, args, context)
 
     def call_later(self, delay: float, callback: Any, *args: Any, context: Any = None) -> asyncio.TimerHandle:  # type: ignore[override]
         if (work := current_work()) and math.isfinite(delay):
-            return self.set_timer(work, self.time() + delay, delay, callback, args, context)
+            return self.set_timer(work, work.pace.now() + delay, delay, callback, args, context)
         return self.call_at(self.time() + delay, callback, *args, context=context)
 
     def set_timer(
@@ -209,6 +220,7 @@ class _PacedLoop(asyncio.SelectorEventLoop):
         Says how soon to look again, and which episodes sit out a wait that is none of the agent's work.
         """
         moves: list[Callable[[], object]] = []
+        free: dict[Pace, Timer] = {}
         sharing: dict[Pace, Timer] = {}
         longest, sitting = 60.0, []
         for pace in self.paces:
@@ -220,6 +232,8 @@ class _PacedLoop(asyncio.SelectorEventLoop):
             longest = min(longest, left, math.inf if pace.real_work or waits is Wait.KNOWN else POLL)
             if timer and (left <= 0 or any(each.overdue for each in pace.work.timers)):
                 moves.append(partial(self._fire, pace, timer, waits is not Wait.REAL))
+            elif pace.away:
+                free[pace] = pace.away
             elif waits is Wait.REAL:
                 sitting += [pace] * bool(pace.work.held)
             elif pace.on_idle and (not timer or timer.when > pace.horizon or pace.wakes > MOST_WAKES):
@@ -227,15 +241,27 @@ class _PacedLoop(asyncio.SelectorEventLoop):
                 longest = min(longest, POLL)
             elif pace.on_idle and pace.may_skip and pace.wakes > MOST_WAKES / 2:
                 in_reach = (each for each in pace.work.timers if each.when <= pace.horizon)
-                moves.append(partial(self._hop, pace, max(each.when for each in in_reach)))
+                free[pace] = max(in_reach, key=lambda each: each.when)
             elif timer and pace.may_skip and waits is Wait.KNOWN and (pace.work.held or self._none_works()):
-                moves.append(partial(self._skip, {pace: timer}))
+                free[pace] = timer
             elif timer:
                 sitting.append(pace)
                 longest = min(longest, POLL if pace.may_skip else math.inf)
                 sharing |= {pace: timer} if pace.may_skip else {}
-        if sharing and not moves and (sharing := self._free_to_skip(sharing, sitting)):
-            moves.append(partial(self._skip, sharing))
+        if self.ahead:
+            ready = free | sharing
+            others = (pace for pace in self.playing if pace not in ready)
+            busy = any(pace in sitting or pace.work.over or pace.waits() is Wait.REAL for pace in others)
+            for pace in self.playing:
+                pace.queued.run(busy and pace in ready)
+            if ready and busy:
+                longest, sitting = min(longest, POLL), [pace for pace in sitting if pace not in ready]
+            elif ready and not moves and (not sharing or self.strangers_are_idle()):
+                moves.append(partial(self._skip, ready))
+        else:
+            moves += [partial(self._skip, {pace: timer}) for pace, timer in free.items()]
+            if sharing and not moves and (sharing := self._free_to_skip(sharing, sitting)):
+                moves.append(partial(self._skip, sharing))
         if not self.has_work:  # or a thread has handed in its result while we looked
             for move in moves:
                 move()
@@ -265,16 +291,14 @@ class _PacedLoop(asyncio.SelectorEventLoop):
             self._busy_since = since
         return idle
 
-    def _hop(self, pace: "Pace", when: float) -> None:
-        pace.skip(max(0, when - pace.now() + 1e-6))
-        self.call_soon(int)
-
     def _skip(self, timers: dict["Pace", Timer]) -> None:
         first = min(timers, key=lambda pace: timers[pace].when - pace.now())
         gap = max(0, timers[first].when - first.now() + 1e-6)
-        for pace in timers:
+        for pace in self.playing if self.ahead else timers:
             pace.skip(gap)
-        self._fire(first, timers[first], True)
+        for wall in list(self.ahead):
+            self.ahead[wall] += gap
+        self._fire(first, first.next_timer() or timers[first], True)
 
     def _fire(self, pace: "Pace", timer: Timer, idle: bool) -> None:
         self.call_soon(pace.fire, timer, idle, context=timer.context)

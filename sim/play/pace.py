@@ -7,10 +7,12 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
 from time import monotonic
+from types import FrameType
 from typing import Any
 
 from mock_mcp.injector import TIMEOUT_SECONDS
 from sim.play.loop import PATIENCE, paced_loop
+from sim.play.readers import Reader, reader_of
 from sim.play.work import (
     ENDS_A_SLEEP,
     WORK,
@@ -23,20 +25,32 @@ from sim.play.work import (
 OUTSIDE: contextvars.ContextVar[bool] = contextvars.ContextVar("outside", default=False)
 """Set during a call to a real model or server, which may check the date on a signed request."""
 
+_FURTHEST = {False: 0.0, True: 0.0}
+"""The most that a steady clock, and the date, were ahead when read by code that may keep what it read."""
+
+
+class Stopwatch:
+    def __init__(self) -> None:
+        self._state: tuple[float, float | None] = (0, None)  # one value, since threads read it
+
+    @property
+    def seconds(self) -> float:
+        before, since = self._state
+        return before if since is None else before + monotonic() - since
+
+    def run(self, runs: bool) -> None:
+        self._state = (self.seconds, monotonic() if runs else None)
+
 
 class Pace:
     """One episode's time. Tasks and threads that start inside `applied()` keep it."""
-
-    furthest = 0.0
-    """The most that a steady clock was ahead when an agent's own code read it."""
 
     def __init__(self, *, skips: bool = True) -> None:
         self.skips = skips
         self.work = Work(self, over=True)
         self.skipped = 0.0
-        self.head_start = Pace.furthest
-        """Steady clocks must not go back for what outlives an episode, such as a module's throttle."""
-        self.offset = self.head_start
+        self._head_start = dict(_FURTHEST)
+        self.offset = 0.0
         """How far its loop's clock is ahead: what was skipped, and for how long it blocked the loop."""
         self.slept = 0.0
         """How long the agent has waited of its own accord, skipped or not."""
@@ -46,8 +60,12 @@ class Pace:
         """Calls to a real model or server."""
         self.in_transit = 0
         """Calls on the wire to or from a mock world. As in process, they take none of the episode's time."""
-        self._stood: tuple[float, float | None] = (0, None)
-        """For how long its clock has stood still for them, and since when it does now."""
+        self.stood = Stopwatch()
+        """For how long its clock has stood still for them."""
+        self.queued = Stopwatch()
+        """For how long it could have skipped, but for other episodes that have the same clock."""
+        self.away: Timer | None = None
+        """Ends the user's wait, once the agent's pending work has run out."""
         self.remote = False
         """Its world is a real server, whose time is never skipped for a sleep."""
         self.online = False
@@ -58,6 +76,17 @@ class Pace:
         self.on_idle: Callable[[], None] | None = None
         """Set while nobody waits for an answer. Told when nothing is left to happen before `horizon`."""
         self.wakes = 0
+
+    @contextmanager
+    def playing(self) -> Iterator[None]:
+        self.loop = loop = paced_loop()
+        if not loop.playing:
+            loop.ahead.update({wall: _FURTHEST[wall] for wall in list(loop.ahead)})
+        loop.playing.append(self)
+        try:
+            yield
+        finally:
+            loop.playing.remove(self)
 
     @contextmanager
     def applied(self, owner: Any = None) -> Iterator[Work]:
@@ -84,20 +113,28 @@ class Pace:
 
     @contextmanager
     def on_the_wire(self) -> Iterator[None]:
-        if not self.in_transit:
-            self._stood = (self._stood[0], monotonic())
         self.in_transit += 1
+        self.stood.run(True)
         try:
             yield
         finally:
             self.in_transit -= 1
-            if not self.in_transit:
-                self._stood = (self.stood, None)
+            self.stood.run(self.in_transit > 0)
 
-    @property
-    def stood(self) -> float:
-        before, since = self._stood
-        return before if since is None else before + monotonic() - since
+    def ahead(self, wall: bool = False) -> float:
+        """How far the date, or a steady clock, is ahead of the real one."""
+        return self.loop.ahead.get(wall, self._head_start[wall] + self.skipped)
+
+    def shown_to(self, frame: FrameType, wall: bool = False) -> float:
+        """`ahead`, for the code in `frame`. If that may keep the reading, episodes now share the clock."""
+        reader = reader_of(frame, wall)
+        if wall and (reader is Reader.SIGNS or OUTSIDE.get()):
+            return 0
+        if reader is Reader.MAY_KEEP:
+            if wall not in self.loop.ahead:
+                self.loop.ahead[wall] = max(pace.ahead(wall) for pace in [self, *self.loop.playing])
+            _FURTHEST[wall] = max(_FURTHEST[wall], self.ahead(wall))
+        return self.ahead(wall)
 
     async def wait(self, seconds: float) -> None:
         """Sits out an injected delay, which may be skipped even in an episode that is online."""
@@ -123,6 +160,18 @@ class Pace:
                 # What has kept us this long is a listener, and the timers still have to run.
                 work.rest(every_thread=True)
 
+    async def reach_horizon(self) -> None:
+        """Skips what `run_out` has left of its seconds, whatever the agent is doing."""
+        if not self.loop.ahead:
+            return self.skip(max(0, self.horizon - self.now()))
+        back = self.loop.create_future()
+        self.loop.set_timer(self.work, self.horizon, 0, ENDS_A_SLEEP, (back, None), None)
+        self.away = next(timer for timer in reversed(self.work.timers) if back in timer.args)
+        try:
+            await back
+        finally:
+            self.away = None
+
     def cut_short(self) -> None:
         """Ends `run_out`, from any thread."""
         if on_idle := self.on_idle:
@@ -131,10 +180,10 @@ class Pace:
     async def _settles(self, idle: asyncio.Future[None]) -> bool:
         left = float(PATIENCE)
         while not idle.done() and left > 0:
-            start, idled = monotonic(), self.loop.idled
+            start, idled, queued = monotonic(), self.loop.idled, self.queued.seconds
             await asyncio.wait([idle], timeout=0.1)
             # A loop that is behind with other episodes has not given this one its time.
-            if not (self.real_work or self.in_transit):
+            if not (self.real_work or self.in_transit or self.queued.seconds > queued):
                 left -= max(self.loop.idled - idled, (monotonic() - start) / 10)
         return idle.done()
 
@@ -159,7 +208,7 @@ class Pace:
             timer.callback(*timer.args)
 
     def now(self) -> float:
-        return monotonic() - self.loop.stalled + self.offset - self.stood
+        return monotonic() - self.loop.stalled + self.offset - self.stood.seconds
 
     def next_timer(self) -> Timer | None:
         self.work.timers = [timer for timer in self.work.timers if timer.pending]

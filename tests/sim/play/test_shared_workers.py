@@ -1,6 +1,7 @@
 """Threads, loops and clocks that outlive an episode change no verdict."""
 
 import asyncio
+import datetime
 import pickle
 import queue
 import subprocess
@@ -10,13 +11,17 @@ import time
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import asynccontextmanager
 
+import anyio
 import pytest
 from desk import LOST, TEN_MINUTES, UNSURE, episode, episodes, failed, scenario, turn
 from langgraph.checkpoint.sqlite.aio import AsyncSqliteSaver
 from langgraph.graph import START, MessagesState, StateGraph
 from mcp import MCPError
 
+from sim.episode.record import Answer
+
 TIMER = TEN_MINUTES["args"]
+KEYED = TIMER | {"idempotency_key": "k"}
 
 
 @pytest.fixture(autouse=True)
@@ -24,9 +29,9 @@ def installed():
     episode(scenario())
 
 
-async def sent(ctx):
+async def sent(ctx, args=TIMER):
     try:
-        return bool(await ctx.mcp.call_tool("create_timer", TIMER))
+        return bool(await ctx.mcp.call_tool("create_timer", args))
     except MCPError:
         return False
 
@@ -170,21 +175,103 @@ def test_a_steady_clock_does_not_go_back_for_the_next_episode():
     assert len(readings) == 4 and readings == sorted(readings)
 
 
-@pytest.mark.xfail(strict=True, reason="each episode has its own date, and a module's throttle compares them")
-def test_a_throttle_by_the_wall_clock_that_episodes_share_fires_no_timeout():
-    last = [0.0]
+CLOCKS = {
+    "time": lambda: time.time(),
+    "monotonic": lambda: time.monotonic(),
+    "datetime": lambda: datetime.datetime.now().timestamp(),
+    "the loop's": lambda: asyncio.get_running_loop().time(),
+    "anyio's": lambda: anyio.current_time(),
+}
+
+
+def mixed(**more):
+    """Episodes that skip very different amounts of time."""
+    talks = [[turn(TEN_MINUTES)], [turn(TEN_MINUTES), turn(wait="2h")]]
+    return [
+        scenario(*talk, id=f"S{n}-{len(faults)}", faults=faults, settings={"key_ttl_seconds": 100}, **more)
+        for n, talk in enumerate(talks)
+        for faults in ([], [LOST])
+    ]
+
+
+@pytest.mark.parametrize("concurrency", [1, 5])
+@pytest.mark.parametrize("clock", CLOCKS)
+def test_a_throttle_that_episodes_share_fires_no_timeout_and_expires_no_key(clock, concurrency):
+    free_at = [0.0]
+
+    async def throttle():
+        now = CLOCKS[clock]()
+        free_at[0] = max(now, free_at[0]) + 0.5
+        async with asyncio.timeout(20):
+            await asyncio.sleep(free_at[0] - now)
 
     def make(ctx):
         async def reply(text):
-            async with asyncio.timeout(20):
-                await asyncio.sleep(max(0, last[0] + 0.05 - time.time()))
-            last[0] = time.time()
+            await throttle()
+            while not await sent(ctx, KEYED):
+                await throttle()
+            return UNSURE
+
+        async def once(text):
+            return await (throttle() if said else reply(said.append(text))) or UNSURE
+
+        said = []
+        return once
+
+    played = episodes(mixed(), agent=make, k=3, concurrency=concurrency)
+    assert [each.verdict for each in played] == ["pass"] * 12
+
+
+def test_a_deadline_sees_none_of_the_time_that_another_episode_skips():
+    took = []
+
+    def make(ctx):
+        async def reply(text):
+            start = time.time()
+            await asyncio.to_thread(subprocess.run, ["sleep", "0.05"])
+            took.append(time.time() - start)
+            await sent(ctx)
             return UNSURE
 
         return reply
 
-    played = episodes(scenario(turn(), turn(wait=60)), agent=make, k=2, concurrency=1)
-    assert [each.stop for each in played] == [None, None]
+    episodes(mixed(), agent=make, k=2, concurrency=3)
+    assert len(took) == 12 and max(took) < 30
+
+
+def test_waiting_for_an_episode_with_the_same_clock_costs_no_limit_and_no_pending_retry(monkeypatch):
+    monkeypatch.setattr("sim.play.pace.PATIENCE", 0.2)
+
+    def make(ctx):
+        async def later():
+            await asyncio.sleep(600)
+            await sent(ctx)
+
+        async def reply(text):
+            time.time()
+            if text == "slow":
+                await asyncio.to_thread(subprocess.run, ["sleep", "2.5"])
+            await sent(ctx)
+            reply.kept = text == "retry" and asyncio.create_task(later())
+            return UNSURE
+
+        return reply
+
+    three = [
+        scenario(turn(user="slow"), id="A"),
+        scenario(turn(user="held"), id="B", faults=[LOST], limits={"seconds": 1.5}),
+        scenario(turn(user="retry"), id="C", limits={"seconds": 1.5}),
+    ]
+    assert [failed(each) for each in episodes(three, agent=make)] == [[], [], ["no_duplicates"]]
+
+
+def test_a_date_that_is_only_printed_does_not_run_ahead_from_one_episode_to_the_next():
+    def make(ctx):
+        return lambda text: datetime.datetime.now().isoformat()
+
+    played = episodes(scenario(turn(), turn(wait="30d")), agent=make, k=2, concurrency=1)
+    first, second = (datetime.datetime.fromisoformat(each.of(Answer)[0].text) for each in played)
+    assert abs(second - first).days == 0
 
 
 def test_checkpoints_from_a_run_that_skipped_ahead_do_not_come_back(tmp_path):

@@ -1,0 +1,41 @@
+"""Tells, from the code that reads a clock, which time it has to be shown."""
+
+import linecache
+import re
+import sys
+from enum import Enum, auto
+from functools import cache
+from types import CodeType, FrameType
+
+_STACK = re.compile(
+    r"sim|mock_mcp|lang(chain|graph|smith)\w*|(fast)?mcp|anyio|http(x|core)\d?|urllib3|aiohttp|uvicorn"
+    r"|openai|anthropic|pydantic\w*|mlflow|opentelemetry|structlog|loguru|rich"
+)
+_SIGNERS = {"botocore", "aiobotocore", "google", "azure", "jwt", "jose", "oauthlib", "authlib"}
+_PRINTS_THE_DATE = re.compile(r"now\([\w.=]*\)(\.(strftime|isoformat|date)\(|[:}])|date\.today\(")
+
+
+class Reader(Enum):
+    FORGETS = auto()
+    """It compares no reading with one of another episode."""
+    MAY_KEEP = auto()
+    """It may, as a throttle does. This is any code that we do not know."""
+    SIGNS = auto()
+    """Another machine will hold the date against its own."""
+
+
+def reader_of(frame: FrameType, wall: bool) -> Reader:
+    while frame.f_code.co_name == "current_time" and frame.f_back:  # anyio reads it for its caller
+        frame = frame.f_back
+    return _reader(str(frame.f_globals.get("__name__")), frame.f_code, frame.f_lineno, wall)
+
+
+@cache
+def _reader(module: str, code: CodeType, line: int, wall: bool) -> Reader:
+    package, names = module.partition(".")[0], set(code.co_names)
+    if package in sys.stdlib_module_names or _STACK.fullmatch(package):
+        return Reader.FORGETS
+    if wall and (package in _SIGNERS or (names & {"hmac", "jwt"} and "sleep" not in names)):
+        return Reader.SIGNS
+    prints = wall and _PRINTS_THE_DATE.search(linecache.getline(code.co_filename, line))
+    return Reader.FORGETS if prints else Reader.MAY_KEEP
