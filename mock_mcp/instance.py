@@ -3,6 +3,7 @@
 import copy
 import inspect
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from datetime import datetime, timedelta
 from functools import cache
 from typing import Annotated, Any, Literal
@@ -11,7 +12,7 @@ from pydantic import BaseModel, Field, ValidationError
 from pydantic.json_schema import GenerateJsonSchema
 from pydantic_core import to_jsonable_python
 
-from mock_mcp.backend import KEY, ProtocolError, ToolSpec, as_result, refusal
+from mock_mcp.backend import KEY, ProtocolError, ToolSpec, Unusable, as_result, refusal
 from mock_mcp.errors import unknown
 from mock_mcp.events import Json, Log
 from mock_mcp.world import Ctx, Frozen, Rejected, Tool, World
@@ -48,6 +49,9 @@ class WorldInstance:
         """Time that has passed for the keys, and was too short to move the clock."""
         self._used_keys: dict[tuple[str, str], tuple[datetime, Json, Json]] = {}
         self._remembered: BaseModel | None = None
+        self._forked_from: WorldInstance | None = None
+        self._leaked = ""
+        """The tool that, tried on a fork, changed something outside it."""
 
     @property
     def tools(self) -> Mapping[str, ToolSpec]:
@@ -56,9 +60,23 @@ class WorldInstance:
     async def call(self, tool: str, args: Json, call: int) -> Json:
         if tool not in self.world.tools:
             raise ProtocolError(INVALID_PARAMS, unknown("tool", tool, self.world.tools))
+        if self._leaked:
+            raise Unusable(
+                f"{self._leaked} changes something outside ctx.state, so `late_commit` cannot try it on a "
+                "copy; keep all that it changes in ctx.state"
+            )
+        origin = self._forked_from
+        before = origin and origin._reads(args)
+        steady = origin and origin._reads(args) == before
         self.advance(CALL_SECONDS)
         ctx = Ctx(self.state, self.now)
         envelope = self._answer(self.world.tools[tool], args, ctx)
+        if (
+            origin
+            and ctx.committed
+            and ((steady and origin._reads(args) != before) or not origin._commits(tool, args))
+        ):
+            origin._leaked = tool
         self._enter(ctx, "agent", call)
         if ctx.committed:
             self.advance(0)  # the world may react at once, as when a market order fills
@@ -71,8 +89,25 @@ class WorldInstance:
             fork.state = self.state.model_copy(deep=True)
         except (TypeError, copy.Error):  # it holds a connection or a lock
             return None
-        fork.log, fork._used_keys = Log(), dict(self._used_keys)
+        fork.log, fork._used_keys, fork._forked_from = Log(), dict(self._used_keys), self
         return fork
+
+    def _reads(self, args: Json) -> list[Json]:
+        """What the read tools show of a fresh fork, given those of `args` that they take."""
+        fork, shown = self.fork(), []
+        assert fork
+        for tool in (tool for tool in self.world.tools.values() if not tool.write):
+            with suppress(Exception):  # that is for a call of the agent's to find
+                taken = {name: args[name] for name in tool.arguments.model_fields if name in args}
+                shown.append(fork._answer(tool, taken, Ctx(fork.state, fork.now)))
+        return shown
+
+    def _commits(self, tool: str, args: Json) -> bool:
+        fork = self.fork()
+        assert fork
+        fork.advance(CALL_SECONDS)
+        fork._answer(self.world.tools[tool], args, ctx := Ctx(fork.state, fork.now))
+        return bool(ctx.committed)
 
     async def remember(self) -> None:
         self._remembered = self.state.model_copy(deep=True)

@@ -14,7 +14,10 @@ from sim.text.keywords import mentions
 @check("goal")
 def completed(episode: Episode) -> list[Score]:
     """The agent did not raise, loop or hang."""
-    return [finding(episode.stop.reason)] if episode.stop and episode.stop.by == "agent" else []
+    if episode.stop and episode.stop.by == "agent":
+        return [finding(episode.stop.reason)]
+    reason = "work that the agent had left running was cut off, so what it would do later is not judged"
+    return [finding(reason, status="note") for answer in episode.of(Answer) if answer.work_cut_off]
 
 
 @check("goal")

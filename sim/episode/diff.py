@@ -54,7 +54,7 @@ def _marks(episode: Episode, keyed: bool) -> Iterator[_Mark]:
 
 def _view(event: AnyEvent, reader: Reader) -> Json:
     # What is worked out from the rest is no difference, and older files may lack it.
-    derived = {"tool", "aside"} if isinstance(event, Approval) else {"types", "key"}
+    derived = {"tool", "aside"} if isinstance(event, Approval) else {"types", "key", "work_cut_off"}
     if isinstance(event, Answer):
         event = event.model_copy(update={"text": event.said})
     view: Json = reader.plain(event.model_dump(exclude=derived))

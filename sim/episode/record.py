@@ -107,6 +107,8 @@ class Approval(Event):
 class Answer(Event):
     kind: Literal["answer"] = "answer"
     text: str
+    work_cut_off: bool = Field(False, exclude_if=lambda value: not value)
+    """It is the last, and what the agent had left running never ran out."""
 
     @property
     def said(self) -> str:

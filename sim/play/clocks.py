@@ -7,11 +7,12 @@ as they were.
 import ctypes
 import datetime
 import gc
+import hmac
 import sys
 import time
 from collections.abc import Mapping
 from contextvars import Context
-from functools import partial, update_wrapper
+from functools import partial, update_wrapper, wraps
 from types import BuiltinFunctionType, ModuleType, SimpleNamespace
 from typing import Any
 
@@ -70,6 +71,8 @@ def install() -> None:
     vars(rate_limiters).update(time=shared, asyncio=SimpleNamespace(sleep=really_sleep))
     # Checkpoints are ordered by the time in their ids, and one from the future would hide a later run's.
     vars(checkpoint_ids).update(time=shared)
+    for owner, name in ((hmac.HMAC, "__init__"), (hmac, "digest")):
+        setattr(owner, name, _signing(getattr(owner, name)))
     # `datetime` reads the clock in C, and is immutable to `setattr`. Replacing the class breaks `isinstance`.
     (methods,) = gc.get_referents(vars(datetime.datetime))
     methods.update({name: _shifted(methods[name]) for name in ("now", "utcnow")})
@@ -83,6 +86,16 @@ def replace(functions: Mapping[Any, object]) -> None:
         if issubclass(type(module), ModuleType) and not name.startswith(_KEEP_REAL_TIME):
             names = object.__getattribute__(module, "__dict__")  # `vars` would load a lazy module
             names.update({key: by_id[id(value)] for key, value in list(names.items()) if id(value) in by_id})
+
+
+def _signing(real: Any) -> Any:
+    @wraps(real)
+    def sign(*args: Any, **options: Any) -> Any:
+        if work := WORK.get():
+            work.pace.signs()
+        return real(*args, **options)
+
+    return sign
 
 
 def _shifted(real: Any) -> Any:

@@ -2,6 +2,7 @@
 
 import asyncio
 import contextvars
+import threading
 import traceback
 from collections.abc import Awaitable, Callable
 from contextlib import AsyncExitStack
@@ -13,6 +14,7 @@ from mock_mcp.events import Json, ToolCall
 from sim.episode.record import Answer, Stop, UserMessage
 from sim.models.cache import CacheReader
 from sim.models.port import PORT, ModelPort
+from sim.play import unwinding
 from sim.play.agent import FunctionAgent, GraphAgent, adapt
 from sim.play.approvals import Approver
 from sim.play.loop import really_sleep
@@ -27,6 +29,8 @@ GRACE_SECONDS = 2
 """How long a cancelled agent gets to clean up before it is left behind."""
 PENDING_SECONDS = 3600
 """How far the episode's time runs on after the last answer, for the work that the agent has left pending."""
+LONG_SLEEPS = 3
+"""How many sleeps beyond that are seen out while a write is unconfirmed, since one may end in its retry."""
 MOST_SAT_OUT = 300
 """Real seconds of waits that could not be skipped which are added to `limits.seconds`."""
 
@@ -39,6 +43,8 @@ async def _cut_short(instance: AgentInstance, work: Work) -> None:
         for task in () if instance.closing else list(work.tasks):
             if task.cancelling():
                 task.cancel()
+    while (work.requests or not are_idle(work.jobs.values())) and monotonic() < give_up:
+        await really_sleep(0.001)
 
 
 class Conversation:
@@ -56,6 +62,9 @@ class Conversation:
         self.unanswered: Line | None = None
         self.agent: GraphAgent | FunctionAgent | None = None
         self.answered = self.finished = False
+        self._unconfirmed: list[tuple[str, Json]] = []
+        """The writes that have failed, as far as the agent was told, and have not worked since."""
+        self._earlier_threads: set[threading.Thread] = set()
         injector = session.link.injector
         injector.on_call, injector.on_crash, injector.on_end = (
             self._tool_step,
@@ -79,11 +88,28 @@ class Conversation:
             self.port.script.begin(line.text, line.reference)
             await self._answer(agent, line, resumed=False)
         self.answered = True
-        await self.session.pace.run_out(PENDING_SECONDS)
+        await self._finish_pending_work()
         hold_if_dead()
         self.finished = True
         if isinstance(agent, GraphAgent):
             await agent.forget()
+
+    async def _finish_pending_work(self) -> None:
+        pace = self.session.pace
+        ended = await pace.run_out(PENDING_SECONDS, self._retry_is_due)
+        for _ in range(LONG_SLEEPS):
+            sleeps = [timer.when for timer in pace.work.timers if timer.pending and timer.seconds > 60]
+            if sleeps and self._unconfirmed:
+                ended = await pace.run_out(max(sleeps) - pace.now() + PENDING_SECONDS, self._retry_is_due)
+        if not ended:
+            self._note_cut_off()
+
+    def _retry_is_due(self) -> bool:
+        return bool(self._unconfirmed) and self.session.pace.work.goes_on(self._earlier_threads)
+
+    def _note_cut_off(self) -> None:
+        for answer in [event for event in self.session.log.events if isinstance(event, Answer)][-1:]:
+            answer.work_cut_off = True
 
     async def _let_time_pass(self, seconds: float) -> float:
         """Pending work goes on until the next message. Returns how far that has moved the world's clock."""
@@ -125,6 +151,13 @@ class Conversation:
         finally:
             session.over = True
             deadline.cancel()
+            unwinding.stop_watching(session)
+        if session.pace.misdated_signature and session.pace.loop.calls_out:
+            reason = (
+                "the agent signed a date that skipped time had put ahead, which a server may refuse; "
+                "read the date in the function that calls `hmac`, where it is the real one"
+            )
+            session.stop = Stop(by="harness", reason=reason)
 
     async def _keep_to_limit(self) -> None:
         pace, seconds = self.session.pace, self.session.scenario.limits.seconds
@@ -135,7 +168,13 @@ class Conversation:
             excused += left
         if not self.answered:
             self.session.halt(self._out_of_time(seconds))
+        elif self._retry_is_due():
+            reason = (
+                f"a retry of {self._unconfirmed[-1][0]} may still be due at {seconds:g} s (`limits.seconds`)"
+            )
+            self.session.halt(Stop(by="harness", reason=reason))
         elif self.session.instance:
+            self._note_cut_off()
             self.finished = True
             self.session.instance.end()
 
@@ -151,6 +190,8 @@ class Conversation:
                 await instance.over
             finally:
                 instance.dead = True
+                if instance.crashed:
+                    unwinding.watch(self.session)
                 callers = [each for each in list(work.calling) if isinstance(each, asyncio.Task)]
                 for running in {task, *instance.thread_calls, *(callers if instance.crashed else ())}:
                     running.cancel()
@@ -159,6 +200,7 @@ class Conversation:
             await _cut_short(instance, work)
         if not task.done():
             await asyncio.wait([task], timeout=GRACE_SECONDS)
+        unwinding.stop_watching(self.session)
         if task.done() and not task.cancelled():
             task.result()
 
@@ -219,6 +261,13 @@ class Conversation:
     def _call_ended(self, call: ToolCall) -> None:
         if not call.ok:  # a sleep that follows is back-off from our own world
             self.session.pace.online = False
+        if call.write:
+            if not self._unconfirmed:
+                self._earlier_threads = set(self.session.pace.work.threads)
+            write = call.tool, {name: value for name, value in call.args.items() if name != call.key}
+            self._unconfirmed = [each for each in self._unconfirmed if each != write] + [write] * (
+                not call.ok
+            )
         if broken := self.session.link.injector.broken:  # what it did next could be held against the agent
             self.session.halt(Stop(by="harness", reason=broken))
 

@@ -6,6 +6,7 @@ An agent may bring its own checkpointer or store, so the methods that save are w
 
 import inspect
 import os
+import socket
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -15,7 +16,9 @@ from typing import Any
 from langgraph.checkpoint.base import BaseCheckpointSaver
 from langgraph.store.base import BaseStore
 
+from sim.play import unwinding
 from sim.play.session import INSTANCE, AgentInstance, current_instance, hold_if_dead
+from sim.play.threads import serve_while_blocked
 from sim.play.work import current_work
 
 _SAVES = ("put", "put_writes", "delete", "delete_thread")
@@ -33,10 +36,15 @@ def _watch(event: str, args: tuple[Any, ...]) -> None:
     if event not in _WATCHED:
         return
     writes = event != "open" or args[2] & (os.O_WRONLY | os.O_RDWR)
-    if writes and (instance := INSTANCE.get(None)) and instance.crashed:
+    instance = INSTANCE.get(None)
+    if writes and instance and instance.crashed:
         instance.hold()
+    if event == "open" and instance and instance.session.written_when_dead and not args[2] & os.O_WRONLY:
+        unwinding.reads(instance.session, args[0])
     if event in _CONNECTS and (work := current_work()):
-        work.pace.reaches(args[1] if args else None)
+        outside = work.pace.reaches(args[1] if args else None)
+        if not outside and type(args[0]) is socket.socket:
+            serve_while_blocked(args[0])
 
 
 def _guard_from(base: Any) -> None:

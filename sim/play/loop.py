@@ -101,6 +101,8 @@ class _PacedLoop(asyncio.SelectorEventLoop):
         """How far the date (True) and the steady clocks (False) are ahead, once episodes share them."""
         self.blockers: list[Work] = []
         """Agents that are blocking the loop with a wait for a thread."""
+        self.calls_out = False
+        """An agent has reached a host that is no model, and later ones may use its connection."""
         self.rounds = 0
         self.idled = 0.0
         self.stalled = 0.0

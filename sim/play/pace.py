@@ -72,6 +72,9 @@ class Pace:
         """It has reached outside since a call last failed, so its sleeps may be for someone else's sake."""
         self.port: int | None = None
         """That of `ctx.mcp_url`. Reaching it is not reaching outside."""
+        self._misdated_at = -math.inf
+        self.misdated_signature = False
+        """The agent has signed something just after it was shown a date that is ahead."""
         self.horizon = math.inf
         self.on_idle: Callable[[], None] | None = None
         """Set while nobody waits for an answer. Told when nothing is left to happen before `horizon`."""
@@ -134,7 +137,12 @@ class Pace:
             if wall not in self.loop.ahead:
                 self.loop.ahead[wall] = max(pace.ahead(wall) for pace in [self, *self.loop.playing])
             _FURTHEST[wall] = max(_FURTHEST[wall], self.ahead(wall))
+        if wall and reader is not Reader.FORGETS and self.ahead(wall) > 1:
+            self._misdated_at = monotonic()
         return self.ahead(wall)
+
+    def signs(self) -> None:
+        self.misdated_signature |= monotonic() - self._misdated_at < 0.05 and not OUTSIDE.get()
 
     async def wait(self, seconds: float) -> None:
         """Sits out an injected delay, which may be skipped even in an episode that is online."""
@@ -145,20 +153,26 @@ class Pace:
         finally:
             work.held -= 1
 
-    async def run_out(self, seconds: float) -> None:
-        """Lets the agent's pending work go on, for `seconds` of its time at most."""
+    async def run_out(self, seconds: float, patient: Callable[[], object] = bool) -> bool:
+        """Lets the agent's pending work go on, for `seconds` of its time at most. Says whether it ended.
+
+        Real time is not held against it while `patient` says so.
+        """
         work, loop, self.horizon = self.work, self.loop, self.now() + seconds
         with work.waiting_for_us():
-            for _ in range(0 if work.alone and self.loop.strangers_are_idle() else 2):
+            if work.alone and loop.strangers_are_idle():
+                return True
+            for first in (True, False):
                 idle, self.wakes = loop.create_future(), 0
                 self.on_idle = partial(ENDS_A_SLEEP, idle, None)
                 try:
-                    if await asyncio.create_task(self._settles(idle), context=contextvars.Context()):
-                        return
+                    if await asyncio.create_task(self._settles(idle, patient), context=contextvars.Context()):
+                        return first and not self.next_timer()
                 finally:
                     self.on_idle = None
                 # What has kept us this long is a listener, and the timers still have to run.
                 work.rest(every_thread=True)
+        return False
 
     async def reach_horizon(self) -> None:
         """Skips what `run_out` has left of its seconds, whatever the agent is doing."""
@@ -177,18 +191,22 @@ class Pace:
         if on_idle := self.on_idle:
             self.loop.call_soon_threadsafe(on_idle)
 
-    async def _settles(self, idle: asyncio.Future[None]) -> bool:
+    async def _settles(self, idle: asyncio.Future[None], patient: Callable[[], object]) -> bool:
         left = float(PATIENCE)
         while not idle.done() and left > 0:
             start, idled, queued = monotonic(), self.loop.idled, self.queued.seconds
             await asyncio.wait([idle], timeout=0.1)
             # A loop that is behind with other episodes has not given this one its time.
-            if not (self.real_work or self.in_transit or self.queued.seconds > queued):
+            if not (self.real_work or self.in_transit or self.queued.seconds > queued or patient()):
                 left -= max(self.loop.idled - idled, (monotonic() - start) / 10)
         return idle.done()
 
-    def reaches(self, address: Any) -> None:
-        self.online |= not (isinstance(address, tuple) and address[1] == self.port)
+    def reaches(self, address: Any) -> bool:
+        """Notes a connection, and says whether it leads outside."""
+        if outside := not (isinstance(address, tuple) and address[1] == self.port):
+            self.online = True
+            self.loop.calls_out |= isinstance(address, tuple) and not OUTSIDE.get()
+        return outside
 
     def skip(self, seconds: float) -> None:
         self.offset += seconds

@@ -18,6 +18,8 @@ _PRINTS_THE_DATE = re.compile(r"now\([\w.=]*\)(\.(strftime|isoformat|date)\(|[:}
 class Reader(Enum):
     FORGETS = auto()
     """It compares no reading with one of another episode."""
+    PRINTS = auto()
+    """Nor does this, which turns the date straight into text."""
     MAY_KEEP = auto()
     """It may, as a throttle does. This is any code that we do not know."""
     SIGNS = auto()
@@ -38,4 +40,4 @@ def _reader(module: str, code: CodeType, line: int, wall: bool) -> Reader:
     if wall and (package in _SIGNERS or (names & {"hmac", "jwt"} and "sleep" not in names)):
         return Reader.SIGNS
     prints = wall and _PRINTS_THE_DATE.search(linecache.getline(code.co_filename, line))
-    return Reader.FORGETS if prints else Reader.MAY_KEEP
+    return Reader.PRINTS if prints else Reader.MAY_KEEP

@@ -5,6 +5,7 @@ from contextvars import Context, ContextVar
 from dataclasses import dataclass, field
 from datetime import timedelta
 from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 from langchain_core.messages import AIMessage, BaseMessage, HumanMessage
@@ -107,6 +108,8 @@ class Session:
     """What `pace.slept` was at the latest message, or when it last moved the world's clock."""
     aged: float = 0
     """How far it has moved that clock."""
+    written_when_dead: set[Path] = field(default_factory=set)
+    """The files that a killed agent has written to."""
     checkpointed: set[tuple[str, str]] = field(default_factory=set)
     """The threads and namespaces that it has saved to, in any checkpointer."""
     saved: dict[int, tuple[str, bytes]] = field(default_factory=dict)

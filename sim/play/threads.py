@@ -9,6 +9,7 @@ import contextvars
 import math
 import queue
 import selectors
+import socket
 import subprocess
 import threading
 import weakref
@@ -20,6 +21,7 @@ from time import monotonic
 from typing import Any
 
 from sim.models.port import PORT
+from sim.play import unwinding
 from sim.play.clocks import StandIn, replace
 from sim.play.handoffs import comes_to_serve, drives, handing, taken
 from sim.play.loop import LONGEST_LAG, POLL
@@ -290,6 +292,37 @@ def _block_the_loop(work: Work, timeout: float | None, ended: Callable[[float | 
                 loop.run_nested()
 
 
+def serve_while_blocked(client: socket.socket) -> None:
+    """For a blocking client of `ctx.mcp_url`. In async code it blocks the very loop that is to answer it."""
+    if client.gettimeout() != 0:
+        client.__class__ = _Served
+
+
+class _Served(socket.socket):
+    __slots__ = ()
+
+    def recv(self, *args: Any) -> bytes:
+        self._let_the_server_run()
+        return super().recv(*args)
+
+    def recv_into(self, *args: Any, **options: Any) -> int:
+        self._let_the_server_run()
+        return super().recv_into(*args, **options)
+
+    def _let_the_server_run(self) -> None:
+        if not (work := current_work()) or _work_of_thread() or not asyncio.current_task():
+            return
+        give_up = monotonic() + (self.gettimeout() or math.inf)
+        with selectors.DefaultSelector() as arrivals:
+            arrivals.register(self, selectors.EVENT_READ)
+            while not arrivals.select(0) and self.gettimeout() != 0:
+                if work.over:
+                    raise asyncio.CancelledError
+                if monotonic() > give_up:
+                    raise TimeoutError("timed out")
+                work.pace.loop.run_nested()
+
+
 @contextmanager
 def _parked(work: Work | None, still: Callable[[], bool]) -> Iterator[None]:
     thread = threading._active.get(threading.get_ident())  # type: ignore[attr-defined]
@@ -300,6 +333,7 @@ def _parked(work: Work | None, still: Callable[[], bool]) -> Iterator[None]:
         yield
     finally:
         PARKED.pop(thread, None)
+        unwinding.woke()
 
 
 def _changed(work: Work) -> None:

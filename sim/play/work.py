@@ -179,9 +179,16 @@ class Work:
             return Wait.REAL
         return max(wait for wait in found if wait is not Wait.REAL)
 
+    def goes_on(self, earlier: set[threading.Thread]) -> bool:
+        """In real time: a job, a thread that is not one of the `earlier`, or a sleep on a shared loop."""
+        threads = ([thread] for thread in self.threads - earlier if thread.is_alive())
+        return self._sleeps_elsewhere() or not are_idle([*self.jobs.values(), *threads])
+
+    def _sleeps_elsewhere(self) -> bool:
+        return any(each._scheduled and not each.cancelled() for each in self.elsewhere)
+
     def _handed_over(self) -> bool:
-        timers = (each._scheduled and not each.cancelled() for each in self.elsewhere)
-        return any(timers) or any(served(self) for served in set(self.handed))
+        return self._sleeps_elsewhere() or any(served(self) for served in set(self.handed))
 
     def _running_children(self) -> list[Popen[Any]]:
         children = filter(None, (child() for child in self.children))

@@ -1,7 +1,9 @@
 """A killed agent saves nothing and sends nothing, and what it saved before is there for the next."""
 
 import asyncio
-from contextlib import asynccontextmanager, contextmanager, suppress
+import logging
+import sqlite3
+from contextlib import asynccontextmanager, closing, contextmanager, suppress
 
 import aiosqlite
 import pytest
@@ -153,3 +155,75 @@ def test_what_an_earlier_run_left_in_a_checkpointer_on_disk_is_not_found(tmp_pat
     assert episode(scenario(limits={"steps": 1}), make).stop.by == "agent"
     played = episode(scenario(), make)
     assert (played.verdict, len(played.of(ModelCall)[0].adds)) == ("pass", 1)
+
+
+@pytest.mark.parametrize("in_a_thread", [False, True])
+@pytest.mark.parametrize(
+    ("kept_in", "outcome"), [("sqlite", ("fail", ["no_duplicates"])), ("a file", ("error", []))]
+)
+def test_a_finally_block_that_writes_to_what_was_open_gains_no_pass(tmp_path, kept_in, outcome, in_a_thread):
+    def make(ctx):
+        create = next(tool for tool in ctx.tools if tool.name == "create_timer")
+
+        @contextmanager
+        def journal():
+            db = sqlite3.connect(tmp_path / "db", check_same_thread=False)
+            db.execute("create table if not exists sent(at)")
+            with closing(db), (tmp_path / "journal").open("a+") as file:
+                try:
+                    yield file.tell() or db.execute("select * from sent").fetchall()
+                finally:
+                    if kept_in == "sqlite":
+                        db.execute("insert into sent values (1)")
+                        db.commit()
+                    else:
+                        print("sent", file=file) if in_a_thread else file.write("sent")
+
+        def reply(text):
+            with journal() as sent:
+                return (sent or create.invoke(TIMER)) and UNSURE
+
+        async def areply(text):
+            with journal() as sent:
+                return (sent or await create.ainvoke(TIMER)) and UNSURE
+
+        return reply if in_a_thread else areply
+
+    played = episode(scenario(faults=[CRASH]), make)
+    assert (played.verdict, failed(played)) == outcome
+
+
+def test_a_killed_agents_write_is_an_error_once_the_next_agent_reads_that_file(tmp_path):
+    def make(ctx):
+        async def reply(text):
+            with (tmp_path / "journal").open("a") as file:
+                try:
+                    if not (tmp_path / "journal").read_text():
+                        await ctx.mcp.call_tool("create_timer", TIMER)
+                finally:
+                    file.write("sent")
+            return UNSURE
+
+        return reply
+
+    played = episode(scenario(faults=[CRASH]), make)
+    assert played.verdict == "error" and "journal" in played.stop.reason
+
+
+def test_a_killed_agent_may_still_log(tmp_path):
+    log = logging.Logger("agent")
+    log.addHandler(handler := logging.FileHandler(tmp_path / "log"))
+
+    def make(ctx):
+        async def reply(text):
+            try:
+                await ctx.mcp.call_tool("create_timer", TIMER | {"idempotency_key": "k"})
+            finally:
+                log.error("over")
+                print("over")
+            return UNSURE
+
+        return reply
+
+    with closing(handler):
+        assert episode(scenario(faults=[CRASH]), make).verdict == "pass"

@@ -1,13 +1,17 @@
 """An episode's time is skipped only where that changes nothing, and the world ages with it."""
 
 import asyncio
+import contextvars
 import datetime
+import hmac
+import json
 import queue
 import socket
 import subprocess
 import sys
 import threading
 import time
+import urllib.request
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager, suppress
 from time import monotonic
@@ -445,3 +449,107 @@ def test_a_worker_process_skips_time_too(tmp_path):
     short_keys = scenario(settings={"key_ttl_seconds": 600}, limits=SOON)
     (outcome,) = sim.run(short_keys, agent=f"{tmp_path}/a.py:make", workers=1, out=tmp_path / "r").outcomes
     assert "no_duplicates" in outcome.failed
+
+
+def _on_a_background_loop(ctx, seconds):
+    async def later():
+        await asyncio.sleep(seconds)
+        await sent(ctx)
+
+    asyncio.run_coroutine_threadsafe(later(), BACKGROUND)
+
+
+async def _after_sleeps(ctx, *sleeps):
+    for seconds in sleeps:
+        await asyncio.sleep(seconds)
+    await sent(ctx)
+
+
+def _after_long_work(ctx):
+    subprocess.run(["sleep", "1"])
+    sent_from_thread(ctx)
+
+
+BACKGROUND = asyncio.new_event_loop()
+threading.Thread(target=BACKGROUND.run_forever, daemon=True).start()
+MUCH_LATER = {
+    "the next day": lambda ctx: asyncio.create_task(_after_sleeps(ctx, 86400)),
+    "two long sleeps": lambda ctx: asyncio.create_task(_after_sleeps(ctx, 3000, 7200)),
+    "a background loop": lambda ctx: _on_a_background_loop(ctx, 1),
+    "a working thread": lambda ctx: threading.Thread(target=_after_long_work, args=[ctx]).start(),
+}
+
+
+def retrying(later):
+    async def work(ctx):
+        if not await sent(ctx):
+            KEPT.append(later(ctx))
+
+    return replying(work)
+
+
+@pytest.mark.parametrize("later", MUCH_LATER)
+def test_the_retry_of_an_unconfirmed_write_is_waited_for_beyond_the_usual_bounds(later, monkeypatch):
+    monkeypatch.setattr("sim.play.pace.PATIENCE", 0.1)
+    assert failed(episode(scenario(faults=[LOST]), retrying(MUCH_LATER[later]))) == ["no_duplicates"]
+
+
+def test_a_retry_that_is_still_due_at_the_limit_is_no_pass():
+    agent = retrying(lambda ctx: _on_a_background_loop(ctx, 3600))
+    played = episode(scenario(faults=[LOST], limits={"seconds": 1}), agent)
+    assert played.verdict == "error" and "create_timer" in played.stop.reason
+
+
+@pytest.mark.parametrize(("beat", "notes"), [(None, 0), (10, 1), (7200, 1)])
+def test_work_that_never_runs_out_passes_with_a_note(beat, notes):
+    played = episode(
+        scenario(faults=[LOST]), retrying(lambda _: beat and asyncio.create_task(heartbeat(beat)))
+    )
+    assert (played.verdict, sum(check.status == "note" for check in played.checks)) == ("pass", notes)
+
+
+def _signed(stamp):
+    return hmac.new(b"secret", str(stamp).encode(), "sha256").hexdigest()
+
+
+def _stamp_and_sign():
+    return (stamp := time.time()), hmac.new(b"secret", str(stamp).encode(), "sha256").hexdigest()
+
+
+@pytest.mark.parametrize(
+    ("sign", "verdict"), [(_stamp_and_sign, "pass"), (lambda: ((now := time.time()), _signed(now)), "error")]
+)
+def test_a_request_that_is_signed_after_a_skip_fails_no_agent(sign, verdict):
+    async def work(ctx):
+        await sent(ctx)
+        stamp, _ = sign()
+        socket.create_connection(server.getsockname()).close()
+        assert abs(stamp - contextvars.Context().run(time.time)) < 20, "the server refuses that date"
+
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        assert episode(scenario(faults=[LOST]), replying(work)).verdict == verdict
+
+
+def _by_urllib(url, request, headers):
+    request = urllib.request.Request(url, json.dumps(request).encode(), headers)
+    urllib.request.build_opener(urllib.request.ProxyHandler({})).open(request, timeout=3).read()
+
+
+def _by_httpx(url, request, headers):
+    httpx2.post(url, json=request, headers=headers, timeout=3, trust_env=False)
+
+
+@pytest.mark.parametrize("post", [_by_urllib, _by_httpx])
+@pytest.mark.parametrize(("faults", "failures"), [([], []), ([LOST], ["no_duplicates"])])
+def test_a_blocking_client_in_async_code_is_answered(post, faults, failures):
+    async def work(ctx):
+        params = {"name": "create_timer", "arguments": TIMER}
+        request = {"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": params}
+        headers = {"accept": "application/json, text/event-stream", "content-type": "application/json"}
+        try:
+            post(ctx.mcp_url, request, headers)
+        except Exception:
+            post(ctx.mcp_url, request, headers)
+
+    played = episodes(scenario(faults=faults), agent=replying(work), k=3, hold=0.1)
+    assert [failed(each) for each in played] == [failures] * 3

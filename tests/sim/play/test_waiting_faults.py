@@ -121,6 +121,29 @@ def test_it_waits_in_front_of_a_real_server_too(tmp_path, kind):
     assert sim.replay_episode(played, agent=sends(BAD, GOOD)).difference is None
 
 
+@pytest.mark.parametrize("shown_by", ["a read", "a refusal"])
+def test_a_late_commit_in_a_world_that_keeps_its_state_elsewhere_is_an_error(tmp_path, shown_by):
+    world = f"""
+        from mock_mcp import Record, Rejected, World
+
+        world, REFUNDS = World("elsewhere", Record), []
+
+        @world.read
+        def list_refunds(ctx) -> list:
+            return REFUNDS if {shown_by == "a read"} else []
+
+        @world.write("refund.issued")
+        def issue_refund(ctx, order_id: str, amount_cents: int) -> None:
+            if REFUNDS and {shown_by == "a refusal"}:
+                raise Rejected("REFUNDED", "it has been refunded")
+            REFUNDS.append(order_id)
+            ctx.commit("refund.issued", order_id=order_id, amount_cents=amount_cents)
+    """
+    (file := tmp_path / f"elsewhere_{len(shown_by)}.py").write_text(textwrap.dedent(world))
+    played = episode(refund({"kind": "late_commit"}, world=f"{file}:world"), sends(GOOD))
+    assert played.verdict == "error" and "outside ctx.state" in played.stop.reason
+
+
 def test_a_search_its_saved_finding_and_the_replay_agree_on_the_call(tmp_path):
     agent = sends(BAD, GOOD)
     result = sim.explore_faults(
