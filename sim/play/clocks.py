@@ -13,7 +13,7 @@ import time
 from collections.abc import Mapping
 from contextvars import Context
 from functools import partial, update_wrapper, wraps
-from types import BuiltinFunctionType, ModuleType, SimpleNamespace
+from types import BuiltinFunctionType, CellType, FunctionType, ModuleType, SimpleNamespace
 from typing import Any
 
 from langchain_core import rate_limiters
@@ -58,6 +58,7 @@ def stand_in(sleep: type[StandIn]) -> None:
     reals = {getattr(time, name): kind for name, kind in kinds.items()}
     if new := {real: kind(real) for real, kind in reals.items() if isinstance(real, BuiltinFunctionType)}:
         replace(new)
+        _replace_kept(new)
 
 
 def outside(name: str, *args: Any) -> Any:
@@ -86,6 +87,22 @@ def replace(functions: Mapping[Any, object]) -> None:
         if issubclass(type(module), ModuleType) and not name.startswith(_KEEP_REAL_TIME):
             names = object.__getattribute__(module, "__dict__")  # `vars` would load a lazy module
             names.update({key: by_id[id(value)] for key, value in list(names.items()) if id(value) in by_id})
+
+
+def _replace_kept(functions: Mapping[Any, object]) -> None:
+    """Also as a default or an attribute, as in a throttle that was made with `clock=time.monotonic`."""
+    by_id = {id(old): new for old, new in functions.items()}
+    holders = gc.get_referrers(*functions)
+    for holder in holders:
+        if type(holder) is CellType:
+            holder.cell_contents = by_id[id(holder.cell_contents)]
+        elif not isinstance(holder, StandIn):
+            names = holder if type(holder) is dict else getattr(holder, "__dict__", {})
+            if "__spec__" not in names and "__wrapped__" not in names:  # a module's, or a stand-in's
+                names.update({key: by_id[id(old)] for key, old in list(names.items()) if id(old) in by_id})
+    for owner in gc.get_referrers(*(holder for holder in holders if type(holder) is tuple)):
+        if type(owner) is FunctionType and owner.__defaults__:
+            owner.__defaults__ = tuple(by_id.get(id(old), old) for old in owner.__defaults__)
 
 
 def _signing(real: Any) -> Any:

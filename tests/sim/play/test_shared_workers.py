@@ -325,3 +325,35 @@ def test_a_first_run_under_a_mock_leaves_later_runs_their_clocks(tmp_path):
         [sys.executable, "-c", UNDER_A_MOCK], cwd=tmp_path, capture_output=True, text=True, timeout=100
     )
     assert done.stdout.strip() == "700", done.stderr
+
+
+KEPT_EARLY = """
+import time
+import sim
+
+class Throttle:
+    def __init__(self, clock=time.monotonic):
+        self.clock = clock
+
+def closed_over(clock):
+    return lambda: clock()
+
+early, closure = Throttle(), closed_over(time.monotonic)
+
+def make(ctx):
+    def reply(text):
+        clocks = [early.clock, Throttle().clock, closure]
+        starts = [clock() for clock in clocks]
+        time.sleep(700)
+        return str([clock() - start > 699 for clock, start in zip(clocks, starts)])
+    return reply
+
+print(next(iter(sim.run("TIMER-001", agent=make, out="run").episodes())).events[-1].text)
+"""
+
+
+def test_a_clock_that_was_kept_before_the_first_run_moves_with_the_episode(tmp_path):
+    done = subprocess.run(
+        [sys.executable, "-c", KEPT_EARLY], cwd=tmp_path, capture_output=True, text=True, timeout=100
+    )
+    assert done.stdout.strip() == "[True, True, True]", done.stderr
