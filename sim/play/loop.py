@@ -96,7 +96,7 @@ class _PacedLoop(asyncio.SelectorEventLoop):
     def __init__(self) -> None:
         self.paces: list[Pace] = []
         self.playing: list[Pace] = []
-        """Those, and the episodes that are between a crash and their next agent."""
+        """Those in `paces`, and those that are between a crash and their next agent."""
         self.ahead: dict[bool, float] = {}
         """How far the date (True) and the steady clocks (False) are ahead, once episodes share them."""
         self.blockers: list[Work] = []

@@ -167,12 +167,12 @@ class Pace:
                 self.on_idle = partial(ENDS_A_SLEEP, idle, None)
                 try:
                     if await asyncio.create_task(self._settles(idle, patient), context=contextvars.Context()):
-                        return first and not self.next_timer()
+                        return work.alone or (first and not self.next_timer())
                 finally:
                     self.on_idle = None
                 # What has kept us this long is a listener, and the timers still have to run.
                 work.rest(every_thread=True)
-        return False
+            return work.alone
 
     async def reach_horizon(self) -> None:
         """Skips what `run_out` has left of its seconds, whatever the agent is doing."""

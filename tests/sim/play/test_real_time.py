@@ -143,8 +143,8 @@ async def make(ctx):
             closing[-1]()
 
 
-def verdicts(**options):
-    played = episodes([scenario_for(seed) for seed in range(AGENTS)], agent=make, **options)
+def verdicts(seeds=range(AGENTS), **options):
+    played = episodes([scenario_for(seed) for seed in seeds], agent=make, **options)
     return {each.name: (each.verdict, failed(each), len(called(each))) for each in played}
 
 
@@ -169,3 +169,8 @@ def test_skipping_time_changes_no_verdict(in_real_time, transport):
 @pytest.mark.parametrize("transport", ["stdio", "http"])
 def test_real_time_gives_the_same_verdicts_on_a_wire(in_real_time, transport):
     assert verdicts(transport=transport, real_time=True, concurrency=AGENTS) == in_real_time
+
+
+def test_episodes_that_read_no_clock_skip_apart_to_the_same_verdicts(in_real_time):
+    apart = verdicts([seed for seed in range(AGENTS) if Design.drawn(seed).pauses_by != "clock"])
+    assert apart and apart.items() <= in_real_time.items()
