@@ -282,12 +282,14 @@ class _PacedLoop(asyncio.SelectorEventLoop):
         return other_threads_are_idle(thread for pace in self.paces for thread in list(pace.work.threads))
 
     def _none_works(self) -> bool:
-        """An agent may be polling for a shared thread. One that never rests is taken to be listening."""
+        """An agent may be polling for a shared thread. One that has never moved is taken to be listening."""
         if idle := self.strangers_are_idle():
             self._busy_since = math.inf
         elif monotonic() - (since := min(self._busy_since, monotonic())) > PATIENCE:
             own = {thread for pace in self.paces for thread in list(pace.work.threads)}
-            RESTING.update({thread: at for thread, at in places_of_threads().items() if thread not in own})
+            was = self.playing[0].places_at_start if self.playing else {}
+            still = {thread: at for thread, at in places_of_threads().items() if was.get(thread, at) == at}
+            RESTING.update({thread: at for thread, at in still.items() if thread not in own})
             self._busy_since = math.inf
         else:
             self._busy_since = since

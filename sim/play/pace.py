@@ -20,6 +20,7 @@ from sim.play.work import (
     Wait,
     Work,
     current_work,
+    places_of_threads,
 )
 
 OUTSIDE: contextvars.ContextVar[bool] = contextvars.ContextVar("outside", default=False)
@@ -85,6 +86,7 @@ class Pace:
         self.loop = loop = paced_loop()
         if not loop.playing:
             loop.ahead.update({wall: _FURTHEST[wall] for wall in list(loop.ahead)})
+        self.places_at_start = places_of_threads()
         loop.playing.append(self)
         try:
             yield

@@ -97,6 +97,25 @@ def test_polling_for_a_shared_thread_fires_no_timeout(through_a_queue):
     assert [each.stop for each in played] == [None] * 3
 
 
+def test_a_shared_thread_that_works_for_long_is_not_taken_for_a_listener(monkeypatch):
+    monkeypatch.setattr("sim.play.loop.PATIENCE", 0.1)
+    wanted, done = threading.Event(), []
+    work = lambda: (wanted.wait(), subprocess.run(["sleep", "1"]), done.append(True))  # noqa: E731
+
+    def make(ctx):
+        async def reply(text):
+            wanted.set()
+            async with asyncio.timeout(60):
+                while not done:
+                    await asyncio.sleep(0.5)
+            return UNSURE
+
+        return reply
+
+    threading.Thread(target=work, daemon=True).start()
+    assert episode(scenario(), make).stop is None
+
+
 def test_a_retry_that_a_timer_gives_to_a_new_pool_reaches_the_ledger():
     def make(ctx):
         create, stop = next(tool for tool in ctx.tools if tool.name == "create_timer"), threading.Event()
