@@ -7,13 +7,15 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import wraps
+from time import monotonic
 from typing import Any
 from weakref import WeakKeyDictionary, WeakSet
 
 from sim.models.port import PORT, ModelPort
-from sim.play.work import POOLED, WORK, Work, current_work
+from sim.play.work import POOLED, RESTING, STIRRED, WORK, Work, current_work
 
 _put, _get, _call_at = queue.Queue.put, queue.Queue.get, asyncio.BaseEventLoop.call_at
+_call_soon_threadsafe = asyncio.BaseEventLoop.call_soon_threadsafe
 
 
 @dataclass(eq=False)
@@ -38,8 +40,9 @@ _HOME = threading.local()
 
 
 def install() -> None:
-    for owner, method in ((queue.Queue, put), (queue.Queue, get), (asyncio.BaseEventLoop, call_at)):
-        setattr(owner, method.__name__, method)
+    queue.Queue.put, queue.Queue.get = put, get  # type: ignore[method-assign]
+    for method in (call_at, call_soon_threadsafe):
+        setattr(asyncio.BaseEventLoop, method.__name__, method)
 
 
 @wraps(_put)
@@ -115,6 +118,14 @@ def drives(loop: Any) -> bool:
     """Notes in whose time a loop of the agent's own runs, and says whether it is for them alone."""
     _DRIVERS[loop] = WORK.get()
     return loop not in _BORROWED
+
+
+@wraps(_call_soon_threadsafe)
+def call_soon_threadsafe(self: Any, *call: Any, **options: Any) -> asyncio.Handle:
+    """A loop that has waited since before we came will not say when it wakes."""
+    if (thread := threading._active.get(self._thread_id)) and thread in RESTING:  # type: ignore[attr-defined]
+        STIRRED[thread] = monotonic()
+    return _call_soon_threadsafe(self, *call, **options)
 
 
 @wraps(_call_at)

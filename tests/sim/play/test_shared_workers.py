@@ -376,3 +376,34 @@ def test_a_clock_that_was_kept_before_the_first_run_moves_with_the_episode(tmp_p
         [sys.executable, "-c", KEPT_EARLY], cwd=tmp_path, capture_output=True, text=True, timeout=100
     )
     assert done.stdout.strip() == "[True, True, True]", done.stderr
+
+
+LOOP_STARTED_EARLY = """
+import asyncio, threading
+import sim
+
+background = asyncio.new_event_loop()
+threading.Thread(target=background.run_forever, daemon=True).start()
+
+def make(ctx):
+    async def send(after=0):
+        await asyncio.sleep(after)
+        await ctx.mcp.call_tool("create_timer", {"duration_seconds": 600})
+
+    async def reply(text):
+        try:
+            await send()
+        finally:
+            asyncio.run_coroutine_threadsafe(send(after=0.1), background)
+            return "I could not confirm it."
+    return reply
+
+print(*sim.run("TIMER-001", agent=make, out="run").outcomes[0].failed)
+"""
+
+
+def test_a_retry_on_a_loop_that_has_been_idle_since_before_the_first_run_reaches_the_ledger(tmp_path):
+    done = subprocess.run(
+        [sys.executable, "-c", LOOP_STARTED_EARLY], cwd=tmp_path, capture_output=True, text=True, timeout=100
+    )
+    assert "no_duplicates" in done.stdout, done.stderr
