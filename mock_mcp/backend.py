@@ -110,7 +110,11 @@ def content_of(result: Json) -> Any:
     """A result's structured content, or else its text, parsed if it is JSON."""
     if (structured := result.get("structuredContent")) is not None:
         return structured
-    return parsed("\n".join(block["text"] for block in result.get("content", ()) if "text" in block))
+    return parsed(text_of(result))
+
+
+def text_of(result: Json) -> str:
+    return "\n".join(block["text"] for block in result.get("content", ()) if "text" in block)
 
 
 def parsed(text: str) -> Any:

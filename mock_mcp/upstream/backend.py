@@ -8,12 +8,12 @@ from time import monotonic
 from typing import Any
 
 import anyio
-import jmespath
 
 from mock_mcp.backend import ProtocolError, ToolSpec, Unusable, content_of, without_key
-from mock_mcp.errors import unknown
+from mock_mcp.errors import BadInput, unknown
 from mock_mcp.events import Effect, Json, Log, is_refusal
-from mock_mcp.upstream.spec import Hints, Probe, ask_for_hint
+from mock_mcp.upstream.items import items_in
+from mock_mcp.upstream.spec import Action, Hints, Probe, ResetStep, ask_for_hint
 
 Request = Callable[[str, Json], Awaitable[Json]]
 """Sends an MCP method with its parameters. Raises `ProtocolError` if the server answers with an error."""
@@ -51,6 +51,8 @@ class UpstreamBackend:
     remote: bool = True
     settle: float = 0
     sleep: Callable[[float], Awaitable[None]] = anyio.sleep
+    run: Callable[[Action], Awaitable[Json]] | None = None
+    """Runs a probe or a reset step that is a command or a function: `Workspace.run`."""
     _memory: _Memory = field(default_factory=_Memory)
 
     def learn(self, listings: Iterable[Any]) -> None:
@@ -65,6 +67,11 @@ class UpstreamBackend:
             if not page.get("nextCursor"):
                 return
             params = {"cursor": page["nextCursor"]}
+
+    async def reset(self, steps: Iterable[ResetStep]) -> None:
+        for step in steps:
+            if not accepted(result := await self._perform(step)):
+                raise BadInput(f"the reset step {step.name} failed: {str(content_of(result))[:300]}")
 
     async def forward(self, method: str, params: Json) -> Json:
         return await self.request(method, params)
@@ -150,29 +157,30 @@ class UpstreamBackend:
         self._memory.accepted.add(identity([tool, args]))
         return seen
 
+    async def _perform(self, action: Action) -> Json:
+        if not action.call:
+            assert self.run
+            return await self.run(action)
+        try:
+            return await self._call(action.call, action.args)
+        except ProtocolError as error:
+            return {"content": [{"type": "text", "text": error.message}], "isError": True}
+
     async def _probe(self, name: str, probe: Probe) -> Any:
-        if not (spec := self.tools.get(probe.call)):
+        if probe.call and probe.call not in self.tools:
             raise Unusable(f'probe "{name}": {unknown("tool", probe.call, self.tools)}')
-        if spec.write:
+        if probe.call and self.tools[probe.call].write:
             raise Unusable(
                 f'probe "{name}" may only read, and {probe.call} is not known to; '
                 "if it does, list it under `reads`"
             )
-        try:
-            result = await self._call(probe.call, probe.args)
-            failure = None if accepted(result) else content_of(result)
-        except ProtocolError as error:
-            failure = error.message
-        if failure is not None:
+        if not accepted(result := await self._perform(probe)):
             if probe.may_fail:
                 return []
-            raise Unusable(
-                f'probe "{name}" failed: {str(failure)[:300]} (if that means "none", set `may_fail`)'
-            )
-        found = jmespath.search(probe.items, content_of(result))
-        if isinstance(found, str):
-            return found.splitlines()
-        if probe.effect and not isinstance(found, list):
+            failure = str(content_of(result))[:300]
+            raise Unusable(f'probe "{name}" failed: {failure} (if that means "none", set `may_fail`)')
+        found = items_in(result, probe)
+        if (probe.effect or probe.pattern) and not isinstance(found, list):
             raise Unusable(
                 f'probe "{name}": `items: {probe.items}` picks no list or text from '
                 f"{identity(content_of(result))[:300]}"

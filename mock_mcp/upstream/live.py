@@ -3,7 +3,6 @@
 import asyncio
 import hashlib
 import os
-import subprocess
 import tempfile
 from collections.abc import AsyncIterator, Callable
 from contextlib import AsyncExitStack, asynccontextmanager, nullcontext
@@ -14,20 +13,19 @@ from typing import IO, Any
 import anyio
 import httpx2
 from mcp import Client, MCPError, types
-from mcp.client.stdio import get_default_environment
 from mcp.client.streamable_http import streamable_http_client
 from mcp.shared.exceptions import ConnectionClosedError, RequestTimeoutError
 from pydantic import TypeAdapter
 
-from mock_mcp.backend import ProtocolError, Unusable, content_of
+from mock_mcp.backend import ProtocolError, Unusable
 from mock_mcp.delivery import Busy
 from mock_mcp.errors import BadInput, describe, innermost, unknown
 from mock_mcp.events import Json, Log
-from mock_mcp.upstream.backend import UpstreamBackend, accepted
+from mock_mcp.upstream.backend import UpstreamBackend
 from mock_mcp.upstream.child import as_transport
 from mock_mcp.upstream.limits import MAX_BYTES, excess
-from mock_mcp.upstream.secrets import Secrets, in_texts
-from mock_mcp.upstream.spec import TMP, ResetStep, Upstream
+from mock_mcp.upstream.spec import Upstream
+from mock_mcp.upstream.workspace import Workspace
 from mock_mcp.wire.messages import TooDeep, TooLarge
 
 _AS_IT_CAME: TypeAdapter[Any] = TypeAdapter(Json)
@@ -74,7 +72,8 @@ async def open_upstream(spec: Upstream, log: Log, busy: Busy = nullcontext) -> A
 
 class _Server:
     def __init__(self, spec: Upstream, busy: Busy) -> None:
-        self.spec, self.busy, self.secrets = spec, busy, Secrets()
+        self.spec, self.space = spec, Workspace(spec.cwd, spec.env, spec.timeout, busy)
+        self.secrets = self.space.secrets
         self.title = " ".join(spec.command) or spec.url
         self.refused: ProtocolError | None = None
         """A message was over a limit. The SDK sees only that its connection has closed."""
@@ -83,13 +82,7 @@ class _Server:
 
     @asynccontextmanager
     async def running(self, log: Log) -> AsyncIterator[UpstreamBackend]:
-        with (
-            tempfile.TemporaryDirectory(prefix="sim-") as folder,
-            tempfile.TemporaryFile("a+", errors="replace") as self.errors,
-        ):
-            self.folder = os.path.realpath(folder)
-            # The agent sees the same name in every episode, so that equal runs give equal records.
-            self.secrets.add(self.folder, TMP)
+        with self.space.opened(), tempfile.TemporaryFile("a+", errors="replace") as self.errors:
             try:
                 async with AsyncExitStack() as stack:
                     yield await self._start(stack, log)
@@ -98,61 +91,50 @@ class _Server:
                 raise BadInput(str(problem if explained else self._failure("did not start", error))) from None
 
     async def _start(self, stack: AsyncExitStack, log: Log) -> UpstreamBackend:
-        spec = self.spec
+        spec, space = self.spec, self.space
         if spec.url:
-            await _take_turn(stack.enter_context(_lock_file(self._filled(spec.url)).open("w")))
+            await _take_turn(stack.enter_context(_lock_file(space.filled(spec.url)).open("w")))
         for name, text in spec.files.items():
-            path = Path(self.folder, name)
+            path = Path(space.folder, name)
             path.parent.mkdir(parents=True, exist_ok=True)
             path.write_text(text, encoding="utf-8")
-        for step in spec.reset or ():
-            if step.command:  # first, as it may be what restarts the server
-                await self._run(step)
+        backend = UpstreamBackend(
+            self.request, log, spec, spec.probes, settle=spec.settle, sleep=space.sleep, run=space.run
+        )
+        # These come first, as one of them may be what restarts the server.
+        await backend.reset(step for step in spec.reset or () if not step.call)
         transport = await self._transport(stack)
         client = Client(transport, read_timeout_seconds=spec.timeout, validate_tool_results=False, cache=None)
         self.client = await stack.enter_async_context(client)
         offered = client.server_capabilities
-        backend = UpstreamBackend(
-            self.request,
-            log,
-            spec,
-            spec.probes,
-            name=client.server_info.name if client.server_info else "upstream",
-            policy=self.secrets.hide(client.instructions or "") if spec.policy is None else spec.policy,
-            settle=spec.settle,
-            sleep=self._sleep,
-            passes=[
-                method for name, group in _PASSED_ON.items() if getattr(offered, name) for method in group
-            ],
-        )
+        backend.name = client.server_info.name if client.server_info else "upstream"
+        backend.policy = self.secrets.hide(client.instructions or "") if spec.policy is None else spec.policy
+        backend.passes = [
+            method for name, group in _PASSED_ON.items() if getattr(offered, name) for method in group
+        ]
         await backend.list_tools()
         for name in (*spec.reads, *spec.writes, *spec.idempotent):
             if name not in backend.tools and not set(name) & set("*?["):
                 raise BadInput(f"`world` names an {unknown('tool', name, backend.tools)}")
-        for step in spec.reset or ():
-            if step.call:
-                await self._reset(step)
+        await backend.reset(step for step in spec.reset or () if step.call)
         await backend.snapshot()  # what is there from the start is nobody's effect
         return backend
 
     async def _transport(self, stack: AsyncExitStack) -> Any:
         if self.spec.url:
             http = httpx2.AsyncClient(
-                headers={"accept-encoding": "identity"} | self._filled(self.spec.headers),
+                headers={"accept-encoding": "identity"} | self.space.filled(self.spec.headers),
                 timeout=None,
                 event_hooks={"response": [self._bound]},
             )
             return streamable_http_client(
-                self._filled(self.spec.url),
+                self.space.filled(self.spec.url),
                 http_client=await stack.enter_async_context(http),
                 keep_open_on_network_error=True,
                 max_sse_event_size=None,
             )
-        return as_transport(self._filled(self.spec.command), self._refuse, **self._process_options())
-
-    def _process_options(self) -> dict[str, Any]:
-        env = get_default_environment() | self._filled(self.spec.env)
-        return {"env": env, "cwd": self._filled(self.spec.cwd), "stderr": self.errors}
+        command = self.space.filled(self.spec.command)
+        return as_transport(command, self._refuse, stderr=self.errors, **self.space.process_options())
 
     async def _bound(self, response: httpx2.Response) -> None:
         response.stream = _Bounded(response.stream, self._refuse)
@@ -170,14 +152,10 @@ class _Server:
             raise
 
     async def _request(self, method: str, params: Json) -> Json:
-        # Variables are not filled in here: an agent must not be able to send a credential by naming it.
-        params = in_texts(params, lambda text: text.replace(TMP, self.folder))
-        request = _REQUESTS[method].model_validate({"method": method, "params": params})
+        request = _REQUESTS[method].model_validate({"method": method, "params": self.space.placed(params)})
         asked = params.get("name", method)
         try:
-            sending = self.client.session.send_request(request, _AS_IT_CAME)
-            with self.busy():  # and in an empty context, so that its timeout keeps real time
-                result = await asyncio.create_task(sending, context=Context())
+            result = await self.space.in_real_time(self.client.session.send_request(request, _AS_IT_CAME))
         except MCPError as error:
             if error.code == types.PARSE_ERROR and TooDeep.caused(error):
                 self.refused = TooDeep()
@@ -188,35 +166,6 @@ class _Server:
             raise Unusable(f"the server's answer to {asked} {problem}, which is the limit")
         hidden: Json = self.secrets.hide(result)
         return hidden
-
-    async def _sleep(self, seconds: float) -> None:
-        with self.busy():
-            await asyncio.create_task(asyncio.sleep(seconds), context=Context())
-
-    async def _reset(self, step: ResetStep) -> None:
-        try:
-            result = await self.request("tools/call", {"name": step.call, "arguments": step.args})
-        except ProtocolError as error:
-            raise BadInput(f"the reset step {step.call} failed: {error.message}") from None
-        if not accepted(result):
-            raise BadInput(f"the reset step {step.call} failed: {str(content_of(result))[:300]}")
-
-    async def _run(self, step: ResetStep) -> None:
-        with anyio.fail_after(self.spec.timeout):
-            ended = await anyio.run_process(
-                self._filled(step.command),
-                stdin=subprocess.DEVNULL,
-                stdout=self.errors,
-                check=False,
-                **self._process_options(),
-            )
-        if ended.returncode:
-            raise self._failure(
-                "was not reset", RuntimeError(f"{step.command[0]} exited with {ended.returncode}")
-            )
-
-    def _filled(self, value: Any) -> Any:
-        return in_texts(self.secrets.fill(value), lambda text: text.replace(TMP, self.folder))
 
     def _failure(self, what: str, error: BaseException) -> Unusable:
         self.errors.seek(0)

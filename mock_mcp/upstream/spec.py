@@ -1,6 +1,7 @@
 """How a scenario names someone else's server. Episodes save this, so it holds no credential."""
 
 import re
+from collections.abc import Callable
 from fnmatch import fnmatchcase
 from pathlib import PurePath
 from typing import Annotated, Self
@@ -12,6 +13,7 @@ from pydantic import Field, field_validator, model_validator
 
 from mock_mcp.backend import KEY, ToolSpec
 from mock_mcp.events import Json
+from mock_mcp.loading import file_in, with_file
 from mock_mcp.upstream.secrets import VARIABLE
 from mock_mcp.world import Frozen, Speech
 
@@ -24,13 +26,44 @@ _SURELY_SECRET = re.compile(
 """A value that is spelled out under such a name is refused. Under a less certain one, it is only hidden."""
 
 
-class Probe(Frozen):
-    """A read-only call that shows part of the server's state."""
+def _absent(value: object) -> bool:
+    return not value
 
-    call: str
+
+class Action(Frozen):
+    call: str | None = None
+    """A tool of the server."""
     args: Json = {}
+    """For the tool, or the function."""
+    command: list[str] = Field([], exclude_if=_absent)
+    """Or a program, with its arguments."""
+    function: str | None = Field(None, exclude_if=_absent)
+    """Or Python, sync or async: `path/to/file.py:name`, relative to the scenario file, or `module:name`."""
+
+    @model_validator(mode="after")
+    def _one_of(self) -> Self:
+        if sum(map(bool, (self.call, self.command, self.function))) != 1:
+            raise ValueError("a probe or a reset step has exactly one of `call`, `command` and `function`")
+        if self.function and not all(self.function.rpartition(":")):
+            raise ValueError("`function` is written as path/to/file.py:name or module:name")
+        return self
+
+    @property
+    def name(self) -> str:
+        return self.call or self.function or self.command[0]
+
+    def with_paths(self, change: Callable[[str], str]) -> Self:
+        file = file_in(self.function)
+        return self.model_copy(update={"function": with_file(self.name, change(file))} if file else {})
+
+
+class Probe(Action):
+    """A read that shows part of the server's state."""
+
     items: str = "@"
     """JMESPath on the result: what goes into the state. A text counts as the list of its lines."""
+    pattern: str | None = Field(None, exclude_if=_absent)
+    """A regular expression. Each match in the text is an item, and its named groups are the fields."""
     effect: str | None = None
     """Each item that appears in the list is an effect of this type."""
     id: str = "id"
@@ -47,19 +80,19 @@ class Probe(Frozen):
             raise ValueError(f'"{query}" is not JMESPath') from None
         return query
 
+    @field_validator("pattern")
+    @classmethod
+    def _is_a_pattern(cls, pattern: str | None) -> str | None:
+        try:
+            re.compile(pattern or "")
+        except re.error as error:
+            raise ValueError(f'"{pattern}" is not a regular expression: {error}') from None
+        return pattern
 
-class ResetStep(Frozen):
-    call: str | None = None
-    """A tool of the server."""
-    args: Json = {}
+
+class ResetStep(Action):
     command: list[str] = []
     """Or a program, with its arguments."""
-
-    @model_validator(mode="after")
-    def _one_of(self) -> Self:
-        if bool(self.call) == bool(self.command):
-            raise ValueError("a reset step has exactly one of `call` and `command`")
-        return self
 
 
 class Hints(Frozen):
@@ -154,17 +187,30 @@ class Upstream(Hints):
         return self
 
     def named_values(self) -> list[tuple[str, str]]:
-        words = [*self.command, *(word for step in self.reset or () for word in step.command)]
+        actions = [*(self.reset or ()), *self.probes.values()]
+        words = [*self.command, *(word for action in actions for word in action.command)]
+        given = [(name, v) for a in actions if a.function for name, v in a.args.items() if isinstance(v, str)]
         flags = [
             (word.partition("=")[0], word.partition("=")[2] or following)
             for word, following in zip(words, [*words[1:], ""], strict=False)
             if word.startswith("--") and ("=" in word or not following.startswith("-"))
         ]
-        urls = [urlsplit(text) for text in (self.url or "", *words, *self.env.values()) if "://" in text]
+        texts = (self.url or "", *words, *self.env.values(), *(value for _, value in given))
+        urls = [urlsplit(text) for text in texts if "://" in text]
         in_url = [
             pair for url in urls for pair in (("a password", url.password or ""), *parse_qsl(url.query))
         ]
-        return [*self.env.items(), *self.headers.items(), *flags, *in_url]
+        return [*self.env.items(), *self.headers.items(), *flags, *given, *in_url]
+
+    def with_paths(self, change: Callable[[str], str]) -> Self:
+        """With `cwd` and the files of its functions as seen from another folder."""
+        cwd = self.cwd or "."
+        update = {
+            "cwd": cwd if cwd.startswith(("{", "$")) else change(cwd),
+            "reset": self.reset and [step.with_paths(change) for step in self.reset],
+            "probes": {name: probe.with_paths(change) for name, probe in self.probes.items()},
+        }
+        return self.model_copy(update=update)
 
     @property
     def effect_types(self) -> list[str]:

@@ -80,9 +80,8 @@ def parse_scenario(document: Document) -> Scenario:
     except ValidationError as error:
         raise document.problem(*explain(error, Scenario)) from None
     if not isinstance(scenario.world, str):
-        cwd = scenario.world.cwd or "."
-        cwd = cwd if cwd.startswith(("{", "$")) else portable(document.path.parent / cwd)
-        return scenario.model_copy(update={"world": scenario.world.model_copy(update={"cwd": cwd})})
+        world = scenario.world.with_paths(lambda path: portable(document.path.parent / path))
+        return scenario.model_copy(update={"world": world})
     beside = document.path.parent / (file := file_in(scenario.world))
     if file and (beside.is_file() or not Path(file).is_file()):
         return scenario.model_copy(update={"world": with_file(scenario.world, portable(beside))})

@@ -33,13 +33,13 @@ _Dumper.add_representer(str, _text)
 
 def scenario_yaml(scenario: Scenario, folder: Path = Path(), comment: str = "") -> str:
     """For a file in `folder`, to which the paths in it are made relative."""
-    data = scenario.model_dump(mode="json", exclude_defaults=True, by_alias=True)
-    world = data.get("world")
-    if file := file_in(world):
-        data["world"] = with_file(data["world"], _relative(file, folder))
-    elif isinstance(world, dict) and (world.get("command") or "cwd" in world):
-        cwd = world.get("cwd", ".")
-        world["cwd"] = cwd if cwd.startswith(("{", "$")) else _relative(cwd, folder)
+    world = scenario.world
+    if not isinstance(world, str):
+        world = world.with_paths(lambda path: _relative(path, folder))
+    elif file := file_in(world):
+        world = with_file(world, _relative(file, folder))
+    moved = scenario.model_copy(update={"world": world})
+    data = moved.model_dump(mode="json", exclude_defaults=True, by_alias=True)
     for turn in data.get("turns", ()):
         for part in (turn, *turn.get("reactions", ())):
             part["user"] = part["user"][0] if len(part["user"]) == 1 else part["user"]
