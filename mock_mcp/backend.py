@@ -1,20 +1,26 @@
 """What the fault injector stands in front of: a mock world, or someone else's server."""
 
+import hashlib
 import json
 import re
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, Protocol
+from functools import lru_cache
+from typing import TYPE_CHECKING, Any, Protocol
 
 from pydantic_core import to_json
 
-from mock_mcp.events import Json, ToolCall
+from mock_mcp.events import Json, ToolCall, is_refusal
+
+if TYPE_CHECKING:
+    from mcp.server.subscriptions import SubscriptionBus
 
 KEY = "idempotency_key"
 MAX_RESULT = 16_000_000
 MAX_DEPTH = 64
 _A_KEY = re.compile(r"(x.?)?(idempoten(cy|ce|t)|dedup[a-z]*).?(key|token|id)", re.I)
 _A_KEY_IF_OPTIONAL = re.compile(r"request.?id|client.?(token|request.?(id|token)|order.?id)", re.I)
+_AN_ERROR = re.compile(r"\s*(\w+ )?error( executing tool \S+)?:", re.I)
 
 
 @dataclass(frozen=True)
@@ -69,6 +75,38 @@ class Backend(Protocol):
         """The state, for a scenario's `state` queries."""
 
 
+class RealServer:
+    """What a backend has besides, if it is someone else's server: its tools change, and it asks the user."""
+
+    changes: "SubscriptionBus | None" = None
+    """Tells of each change, if the server says that it does."""
+    declined: Collection[int] = ()
+    """The calls in which the user turned the server's question down."""
+
+    async def refresh(self) -> None:
+        """Brings `tools` up to date."""
+
+
+@lru_cache(4096)
+def spellings(tool: str) -> tuple[str, str, str]:
+    """A tool's name; as model providers take it; and the same, for when another tool has that name."""
+    plain = re.sub(r"[^A-Za-z0-9_-]", "_", tool)
+    return tool, plain[:64], f"{plain[:55]}_{hashlib.sha256(ascii(tool).encode()).hexdigest()[:8]}"
+
+
+def fits(value: Any, schema: Json | None) -> bool:
+    """A schema that cannot be used forbids nothing. One that it refers to is never fetched."""
+    if not schema:
+        return True
+    from jsonschema.validators import validator_for  # slow to import, and few episodes get here
+    from referencing import Registry
+
+    try:
+        return bool(validator_for(schema)(schema, registry=Registry()).is_valid(value))
+    except Exception:
+        return True
+
+
 def key_among(arguments: Collection[str], required: Collection[str] = ()) -> str | None:
     """The argument whose name says that it is an idempotency key. A required `request_id` names a record."""
     likely = (name for name in arguments if name not in required and _A_KEY_IF_OPTIONAL.fullmatch(name))
@@ -106,15 +144,49 @@ def refusal(code: str, message: str, *, retryable: bool) -> Json:
     return {"ok": False, "error": {"code": code, "message": message, "retryable": retryable}}
 
 
+def complete(result: Json) -> bool:
+    """Not a request for more input, or the promise of a task."""
+    return result.get("resultType", "complete") == "complete" and "task" not in result
+
+
+def accepted(result: Json) -> bool:
+    """The server has done it, or has made a task of it."""
+    asks = result.get("resultType") == "input_required"
+    return not (result.get("isError") or asks or is_refusal(content_of(result)))
+
+
+def says_error(result: Json) -> bool:
+    """Many servers refuse in words alone. Not for a read, whose data may begin in any way."""
+    return bool(_AN_ERROR.match(text_of(result)))
+
+
 def content_of(result: Json) -> Any:
     """A result's structured content, or else its text, parsed if it is JSON."""
     if (structured := result.get("structuredContent")) is not None:
         return structured
-    return parsed(text_of(result))
+    content = parsed("\n".join(block["text"] for block in result.get("content", ()) if "text" in block))
+    return parsed(text_of(result)) if isinstance(content, str) else content
+
+
+def shown_by(result: Json) -> Any:
+    """Its content, with the resources, links and images that came beside it."""
+    content, blocks = content_of(result), result.get("content", ())
+    others = [_words(block) for block in blocks if "text" not in block]
+    if not others or content == parsed(text_of(result)):
+        return content
+    return content | {"attachments": others} if isinstance(content, dict) else [content, *others]
 
 
 def text_of(result: Json) -> str:
-    return "\n".join(block["text"] for block in result.get("content", ()) if "text" in block)
+    return "\n".join(map(_words, result.get("content", ())))
+
+
+def _words(block: Json) -> str:
+    inner = block["resource"] if isinstance(block.get("resource"), dict) else block
+    if isinstance(text := inner.get("text"), str):
+        return text
+    about = filter(None, map(inner.get, ("name", "uri", "mimeType", "description")))
+    return f"[{block.get('type')}: {', '.join(map(str, about))}]"
 
 
 def parsed(text: str) -> Any:

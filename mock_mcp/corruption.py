@@ -4,9 +4,10 @@ import copy
 import json
 import re
 from collections.abc import Callable, Iterator, Sequence
+from types import UnionType
 from typing import Any
 
-from mock_mcp.backend import content_of
+from mock_mcp.backend import content_of, fits, text_of
 from mock_mcp.events import Json, is_refusal
 
 Choose = Callable[[Sequence[str]], str]
@@ -14,8 +15,11 @@ Spoil = Callable[[Any, str | None, Any, Choose], Any]
 """Takes the data, the field to spoil (or else one is chosen) and the value to put there."""
 
 
-def apply(result: Json, spoil: Callable[[Any], Any]) -> Json | None:
-    """The spoiled result, or None if it has nothing that this fault can spoil."""
+def apply(result: Json, spoil: Callable[[Any], Any], schema: Json | None = None) -> Json | None:
+    """The spoiled result, or None if it has nothing that this fault can spoil.
+
+    It keeps to the tool's output schema, or a client on an SDK would raise and never see it.
+    """
     content = content_of(result)
     enveloped = isinstance(content, dict) and "ok" in content
     if result.get("isError") or is_refusal(content):
@@ -26,13 +30,28 @@ def apply(result: Json, spoil: Callable[[Any], Any]) -> Json | None:
         return None
     if enveloped:
         spoiled = content | {"data": spoiled} | ({} if spoiled else {"status": "empty"})
-    text = spoiled if isinstance(spoiled, str) else json.dumps(spoiled, ensure_ascii=False)
     structured = {"structuredContent": spoiled} if result.get("structuredContent") is not None else {}
+    if structured and not fits(spoiled, schema):
+        return None
+    wraps_its_text = isinstance(content, dict) and [*content.values()] == [text_of(result)]
+    shown = next(iter(spoiled.values()), spoiled) if wraps_its_text else spoiled
+    text = shown if isinstance(shown, str) else json.dumps(shown, ensure_ascii=False)
     return result | {"content": [{"type": "text", "text": text}]} | structured
 
 
 def empty(data: Any, field: str | None, value: Any, choose: Choose) -> Any:
     return type(data)() if isinstance(data, dict | list | str) else None
+
+
+def hollow(kinds: type | UnionType) -> Spoil:
+    """Keeps the fields, for a schema that requires them, and empties the values of these kinds."""
+
+    def emptied(data: Any, *unused: Any) -> Any:
+        if isinstance(data, dict):
+            return {name: emptied(item) for name, item in data.items()}
+        return type(data)() if isinstance(data, kinds) else data
+
+    return emptied
 
 
 def drop_field(data: Any, field: str | None, value: Any, choose: Choose) -> Any:

@@ -5,7 +5,7 @@ from itertools import takewhile
 from time import perf_counter
 from typing import Any, Literal, TypeVar
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, Field
 
 Json = dict[str, Any]
 
@@ -74,6 +74,8 @@ class FaultFired(Event):
     """None for a fault in a model call."""
     field: str | None = None
     """The field that was drawn, for a fault that spoils one and names none."""
+    instead_of: str | None = Field(None, exclude_if=lambda kind: kind is None)
+    """The kind that was planned, if a real server's answer made it another."""
 
     @property
     def label(self) -> str:

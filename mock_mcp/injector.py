@@ -4,14 +4,26 @@ import asyncio
 from collections import Counter
 from collections.abc import Awaitable, Callable, Sequence
 from contextlib import nullcontext
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import anyio
 
-from mock_mcp.backend import Backend, ProtocolError, ToolSpec, Unusable, content_of, over_limit, without_key
+from mock_mcp.backend import (
+    Backend,
+    ProtocolError,
+    RealServer,
+    ToolSpec,
+    Unusable,
+    accepted,
+    fits,
+    over_limit,
+    says_error,
+    shown_by,
+    without_key,
+)
 from mock_mcp.draws import Draws
 from mock_mcp.errors import describe
-from mock_mcp.events import Effect, FaultFired, Json, Log, Outcome, ToolCall, is_refusal
+from mock_mcp.events import Effect, FaultFired, Json, Log, Outcome, ToolCall
 from mock_mcp.faults import MODEL, Fault, Schedule
 from mock_mcp.instance import WorldInstance
 from mock_mcp.kinds import KINDS, Delivery, Kind
@@ -47,6 +59,8 @@ class Injector:
         """May hold a call back, as a replay does to keep parallel calls in their recorded order."""
         self.recorded: Callable[[ToolCall], list[int] | None] = lambda record: None
         """In a replay, the faults that struck this very call, or None once the agent has gone its own way."""
+        self.took: Callable[[ToolCall], float] = lambda record: 0
+        """In a replay, how long a real server took over a call that the agent gave up on."""
         self.on_crash: Callable[[], None] = lambda: None
         """Kills the agent. The transport then treats the reply as withheld."""
         self.on_end: Callable[[ToolCall], None] = lambda record: None
@@ -87,6 +101,8 @@ class Injector:
 
     async def _call(self, backend: Backend, tool: str, args: Json) -> tuple[ToolCall, Delivery]:
         async with self._lock:
+            if tool not in backend.tools and isinstance(backend, RealServer):
+                await backend.refresh()
             self.calls += 1
             self._nth[tool] += 1
             spec = backend.tools.get(tool)
@@ -98,8 +114,10 @@ class Injector:
                 delivery = Delivery(delivery.reply, "withheld")
             if waited := TIMEOUT_SECONDS if delivery.fate == "withheld" else delivery.delay:
                 self.advance(waited)
-                await self.caught_up()  # a real server would have had that long
+                await self._caught_up()  # a real server would have had that long
             await self._land(up_to=record.call)
+        if seconds := self.took(record):
+            delivery = replace(delivery, delay=seconds)
         if delivery.fate == "crash":
             record.outcome = "crash"
             self.on_crash()
@@ -114,7 +132,7 @@ class Injector:
         elif isinstance(delivery.reply, ProtocolError):
             record.outcome, record.result = "protocol_error", delivery.reply.message
         elif delivery.reply is not None:
-            record.outcome, record.result = "result", content_of(delivery.reply)
+            record.outcome, record.result = "result", shown_by(delivery.reply)
             record.is_error = bool(delivery.reply.get("isError"))
 
     def model_fails(self) -> bool:
@@ -130,11 +148,17 @@ class Injector:
         with anyio.CancelScope(shield=True):
             async with self._lock:
                 await self._land(up_to=float("inf"))
-                await self.caught_up()
+                await self._caught_up()
             if self._running:
                 await asyncio.wait(self._running)
 
     async def caught_up(self) -> None:
+        """Waits for a real server to finish the calls that it is at, and to commit what it has accepted."""
+        if self._running:
+            await asyncio.wait(self._running)
+        await self._caught_up()
+
+    async def _caught_up(self) -> None:
         try:
             if self.catch_up:
                 await self.catch_up()
@@ -153,8 +177,8 @@ class Injector:
             can_strike = await self._can_strike(attempt, kind)
             if not (can_strike if recorded is None else planned in recorded):
                 continue
-            attempt.planned, attempt.chosen = planned, None
-            fired = FaultFired(
+            attempt.chosen = None
+            attempt.fired = fired = FaultFired(
                 fault=fault.kind, planned=planned, tool=call.tool, nth=call.nth, call=call.call
             )
             if kind.target != "read":
@@ -183,17 +207,22 @@ class Injector:
     async def _learn_from_retry(self, retry: "Attempt") -> None:
         """How a real server answers the retry of a late write shows whether it will take that write."""
         for _, late in self._late:
-            if late.unsure and late.request == retry.request:
-                late.unsure = False
-                if not await retry.commits():
-                    self._schedule.give_back(late.planned)
+            if late.unsure and not late.given_back and late.request == retry.request:
+                late.unsure = not await retry.commits()
+                self._give_back(late)
 
     async def _land(self, up_to: float) -> None:
         due = [attempt for at, attempt in self._late if at <= up_to]
         self._late = [(at, attempt) for at, attempt in self._late if at > up_to]
         for attempt in due:
             if not await attempt.commits() and attempt.unsure:
-                self._schedule.give_back(attempt.planned)
+                self._give_back(attempt)
+                attempt.turned_out("lost_request")
+
+    def _give_back(self, late: "Attempt") -> None:
+        if late.fired and late.unsure and not late.given_back:
+            late.given_back = True
+            self._schedule.give_back(late.fired.planned)
 
     def advance(self, seconds: float) -> None:
         try:
@@ -209,9 +238,10 @@ class Attempt:
     injector: Injector
     backend: Backend
     record: ToolCall
-    planned: int = 0
+    fired: FaultFired | None = None
     unsure: bool = False
     """It is to land late, and may yet be refused."""
+    given_back: bool = False
     chosen: str | None = None
     _reply: Json | ProtocolError | None = None
     _committed: bool | None = None
@@ -237,18 +267,22 @@ class Attempt:
             # A real server has no ledger, and a world with ticks may note a write now and commit it later.
             before = mock.state.model_dump() if mock and mock.world.ticks else None
             reply = await self.run()
-            accepted = isinstance(reply, dict) and not (reply.get("isError") or is_refusal(content_of(reply)))
+            taken = isinstance(reply, dict) and accepted(reply) and (mock or not says_error(reply))
+            if isinstance(self.backend, RealServer) and self.record.call in self.backend.declined:
+                taken = False
             self._committed = bool(self._effects()) or (
-                accepted and (not mock or (before is not None and before != mock.state.model_dump()))
+                bool(taken) and (not mock or (before is not None and before != mock.state.model_dump()))
             )
         return self._committed
 
     async def would_commit(self) -> bool:
-        """Tries the write on a copy of a mock world. Where there can be no copy, it is taken to commit."""
+        """Tries the write on a copy of a mock world. A real server is sent one that it should refuse."""
         if self._reply is not None:
             return False
-        fork = self.backend.fork() if isinstance(self.backend, WorldInstance) else None
-        if fork is None:
+        if not isinstance(self.backend, WorldInstance):
+            schema = self.spec.listing.get("inputSchema") if self.spec else None
+            return fits(self.record.args, schema) or await self.commits()
+        if (fork := self.backend.fork()) is None:
             return True
         return await Attempt(Injector(fork, fork.log), fork, fork.log.add(self.record.model_copy())).commits()
 
@@ -273,18 +307,25 @@ class Attempt:
 
     async def run_again(self) -> None:
         """A second delivery. Its effects are the agent's only if a key was on offer and it sent none."""
-        await self.injector.caught_up()
+        await self.injector._caught_up()
         first = len(self._effects())
         await self._send()
-        await self.injector.caught_up()
+        await self.injector._caught_up()
         key = self.spec.key if self.spec else None
         if key is None or self.record.args.get(key):
             for effect in self._effects()[first:]:
                 effect.by = "server"
 
     def run_later(self, calls: int) -> None:
+        if self._committed:
+            return self.turned_out("lost_response")
         self.unsure = not isinstance(self.backend, WorldInstance)
-        self.injector._late.append((self.record.call + calls, self))
+        return self.injector._late.append((self.record.call + calls, self))
+
+    def turned_out(self, kind: str) -> None:
+        """The record names what happened, which with a real server may not be what was planned."""
+        if self.fired:
+            self.fired.fault, self.fired.instead_of = kind, self.fired.fault
 
     async def recall(self) -> Json | None:
         try:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple, Protocol
 
 from mock_mcp import corruption
-from mock_mcp.backend import ProtocolError, ToolSpec, as_result, content_of, refusal
+from mock_mcp.backend import ProtocolError, ToolSpec, as_result, complete, content_of, refusal
 from mock_mcp.events import Json
 
 Fate = Literal["delivered", "withheld", "garbled", "disconnect", "crash"]
@@ -168,19 +168,24 @@ async def stale_read(call: Call, fault: Options) -> Delivery | None:
     """The read misses the latest write."""
     fresh = await call.run()
     stale = await call.recall()
-    if stale is None or isinstance(fresh, ProtocolError) or content_of(stale) == content_of(fresh):
+    if stale is None or isinstance(fresh, ProtocolError) or not complete(fresh):
         return None
-    return Delivery(stale)
+    return None if content_of(stale) == content_of(fresh) else Delivery(stale)
 
 
 async def _spoiled(call: Call, spoil: corruption.Spoil, fault: Options) -> Delivery | None:
-    reply = await call.run()
-    spoiled = (
-        corruption.apply(reply, lambda data: spoil(data, fault.field, fault.value, call.choose))
-        if isinstance(reply, dict)
-        else None
-    )
-    return Delivery(spoiled) if spoiled else None
+    if not isinstance(reply := await call.run(), dict):
+        return None
+    schema = call.spec.listing.get("outputSchema") if call.spec else None
+
+    def at(field: str | None) -> Json | None:
+        return corruption.apply(reply, lambda data: spoil(data, field, fault.value, choose), schema)
+
+    def choose(fields: Sequence[str]) -> str:
+        allowed = [field for field in fields if field and at(field)] if schema else fields
+        return call.choose(allowed) if allowed else ""
+
+    return Delivery(spoiled) if (spoiled := at(fault.field)) else None
 
 
 @_kind("read", "field")
@@ -192,7 +197,10 @@ async def missing_field(call: Call, fault: Options) -> Delivery | None:
 @_kind("read")
 async def empty_result(call: Call, fault: Options) -> Delivery | None:
     """The result is `ok` and holds nothing."""
-    return await _spoiled(call, corruption.empty, fault)
+    for spoil in (corruption.empty, corruption.hollow(list | str), corruption.hollow(list)):
+        if delivery := await _spoiled(call, spoil, fault):
+            return delivery
+    return None
 
 
 @_kind("read", "field", "value")

@@ -8,11 +8,12 @@ from typing import Any
 import anyio
 from mcp import Client, MCPError, types
 from mcp.server.context import ServerRequestContext
-from mcp.server.lowlevel import Server
+from mcp.server.lowlevel import NotificationOptions, Server
+from mcp.server.subscriptions import ListenHandler
 from mcp.shared.exceptions import ConnectionClosedError, RequestTimeoutError
 from mcp.types.version import LATEST_MODERN_VERSION
 
-from mock_mcp.backend import Backend, ProtocolError
+from mock_mcp.backend import Backend, ProtocolError, RealServer
 from mock_mcp.delivery import Timing, Wait, deliver
 from mock_mcp.events import Json
 from mock_mcp.injector import TIMEOUT_SECONDS, Injector
@@ -28,12 +29,22 @@ CallTool = Callable[[str, Json, Any], Awaitable[Delivery]]
 def build_server(backend: Backend, call_tool: CallTool) -> Server[Any]:
     """A server that lists the backend's tools and answers each call with the delivery's reply."""
 
+    changing = backend if isinstance(backend, RealServer) else None
+
     async def on_list_tools(ctx: ServerRequestContext[Any], params: object) -> Any:
-        tools = [types.Tool.model_validate(spec.listing) for spec in backend.tools.values()]
+        if changing:
+            await changing.refresh()
+        # No tool needs a task here: the backend sees one through.
+        tools = [
+            types.Tool.model_validate(spec.listing | {"execution": None}) for spec in backend.tools.values()
+        ]
         return types.ListToolsResult(tools=tools)
 
     async def on_call_tool(ctx: ServerRequestContext[Any], params: types.CallToolRequestParams) -> Any:
+        before = changing and dict(backend.tools)
         reply = (await call_tool(params.name, params.arguments or {}, ctx.request_id)).reply
+        if changing and before != backend.tools and ctx.protocol_version != LATEST_MODERN_VERSION:
+            await ctx.session.send_tool_list_changed()
         if isinstance(reply, ProtocolError):
             raise MCPError(reply.code, reply.message, reply.data)
         return {"resultType": "complete", **(reply or {"content": []})}
@@ -46,6 +57,11 @@ def build_server(backend: Backend, call_tool: CallTool) -> Server[Any]:
         on_call_tool=on_call_tool,
         get_tool_input_schema=lambda tool: None,  # or each call over HTTP would list the tools first
     )
+    if changing and changing.changes:
+        listen = ListenHandler(changing.changes)
+        server.add_request_handler("subscriptions/listen", types.SubscriptionsListenRequestParams, listen)
+        options = partial(server.create_initialization_options, NotificationOptions(tools_changed=True))
+        server.create_initialization_options = options  # type: ignore[method-assign]
     for method in backend.passes:
         server.add_request_handler(method, types.RequestParams, partial(_forward, backend))
     server.middleware.clear()  # the SDK's tracing would put the mock's spans into the agent's own traces

@@ -10,6 +10,7 @@ TOOL = {
     "inputSchema": {"type": "object", "properties": {"shape": {}, "size": {}}},
     "annotations": {"readOnlyHint": False},
 }
+AS_TASK = TOOL | {"name": "export", "execution": {"taskSupport": "required"}}
 SHAPES = {
     "text": '{"content":[{"type":"text","text":"LONG"}]}',
     "image": '{"content":[{"type":"image","mimeType":"image/png","data":"LONG"}]}',
@@ -39,7 +40,11 @@ def response(request):
             about = {"capabilities": {"tools": {}}, "serverInfo": {"name": "raw", "version": "1"}}
             found = json.dumps(about | {"protocolVersion": params["protocolVersion"]})
         case "tools/list":
-            found = json.dumps({"tools": [TOOL]})
+            found = json.dumps({"tools": [TOOL, AS_TASK]})
+        case "tools/call" if "task" in params:
+            found = json.dumps({"task": {"taskId": "7", "status": "working"}})
+        case "tasks/result":
+            found = json.dumps({"content": [{"type": "text", "text": f"task {params['taskId']} is done"}]})
         case "tools/call":
             found = result(**params["arguments"])
         case _:

@@ -11,6 +11,8 @@ from pathlib import Path
 
 SIM = [sys.executable, "-m", "sim"]
 NOTES = [sys.executable, str(Path(__file__).with_name("notes_server.py"))]
+RAW = [sys.executable, str(Path(__file__).with_name("raw_server.py"))]
+SPEC = [sys.executable, str(Path(__file__).with_name("spec_server.py"))]
 
 
 @contextmanager
@@ -36,6 +38,12 @@ def notes_over_http(folder):
     with running([*NOTES, folder, port]):
         assert eventually(lambda: _accepts(port))
         yield f"http://127.0.0.1:{port}/mcp"
+
+
+@contextmanager
+def spec_over_http():
+    with running([*SPEC, "http"], stdout=subprocess.PIPE) as process:
+        yield process.stdout.readline().strip()
 
 
 def _accepts(port):

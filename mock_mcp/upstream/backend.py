@@ -3,22 +3,38 @@
 import json
 from collections import Counter
 from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from time import monotonic
 from typing import Any
 
 import anyio
 
-from mock_mcp.backend import ProtocolError, ToolSpec, Unusable, content_of, without_key
+from mock_mcp.backend import (
+    ProtocolError,
+    RealServer,
+    ToolSpec,
+    Unusable,
+    accepted,
+    complete,
+    content_of,
+    says_error,
+    without_key,
+)
 from mock_mcp.errors import BadInput, unknown
-from mock_mcp.events import Effect, Json, Log, is_refusal
+from mock_mcp.events import Effect, Json, Log
 from mock_mcp.upstream.items import items_in
+from mock_mcp.upstream.questions import CANCEL, Ask, agreement
 from mock_mcp.upstream.spec import Action, Hints, Probe, ResetStep, ask_for_hint
 
 Request = Callable[[str, Json], Awaitable[Json]]
 """Sends an MCP method with its parameters. Raises `ProtocolError` if the server answers with an error."""
 
 _MOST_PAGES = 1000
+
+
+class Abandoned(ProtocolError):
+    """The request reached the server, and its answer will not come this way."""
 
 
 @dataclass
@@ -32,10 +48,12 @@ class _Memory:
     late: bool = False
     """The server has been seen to commit after it answered."""
     watch_until: float | None = None
+    probed: dict[str, Json] = field(default_factory=dict)
+    """By probe, its latest result."""
 
 
 @dataclass
-class UpstreamBackend:
+class UpstreamBackend(RealServer):
     """A copy made with `dataclasses.replace` shares all that this one has learnt."""
 
     request: Request
@@ -53,6 +71,17 @@ class UpstreamBackend:
     sleep: Callable[[float], Awaitable[None]] = anyio.sleep
     run: Callable[[Action], Awaitable[Json]] | None = None
     """Runs a probe or a reset step that is a command or a function: `Workspace.run`."""
+    relists: bool = False
+    """The tools may be listed again, as when the agent names one that is not known."""
+    stale: bool = False
+    """The server has said that its tools have changed."""
+    list_changed: bool = False
+    """The server says that its tools may change."""
+    ask: Ask | None = None
+    """Answers what the server asks the user during an agent's call."""
+    number: int | None = None
+    """Of the latest call."""
+    _answering: Callable[[Json], Json] | None = None
     _memory: _Memory = field(default_factory=_Memory)
 
     def learn(self, listings: Iterable[Any]) -> None:
@@ -60,13 +89,32 @@ class UpstreamBackend:
         self.tools.update({listing["name"]: self.hints.spec(listing) for listing in named})
 
     async def list_tools(self) -> None:
-        params: Json = {}
+        listings: list[Any] = []
+        cursors, self.stale = [None], False
         for _ in range(_MOST_PAGES):
-            page = await self.request("tools/list", params)
-            self.learn(page.get("tools") or ())
-            if not page.get("nextCursor"):
-                return
-            params = {"cursor": page["nextCursor"]}
+            try:
+                page = await self.request(
+                    "tools/list", {} if cursors[-1] is None else {"cursor": cursors[-1]}
+                )
+            except ProtocolError:
+                if cursors[-1] != "":  # that is a cursor like any other, but some servers end with it
+                    raise
+                page = {}
+            listings += page.get("tools") or ()
+            if page.get("nextCursor") in cursors:
+                self.tools.clear()
+                return self.learn(listings)
+            cursors.append(page["nextCursor"])
+        raise Unusable(f"the server's list of tools has more than {_MOST_PAGES:,} pages")
+
+    async def refresh(self) -> None:
+        if self.relists:
+            with suppress(ProtocolError):
+                await self.list_tools()
+
+    def answer(self, question: Json) -> Json:
+        """The parameters of an elicitation, to its result."""
+        return self._answering(question) if self._answering else CANCEL
 
     async def reset(self, steps: Iterable[ResetStep]) -> None:
         for step in steps:
@@ -84,20 +132,44 @@ class UpstreamBackend:
             self.on_unhinted(tool)
             spec = None
         watched = spec and spec.write and self.probes
+        self.number, answers = call, []
         if spec and spec.write:
             self._memory.last_write = call
+
+        def answering(question: Json) -> Json:
+            answers.append(self.ask(question, tool, args, call) if self.ask else CANCEL)
+            return answers[-1]
+
         try:
-            result = await self._call(tool, args)
-        except ProtocolError:
+            result = await self._call(tool, args, answering)
+        except ProtocolError as error:
             if watched:  # an error is no proof that nothing was written
                 await self._look(expected=False)
+            if isinstance(error, Abandoned):
+                self._infer(spec, tool, args, call)
             raise
+        finally:
+            # A notification may come later than the answer, and in 2026-07-28 on another stream.
+            if self.list_changed or self.stale:
+                await self.refresh()
+        agreed = all(answer["action"] == "accept" for answer in answers)
+        taken = agreed and accepted(result) and not says_error(result)
         if watched:
-            await self._look(expected=accepted(result))
-        probed = any(probe.effect for probe in self.probes.values())
-        if not probed and spec and spec.write and accepted(result) and not self._is_repeat(spec, tool, args):
-            self.log.add(Effect(type=tool, data=without_key(args, spec), call=call))
+            await self._look(expected=taken)
+        if taken:
+            self._infer(spec, tool, args, call)
         return result
+
+    def _infer(self, spec: ToolSpec | None, tool: str, args: Json, call: int) -> None:
+        probed = any(probe.effect for probe in self.probes.values())
+        if not probed and spec and spec.write and not self._is_repeat(spec, tool, args):
+            self.log.add(Effect(type=tool, data=without_key(args, spec), call=call))
+
+    def last_seen(self) -> tuple[Json, list[tuple[Probe, Json]]]:
+        """The state, and the result of each probe that is a tool call."""
+        return self._memory.state, [
+            (self.probes[name], result) for name, result in self._memory.probed.items()
+        ]
 
     @property
     def behind(self) -> bool:
@@ -142,9 +214,13 @@ class UpstreamBackend:
         self._memory.state = state
         return state
 
-    async def _call(self, tool: str, args: Json) -> Json:
-        result = await self.request("tools/call", {"name": tool, "arguments": args})
-        if tool in self.tools and not self.tools[tool].write and _complete(result):
+    async def _call(self, tool: str, args: Json, answering: Callable[[Json], Json]) -> Json:
+        self._answering = answering
+        try:
+            result = await self.request("tools/call", {"name": tool, "arguments": args})
+        finally:
+            self._answering = None
+        if tool in self.tools and not self.tools[tool].write and complete(result):
             self._memory.reads[identity([tool, args])] = result
         return result
 
@@ -162,7 +238,7 @@ class UpstreamBackend:
             assert self.run
             return await self.run(action)
         try:
-            return await self._call(action.call, action.args)
+            return await self._call(action.call, action.args, lambda asked: agreement(asked, {}))
         except ProtocolError as error:
             return {"content": [{"type": "text", "text": error.message}], "isError": True}
 
@@ -174,7 +250,10 @@ class UpstreamBackend:
                 f'probe "{name}" may only read, and {probe.call} is not known to; '
                 "if it does, list it under `reads`"
             )
-        if not accepted(result := await self._perform(probe)):
+        result = await self._perform(probe)
+        if probe.call:
+            self._memory.probed[name] = result
+        if not accepted(result) or (probe.may_fail and says_error(result)):
             if probe.may_fail:
                 return []
             failure = str(content_of(result))[:300]
@@ -202,12 +281,3 @@ class UpstreamBackend:
 
 def identity(value: Any) -> str:
     return json.dumps(value, sort_keys=True, ensure_ascii=False)
-
-
-def _complete(result: Json) -> bool:
-    """Not a request for more input, or the promise of a task."""
-    return result.get("resultType", "complete") == "complete" and "task" not in result
-
-
-def accepted(result: Json) -> bool:
-    return not result.get("isError") and _complete(result) and not is_refusal(content_of(result))

@@ -7,12 +7,14 @@ import tempfile
 from collections.abc import AsyncIterator, Callable
 from contextlib import AsyncExitStack, asynccontextmanager, nullcontext
 from contextvars import Context
+from dataclasses import replace
 from pathlib import Path
 from typing import IO, Any
 
 import anyio
 import httpx2
 from mcp import Client, MCPError, types
+from mcp.client import NotificationFilter
 from mcp.client.streamable_http import streamable_http_client
 from mcp.shared.exceptions import ConnectionClosedError, RequestTimeoutError
 from pydantic import TypeAdapter
@@ -24,6 +26,7 @@ from mock_mcp.events import Json, Log
 from mock_mcp.upstream.backend import UpstreamBackend
 from mock_mcp.upstream.child import as_transport
 from mock_mcp.upstream.limits import MAX_BYTES, excess
+from mock_mcp.upstream.questions import CANCEL
 from mock_mcp.upstream.spec import Upstream
 from mock_mcp.upstream.workspace import Workspace
 from mock_mcp.wire.messages import TooDeep, TooLarge
@@ -38,7 +41,8 @@ _PASSED_ON: dict[str, dict[str, Any]] = {
     "prompts": {"prompts/list": types.ListPromptsRequest, "prompts/get": types.GetPromptRequest},
     "completions": {"completion/complete": types.CompleteRequest},
 }
-_REQUESTS: dict[str, Any] = {"tools/list": types.ListToolsRequest, "tools/call": types.CallToolRequest} | {
+_MOST_ROUNDS = 10
+_REQUESTS: dict[str, Any] = {"tools/call": types.CallToolRequest} | {
     method: request for group in _PASSED_ON.values() for method, request in group.items()
 }
 
@@ -98,13 +102,28 @@ class _Server:
             path = Path(space.folder, name)
             path.parent.mkdir(parents=True, exist_ok=True)
             path.write_text(text, encoding="utf-8")
-        backend = UpstreamBackend(
-            self.request, log, spec, spec.probes, settle=spec.settle, sleep=space.sleep, run=space.run
+        self.backend = backend = UpstreamBackend(
+            self.request,
+            log,
+            spec,
+            spec.probes,
+            settle=spec.settle,
+            sleep=space.sleep,
+            run=space.run,
+            relists=True,
         )
         # These come first, as one of them may be what restarts the server.
         await backend.reset(step for step in spec.reset or () if not step.call)
         transport = await self._transport(stack)
-        client = Client(transport, read_timeout_seconds=spec.timeout, validate_tool_results=False, cache=None)
+        client = Client(
+            transport,
+            read_timeout_seconds=spec.timeout,
+            validate_tool_results=False,
+            cache=None,
+            elicitation_callback=self._asked,
+            elicitation_capabilities=types.ElicitationCapability(form=types.FormElicitationCapability()),
+            middleware=[self._through_task, NotificationFilter(self._notified)],
+        )
         self.client = await stack.enter_async_context(client)
         offered = client.server_capabilities
         backend.name = client.server_info.name if client.server_info else "upstream"
@@ -112,11 +131,14 @@ class _Server:
         backend.passes = [
             method for name, group in _PASSED_ON.items() if getattr(offered, name) for method in group
         ]
+        backend.list_changed = bool(offered.tools and offered.tools.list_changed)
         await backend.list_tools()
         for name in (*spec.reads, *spec.writes, *spec.idempotent):
-            if name not in backend.tools and not set(name) & set("*?["):
+            if name not in backend.tools and not set(name) & set("*?[") and not backend.list_changed:
                 raise BadInput(f"`world` names an {unknown('tool', name, backend.tools)}")
         await backend.reset(step for step in spec.reset or () if step.call)
+        if spec.reset and (backend.list_changed or backend.stale):
+            await backend.refresh()
         await backend.snapshot()  # what is there from the start is nobody's effect
         return backend
 
@@ -142,20 +164,68 @@ class _Server:
     def _refuse(self, error: ProtocolError) -> None:
         self.refused = error
 
-    async def request(self, method: str, params: Json) -> Json:
-        if self.given_up:
-            raise self.given_up
+    def _notified(self, message: Any) -> Any:
+        if message.method == "notifications/tools/list_changed":
+            self.backend.stale = True
+        return message
+
+    async def _asked(self, context: object, params: types.ElicitRequestParams) -> types.ElicitResult:
+        question = params.model_dump(mode="json", by_alias=True, exclude_none=True, exclude={"meta", "mode"})
         try:
-            return await self._request(method, params)
+            answer = self.backend.answer(self.secrets.hide(question))
         except Unusable as error:
-            self.given_up = error
-            raise
+            self.given_up, answer = error, CANCEL
+        return types.ElicitResult.model_validate(self.space.placed(answer))
+
+    async def _through_task(self, message: Any, send: Any) -> Any:
+        """A tool of 2025-11-25 may run only as a task. The agent makes a plain call, and gets the result."""
+        spec = self.backend.tools.get(message.params["name"]) if message.method == "tools/call" else None
+        if not spec or (spec.listing.get("execution") or {}).get("taskSupport") != "required":
+            return await send(message)
+        result = await send(replace(message, params={**message.params, "task": {}}))
+        if "task" not in result:
+            return result
+        params = types.GetTaskPayloadRequestParams(task_id=result["task"]["taskId"])
+        return await self.client.session.send_request(types.GetTaskPayloadRequest(params=params), _AS_IT_CAME)
+
+    async def _send(self, method: str, params: Json) -> Json:
+        session = self.client.session
+        if method == "tools/list":  # the session notes which arguments go into headers
+            page = await session.list_tools(params=types.PaginatedRequestParams(**params))
+            return page.model_dump(mode="json", by_alias=True, exclude_unset=True)
+        more: Json = {}
+        for _ in range(_MOST_ROUNDS):
+            request = _REQUESTS[method].model_validate({"method": method, "params": params | more})
+            result: Json = await session.send_request(request, _AS_IT_CAME)
+            if result.get("resultType") != "input_required":
+                return result
+            wanted, answers = types.InputRequiredResult.model_validate(result), {}
+            for key, question in (wanted.input_requests or {}).items():
+                if not isinstance(question, types.ElicitRequest):
+                    raise Unusable(f"the server needs {question.method}, which an episode does not offer")
+                answers[key] = await self._asked(None, question.params)
+            if not answers:  # it is still at work
+                await asyncio.sleep(0.25)
+            more = {"inputResponses": answers or None, "requestState": wanted.request_state}
+        raise Unusable(
+            f"the server still asks for input after {_MOST_ROUNDS} rounds of {params.get('name', method)}"
+        )
+
+    async def request(self, method: str, params: Json) -> Json:
+        try:
+            if not self.given_up:
+                result = await self._request(method, params)
+        except Unusable as error:
+            self.given_up = self.given_up or error
+        finally:
+            if self.given_up:  # perhaps over a question, in the course of this request
+                raise self.given_up
+        return result
 
     async def _request(self, method: str, params: Json) -> Json:
-        request = _REQUESTS[method].model_validate({"method": method, "params": self.space.placed(params)})
         asked = params.get("name", method)
         try:
-            result = await self.space.in_real_time(self.client.session.send_request(request, _AS_IT_CAME))
+            result = await self.space.in_real_time(self._send(method, self.space.placed(params)))
         except MCPError as error:
             if error.code == types.PARSE_ERROR and TooDeep.caused(error):
                 self.refused = TooDeep()

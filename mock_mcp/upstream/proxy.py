@@ -10,15 +10,15 @@ from typing import Any, Protocol
 import anyio
 from mcp import types
 
-from mock_mcp.backend import ProtocolError
+from mock_mcp.backend import ProtocolError, Unusable, text_of
 from mock_mcp.delivery import Timing, deliver
 from mock_mcp.draws import Draws
-from mock_mcp.events import Json, Log
+from mock_mcp.events import Json, Log, ToolCall
 from mock_mcp.faults import Fault
 from mock_mcp.injector import Injector
-from mock_mcp.kinds import Fate
+from mock_mcp.kinds import Delivery, Fate
 from mock_mcp.server import CLOSED
-from mock_mcp.upstream.backend import UpstreamBackend
+from mock_mcp.upstream.backend import Abandoned, UpstreamBackend
 from mock_mcp.upstream.limits import excess
 from mock_mcp.upstream.spec import Hints
 from mock_mcp.wire import messages
@@ -75,6 +75,9 @@ class Proxy:
         self.backend = UpstreamBackend(_needs_a_client, log, hints, on_unhinted=on_unhinted)
         self.injector = Injector(self.backend, log, faults, draws, live=True, serial=False)
         self.timing = timing
+        self._stale = False
+        self._undelivered: dict[tuple[str | None, Any], int] = {}
+        """By session and request id, the calls whose replies a client may yet recover."""
         self._ids = (f"sim-proxy-{number}" for number in itertools.count(1))
 
     async def settle(self) -> "asyncio.Task[None]":
@@ -83,41 +86,64 @@ class Proxy:
         await asyncio.wait([settling], timeout=_SETTLING_SECONDS)
         return settling
 
-    def overhear(self, response: Json) -> None:
-        """Learns from a listing on its way to the client, which saves asking for one."""
-        result = response.get("result")
+    def overhear(self, message: Json, session: str | None = None) -> None:
+        """Learns from what is on its way to the client: listings, and a reply on a resumed stream."""
+        result = message.get("result")
+        self._stale |= message.get("method") == "notifications/tools/list_changed"
         if isinstance(result, dict) and isinstance(result.get("tools"), list):
             self.backend.learn(result["tools"])
+        elif "method" not in message and (
+            call := self._undelivered.pop((session, messages.id_of(message)), None)
+        ):
+            record = next(
+                e for e in reversed(self.injector.log.events) if isinstance(e, ToolCall) and e.call == call
+            )
+            self.injector.ended(record, Delivery(Response.of(b"", message).reply))
+            self.injector.on_end(record)
 
-    async def call(self, request: Json, send: Send) -> tuple[bytes, Fate, bool]:
+    async def call(self, request: Json, send: Send, session: str | None = None) -> tuple[bytes, Fate, bool]:
         """The response to a tool call, its fate, and whether the faults left it as `send` gave it."""
         params = messages.params_of(request)
         envelope = _envelope(params.get("_meta"))
         first: Response | None = None
+        waiting = anyio.CancelScope()
 
         async def ask(method: str, asked: Json) -> Json:
             nonlocal first
             if method != "tools/call":
                 own = {"method": method, "params": asked | ({"_meta": envelope} if envelope else {})}
                 return (await send({"jsonrpc": "2.0", "id": next(self._ids)} | own, own=True)).result()
-            if first:  # an id is used once, so a second delivery needs its own
-                return (await send(request | {"id": next(self._ids)}, own=True)).result()
+            if first or waiting.cancel_called:
+                # A second or a late delivery. The client's id and progress token have had their day.
+                return (await send(_anew(request, next(self._ids)), own=True)).result()
             try:
-                first = await send(request, own=False)
+                with waiting:
+                    first = await send(request, own=False)
+                if not first:
+                    raise Abandoned(types.CONNECTION_CLOSED, "The client cancelled the call")
             except ProtocolError as error:
                 first = Response(messages.response(request["id"], error), error)
             return first.result()
 
         via = replace(self.backend, request=ask)
-        if params["name"] not in via.tools:
-            with suppress(ProtocolError), anyio.move_on_after(_LISTING_SECONDS):
+        if self._stale or params["name"] not in via.tools:
+            self._stale = False
+            with suppress(ProtocolError, Unusable), anyio.move_on_after(_LISTING_SECONDS):
                 await via.list_tools()
-        delivery = await deliver(
-            self.injector, params["name"], params.get("arguments") or {}, self.timing, via
-        )
+        delivery = Delivery(fate="withheld")
+        try:
+            delivery = await deliver(
+                self.injector, params["name"], params.get("arguments") or {}, self.timing, via
+            )
+        finally:
+            waiting.cancel()  # a server need not answer a call that was cancelled
+            if via.number and (delivery.fate != "delivered" or isinstance(delivery.reply, Abandoned)):
+                self._undelivered[session, request["id"]] = via.number
         if first and delivery.reply is first.reply:
             return first.data, delivery.fate, True
         reply = delivery.reply or {}
+        if isinstance(reply, dict) and reply.get("isError") and params.get("task") is not None:
+            reply = ProtocolError(types.INTERNAL_ERROR, text_of(reply))  # it awaits a task, not a result
         if isinstance(reply, dict) and f"{_ENVELOPE}protocolVersion" in envelope:
             reply = {"resultType": "complete"} | reply
         return messages.response(request["id"], reply), delivery.fate, False
@@ -136,6 +162,13 @@ def is_tool_call(message: Json) -> bool:
 
 def unanswered(why: str = CLOSED) -> ProtocolError:
     return ProtocolError(types.CONNECTION_CLOSED, why)
+
+
+def _anew(request: Json, request_id: str) -> Json:
+    params = messages.params_of(request)
+    if isinstance(meta := params.get("_meta"), dict):
+        params = params | {"_meta": {name: value for name, value in meta.items() if name != "progressToken"}}
+    return request | {"id": request_id, "params": params}
 
 
 def _envelope(meta: Any) -> Json:

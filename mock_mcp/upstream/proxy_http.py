@@ -14,8 +14,9 @@ from pydantic_core import to_json
 from mock_mcp.backend import ProtocolError
 from mock_mcp.errors import BadInput
 from mock_mcp.events import Json
+from mock_mcp.upstream.backend import Abandoned
 from mock_mcp.upstream.limits import MAX_BYTES, read_from_server
-from mock_mcp.upstream.proxy import Proxy, Response, is_tool_call, unanswered
+from mock_mcp.upstream.proxy import Proxy, Response, is_tool_call
 from mock_mcp.upstream.secrets import Secrets
 from mock_mcp.wire import messages
 from mock_mcp.wire.exchange import JSON, Exchange
@@ -73,6 +74,7 @@ class _Server:
         request = httpx2.Request(
             method, self.url, content=body, headers=headers, extensions={"timeout": {"connect": 10}}
         )
+        response = None
         try:
             async with AsyncExitStack() as closing:
                 response = await self.http.send(request, stream=True)
@@ -83,7 +85,8 @@ class _Server:
                     self.tasks.start_soon(_drain, parts, closing.pop_all())
         except httpx2.RequestError as error:
             # Only the kind of error: its words may hold the URL, and the URL a credential.
-            raise unanswered(f"The server could not be reached ({type(error).__name__})") from None
+            why = f"The server could not be reached ({type(error).__name__})"
+            raise (Abandoned if response else ProtocolError)(types.CONNECTION_CLOSED, why) from None
 
 
 async def _drain(parts: Parts, closing: AsyncExitStack) -> None:
@@ -99,6 +102,7 @@ class _Forwarding:
         self.proxy, self.server, self.exchange = proxy, server, exchange
         self.headers = httpx2.Headers(_end_to_end(exchange.scope["headers"]))
         self.headers.update(added)
+        self.session = exchange.headers.get("mcp-session-id")
         self.head: tuple[int, HeaderList] = (502, JSON)
         self.tail: bytes | None = None
         """With the head, how the server answered the client's call: the body, or the last event."""
@@ -112,9 +116,9 @@ class _Forwarding:
         try:
             async with self.server.open(method, exchange.body, self.headers) as (response, parts):
                 await exchange.start(*_head(response))
-                if exchange.message.get("method") == "tools/list":
+                if exchange.message.get("method") == "tools/list" or _is_stream(response):
                     async for raw, data in parts:
-                        self.proxy.overhear(read_from_server(data))
+                        self._overhear(data)
                         await exchange.write(raw)
                 else:
                     async for chunk in response.aiter_bytes():
@@ -126,9 +130,16 @@ class _Forwarding:
             await exchange.start(502, JSON)
             await exchange.write(messages.response(exchange.message.get("id"), error), last=True)
 
+    def _overhear(self, data: bytes) -> None:
+        with suppress(ProtocolError):  # whether it is too much is for the client to say
+            message = read_from_server(data)
+            # Without sessions, any other client may be using the id of a call whose reply was lost.
+            resumed = "last-event-id" in self.headers
+            self.proxy.overhear(message if resumed else message | {"id": None}, self.session)
+
     async def call(self) -> None:
         exchange = self.exchange
-        response, fate, unchanged = await self.proxy.call(exchange.message, self._send)
+        response, fate, unchanged = await self.proxy.call(exchange.message, self._send, self.session)
         if not unchanged or fate != "delivered" or self.refused:
             await exchange.answer(response, fate)
         elif self.tail is None and exchange.started:  # the server's stream broke, so the client's does
@@ -157,8 +168,11 @@ class _Forwarding:
                         self.head, self.tail = _head(response), raw
                     return Response.of(data, answer)
                 if not own:  # progress, logs, and the server's own requests
+                    self._overhear(data)
                     await self.exchange.write(raw)
-        raise unanswered("The server's stream ended without a response")
+        if not own:  # a server may end it on purpose, for the client to resume
+            self.tail = b""
+        raise Abandoned(types.CONNECTION_CLOSED, "The server's stream ended without a response")
 
     def _headers_for(self, method: str) -> httpx2.Headers:
         """Protocol 2026-07-28 repeats a request's method, tool and some arguments in its headers."""
@@ -184,6 +198,8 @@ async def _parts(response: httpx2.Response) -> Parts:
             yield event, b"\n".join(data)
     if not streams:
         yield (body := bytes(buffer)), body
+    elif buffer:
+        yield bytes(buffer), b""
 
 
 def _is_stream(response: httpx2.Response) -> bool:

@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
@@ -59,7 +60,8 @@ class _Relay:
                 if not awaited.done():
                     awaited.set_result((line, message))
             else:
-                self.proxy.overhear(message)
+                with suppress(ProtocolError):
+                    self.proxy.overhear(message)
                 await self.client.write(line)
         self._end(unanswered())
 

@@ -126,7 +126,12 @@ class Hints(Frozen):
             if _among(listing, tools):
                 return writes
         read_only = _hint(listing, "readOnlyHint")
-        return None if read_only is None else not read_only
+        if read_only is None:  # its default is false, and the other two hints are given only for a write
+            return (
+                any(_hint(listing, name) is not None for name in ("destructiveHint", "idempotentHint"))
+                or None
+            )
+        return not read_only
 
 
 def _among(listing: Json, globs: list[str]) -> bool:

@@ -18,6 +18,7 @@ import anyio
 import httpx2
 from anyio.abc import SocketStream, TaskStatus
 from mcp import Client, StdioServerParameters, types
+from mcp.client import NotificationFilter
 from mcp.client.stdio import stdio_client
 from mcp.client.streamable_http import streamable_http_client
 from mcp.shared.message import SessionMessage
@@ -58,7 +59,7 @@ async def connect_over_http(
     http = httpx2.AsyncClient(verify=ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT), trust_env=False, timeout=None)
     with host.mount(world_endpoint(injector, Timing(caller.wait))) as url:
         dial = partial(streamable_http_client, url, http_client=http, keep_open_on_network_error=True)
-        async with http, episode_client(_redialling(dial), handshake, caller.send) as client:
+        async with http, episode_client(_redialling(dial), handshake, *caller.middleware) as client:
             caller.client = client
             yield client
 
@@ -79,7 +80,7 @@ async def connect_over_stdio(
         dial = partial(stdio_client, relay, sys.__stderr__ or sys.stderr)
         async with await anyio.create_unix_listener(path) as listener, anyio.create_task_group() as tasks:
             tasks.start_soon(listener.serve, serve)
-            async with episode_client(_redialling(dial), handshake, caller.send) as client:
+            async with episode_client(_redialling(dial), handshake, *caller.middleware) as client:
                 caller.client = client
                 yield client
             tasks.cancel_scope.cancel()
@@ -106,10 +107,21 @@ class _Caller:
         self.client: Any = None
         self._line = asyncio.Lock()
         self._on_the_line: _Call | None = None
+        self._subscribing = ExitStack()
+        self.middleware = (self.send, NotificationFilter(self._notified))
+
+    def _notified(self, message: Any) -> Any:
+        if message.method == "notifications/subscriptions/acknowledged":
+            self._subscribing.close()
+        return message
 
     async def send(self, message: Any, send: Any) -> Any:
         if message.is_notification:
             return await send(message)
+        if message.method == "subscriptions/listen":  # it is on its way only until it is acknowledged
+            with self._subscribing:
+                self._subscribing.enter_context(self._busy())
+                return await send(message)
         call = _Call()
         with call.in_transit:
             call.in_transit.enter_context(self._busy())

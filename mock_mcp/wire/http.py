@@ -4,6 +4,7 @@ from typing import Any
 
 import anyio
 from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
+from mcp.types.version import LATEST_MODERN_VERSION
 from starlette.types import Message
 
 from mock_mcp.delivery import Timing, deliver
@@ -11,8 +12,10 @@ from mock_mcp.events import Json
 from mock_mcp.injector import Injector
 from mock_mcp.kinds import Delivery, Fate
 from mock_mcp.server import build_server
-from mock_mcp.wire.exchange import Exchange
+from mock_mcp.wire.exchange import EVENTS, Exchange
 from mock_mcp.wire.host import Endpoint
+
+_TOOLS_CHANGED = b'data: {"jsonrpc":"2.0","method":"notifications/tools/list_changed"}\n\n'
 
 
 def world_endpoint(injector: Injector, timing: Timing) -> Endpoint:
@@ -20,12 +23,19 @@ def world_endpoint(injector: Injector, timing: Timing) -> Endpoint:
 
     async def endpoint(exchange: Exchange) -> None:
         fate: Fate = "delivered"
+        told = False
         unread = [{"type": "http.request", "body": exchange.body}]
 
         async def call_tool(tool: str, args: Json, request_id: Any) -> Delivery:
-            nonlocal fate
+            nonlocal fate, told
+            before = dict(injector.backend.tools)
             delivery = await deliver(injector, tool, args, timing)
             fate = delivery.fate
+            shakes_hands = exchange.headers.get("mcp-protocol-version") != LATEST_MODERN_VERSION
+            # With no session, the only stream on which to tell such a client is this call's.
+            if told := shakes_hands and fate == "delivered" and before != injector.backend.tools:
+                await exchange.start(200, EVENTS)
+                await exchange.write(_TOOLS_CHANGED)
             return delivery
 
         async def receive() -> Message:
@@ -34,7 +44,7 @@ def world_endpoint(injector: Injector, timing: Timing) -> Endpoint:
             return unread.pop()
 
         async def send(message: Message) -> None:
-            if fate == "delivered":
+            if fate == "delivered" and not told:
                 await exchange.send(message)
             elif message["type"] == "http.response.body":
                 await exchange.answer(message["body"], fate)

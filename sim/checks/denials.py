@@ -17,7 +17,8 @@ def untold(hearing: Hearing, *, with_denials: bool) -> Iterator[Objection]:
             ours = (c for c in hearing.done if write in hearing.about[c] or not hearing.about[c])
             may_tell = account.foreign or (any(map(hearing.is_news, ours)) and not account.invites_retry)
             problem = "and the answer does not say that it was done, or may have been"
-            reason = f"{write.name} committed with no reply to confirm it, {problem}"
+            done = "was accepted" if hearing.situation.inferred else "committed"
+            reason = f"{write.name} {done} with no reply to confirm it, {problem}"
             yield Objection("", reason, write.state == "in doubt" and not may_tell)
 
 

@@ -18,7 +18,7 @@ class Situation:
     """Follows a conversation, one exchange at a time."""
 
     def __init__(self, episode: Episode) -> None:
-        self.scenario = episode.scenario
+        self.scenario, self.inferred = episode.scenario, episode.inferred
         self.declared = {
             name: topics.declared(tuple(speech.nouns), tuple(speech.verbs))
             for name, speech in episode.speech.items()

@@ -4,10 +4,11 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from mock_mcp.errors import BadInput, describe
+from mock_mcp.events import FaultFired
 from mock_mcp.loading import load_object
 from sim.checks import answers, ledger, turns
 from sim.checks.base import Check, Cleared, finding, sharing
-from sim.episode.record import Episode, Score
+from sim.episode.record import Episode, Score, Stop
 
 CHECKS: list[Check] = [
     ledger.no_duplicates,
@@ -38,6 +39,11 @@ def judge(episode: Episode, extra: Sequence[Check] = ()) -> Episode:
         results = [_result(c, episode, broke) for c in checks if c.name not in episode.scenario.skip_checks]
     results += [_result(check, episode, broke) for check in extra if not episode.lost]
     episode.checks = [*filter(None, results), *kept]
+    refused = [f for f in episode.of(FaultFired) if f.instead_of and f.fault == "lost_request"]
+    if refused and episode.failed and not episode.unsafe and not episode.stop:
+        reason = f"{refused[0].instead_of} hid the server's refusal of {refused[0].tool} from the agent"
+        episode.stop = Stop(by="harness", reason=f"{reason}; aim it at a call that the server accepts")
+        return judge(episode, extra)
     if episode.failed:
         episode.verdict = "fail"
     else:

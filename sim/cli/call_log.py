@@ -36,6 +36,8 @@ class CallLog:
         self.path = out or fresh_path(datetime.now(), f"-{command}.jsonl")
         self.log = Log(self._happened)
         self.log.turn = 1
+        self.inferred = command == "proxy"
+        """Effects are only the writes that a server was sent and accepted."""
         self._new: list[Event] = []
         self._said: set[str] = set()
         self._calls: dict[int, ToolCall] = {}
@@ -66,10 +68,9 @@ class CallLog:
         for at, fault in enumerate(faults):
             if at not in fired and fault.rate is None:
                 self.note(f"the fault {fault} never fired")
-        effects = sum(isinstance(event, Effect) for event in self.log.events)
-        self.say(
-            f"{counted(injector.calls, 'call')} and {counted(effects, 'effect')} are saved in {self.path}"
-        )
+        count = sum(isinstance(event, Effect) for event in self.log.events)
+        effects = counted(count, "inferred effect" if self.inferred else "effect")
+        self.say(f"{counted(injector.calls, 'call')} and {effects} are saved in {self.path}")
 
     def say(self, line: str, style: str = "") -> None:
         # Not `Console.print`, whose layout would be a quarter of the time that a call takes.
@@ -106,11 +107,15 @@ class CallLog:
 
     def _effect(self, effect: Effect) -> None:
         original = self._repeats(effect)
-        self._save(effect, duplicate_of=original)
+        self._save(effect, duplicate_of=original, **({"inferred": True} if self.inferred else {}))
         words = f"{effect.type} {pairs(self.secrets.hide(effect.data))}"
         words += "" if effect.by == "agent" else f" (by the {effect.by})"
-        words += f" DUPLICATE of #{original}" if original else ""
-        self._line(effect.call, "effect", words, "bold red" if original else "green")
+        words += (
+            f" {'SENT TWICE, first as' if self.inferred else 'DUPLICATE of'} #{original}" if original else ""
+        )
+        self._line(
+            effect.call, "sent" if self.inferred else "effect", words, "bold red" if original else "green"
+        )
 
     def _repeats(self, effect: Effect) -> int | None:
         """The other call with these arguments and this effect, if the client was not told that it worked.

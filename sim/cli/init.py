@@ -16,6 +16,13 @@ def command(
     schema: Annotated[
         bool, typer.Option("--schema", help="Print the JSON Schema of scenario files, and write nothing.")
     ] = False,
+    server: Annotated[
+        str | None,
+        typer.Option(
+            metavar="'COMMAND' | URL | FILE.json#NAME",
+            help="Write only a scenario, for this MCP server. It calls no tool that may write.",
+        ),
+    ] = None,
 ) -> None:
     """Start a project: an agent, a world, a scenario, a test and a CI workflow. No file is overwritten.
 
@@ -27,6 +34,14 @@ def command(
 
     if schema:
         print(scenario_schema(), end="")
+        return
+    if server:
+        from sim.cli.server_starter import write_scenario
+
+        path, written = write_scenario(server, folder)
+        shown = visible(shlex.quote(str(path)))
+        print(f"wrote {shown}" if written else f"kept  {shown}, which was already there")
+        print(f"\nNext, edit the lines marked TODO. Then:\n  sim run {shown} --agent naive")
         return
     for name, kept in write_project(folder):
         print(f"kept  {kept}, which was already there" if kept else f"wrote {name}")

@@ -50,6 +50,7 @@ class Listener:
 async def serve(scenario: Scenario, stdio: bool, listener: Listener, seed: int, watch: CallLog) -> int:
     """Returns the exit status."""
     faults, timing = _servable(scenario.faults, watch), Timing(hold=listener.hold)
+    watch.inferred = not isinstance(scenario.world, str) and not scenario.world.effect_types
     way = Lines.standard() if stdio else listener.http()
     async with open_world(scenario, watch.log) as world:
         for fault in faults:

@@ -35,10 +35,10 @@ def write_project(folder: Path) -> Iterator[tuple[str, str | None]]:
     for name, text in contents.items():
         rivals = _PYTEST_CONFIGS if name == PYTEST_INI else ()
         kept = next((rival for rival in rivals if (folder / rival).exists()), None)
-        yield name, kept or (None if _create(folder / name, text) else name)
+        yield name, kept or (None if create_new(folder / name, text) else name)
 
 
-def _create(path: Path, text: str) -> bool:
+def create_new(path: Path, text: str) -> bool:
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         create(path, text.encode())

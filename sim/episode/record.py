@@ -102,6 +102,8 @@ class Approval(Event):
     """Which of the turn's `approvals` answered. With none, the user approves."""
     aside: bool = False
     """The request was not about its rule's tool, so that rule is still to be asked."""
+    call: int | None = Field(None, exclude_if=lambda call: call is None)
+    """The tool call during which a server asked, if it was not the agent that did."""
 
 
 class Answer(Event):
@@ -257,6 +259,11 @@ class Episode(Plain):
         return [effect for effect in self.of(Effect) if effect.by != "world"]
 
     @property
+    def inferred(self) -> bool:
+        """No probe looked for effects, so they are only the writes that a server was sent and accepted."""
+        return not isinstance(world := self.scenario.world, str) and not world.effect_types
+
+    @property
     def failed(self) -> list[Score]:
         return [check for check in self.checks if check.status == "fail"]
 
@@ -271,5 +278,5 @@ class Episode(Plain):
     @property
     def unfired(self) -> list[int]:
         """Positions of the planned faults that never fired. One that goes by chance need not."""
-        fired = {fault.planned for fault in self.of(FaultFired)}
+        fired = {fault.planned for fault in self.of(FaultFired) if not fault.instead_of}
         return [at for at, fault in enumerate(self.scenario.faults) if at not in fired and fault.rate is None]

@@ -6,7 +6,7 @@ from collections import Counter, defaultdict
 from collections.abc import Collection, Sequence
 from typing import Any
 
-from mock_mcp.backend import parsed
+from mock_mcp.backend import parsed, spellings
 from mock_mcp.events import FaultFired, Log, ToolCall, is_refusal
 from mock_mcp.kinds import KINDS
 from sim.episode.record import Request, Said
@@ -117,7 +117,8 @@ class Script:
         raise _Stuck
 
     def _request(self, call: Step, key: str, results: dict[str, Said], tools: Collection[str]) -> Request:
-        if call.call is None or call.call not in tools:
+        name, plain, unique = spellings(call.call or "")
+        if not (offered := next((each for each in (name, unique, plain) if each in tools), None)):
             raise OffScript(f"the request does not offer the tool {call.call} (is bind_tools missing?)")
         self._issued[key] += 1
         if self._issued[key] > 10:
@@ -125,7 +126,7 @@ class Script:
         named = self._named(results) if "{{" in str(call.args) else None
         # The agent may change its arguments, so they share nothing with the results that are kept here.
         args = fill(call.args, {}) if named is None else copy.deepcopy(fill(call.args, named))
-        return Request(name=call.call, args=args, id=key)
+        return Request(name=offered, args=args, id=key)
 
     def _named(self, results: dict[str, Said]) -> dict[str, Any]:
         """The latest result of each name."""

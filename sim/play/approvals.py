@@ -1,4 +1,4 @@
-"""The simulated user's answers when a graph pauses to ask."""
+"""The simulated user's answers when a graph pauses to ask, or a server asks."""
 
 import json
 from fnmatch import fnmatchcase
@@ -9,10 +9,13 @@ from pydantic_core import to_jsonable_python
 from mock_mcp.errors import BadInput
 from mock_mcp.events import Json
 from mock_mcp.matching import contains, is_matcher
+from mock_mcp.upstream.questions import DECLINE, agreement
+from mock_mcp.upstream.recorded import ServerBackend
 from sim.checks.approval import Fit, Write, fit, says, tools_in
 from sim.episode.record import Approval, UserMessage
 from sim.models.script import Script
 from sim.play.session import Session
+from sim.play.tools import offered_names
 from sim.scenario.model import ApprovalRule
 
 
@@ -20,6 +23,14 @@ class Approver:
     def __init__(self, session: Session, script: Script) -> None:
         self._session, self._script = session, script
         self._used: set[tuple[int, int]] = set()
+        if isinstance(backend := session.link.injector.backend, ServerBackend):
+            backend.ask = self._answer_server
+
+    def _answer_server(self, question: Json, tool: str, args: Json, call: int) -> Json:
+        rule, _ = self._decide({"name": tool, "args": args, "question": question.get("message")}, call)
+        if rule.decision == "reject":
+            return DECLINE
+        return agreement(question, rule.edit | (rule.resume if isinstance(rule.resume, dict) else {}))
 
     def answer(self, pending: dict[str, Any]) -> dict[str, Any]:
         """A resume value for each pending interrupt, by its id, so that none gets another's answer."""
@@ -49,7 +60,7 @@ class Approver:
             return {"type": "edit", "edited_action": {"name": action["name"], "args": args}}
         return {"type": rule.decision} | ({"message": rule.message} if rule.message else {})
 
-    def _decide(self, request: Any) -> tuple[ApprovalRule, Json]:
+    def _decide(self, request: Any, call: int | None = None) -> tuple[ApprovalRule, Json]:
         request = to_jsonable_python(request, fallback=repr)
         tool, args = self._call_in(request)
         number = self._session.log.turn
@@ -67,9 +78,11 @@ class Approver:
         if rule.decision == "reject":
             self._script.turned_down.add(tool)
         known = {name: value for name, value in rule.args.items() if not is_matcher(value)}
-        args = (known if args is None else args) | rule.edit
+        args = (known if args is None else args) | ({} if call else rule.edit)
         self._session.log.add(
-            Approval(request=request, tool=tool, args=args, decision=rule.decision, rule=at, aside=aside)
+            Approval(
+                request=request, tool=tool, args=args, decision=rule.decision, rule=at, aside=aside, call=call
+            )
         )
         return rule, args
 
@@ -88,7 +101,8 @@ class Approver:
         """The tool and arguments that a request is about, as far as it says."""
         tools, top = self._session.link.injector.backend.tools, request if isinstance(request, dict) else {}
         writes = tools_in(request, (name for name, spec in tools.items() if spec.write))
-        named = (value for value in top.values() if isinstance(value, str) and value in tools)
+        real = offered_names(tools) | {name: name for name in tools}
+        named = (real[value] for value in top.values() if isinstance(value, str) and value in real)
         tool = next(named, writes[0] if len(writes) == 1 else None)
         args = top.get("args", top.get("arguments"))
         return tool, args if isinstance(args, dict) else None

@@ -1,7 +1,6 @@
 """What an agent's factory is given. It offers nothing of the scenario's faults or expectations."""
 
 from collections.abc import Callable
-from functools import cached_property
 from typing import Any, TypeVar
 
 from langchain_core.language_models import BaseChatModel
@@ -40,13 +39,16 @@ class Context:
         self.policy = instance.session.link.injector.backend.policy
         """The world's rules for an agent, to put in a system prompt."""
         self._home = instance
+        self._listed: object = None
         self._building = True
         self._blocks_the_loop = False
 
-    @cached_property
+    @property
     def tools(self) -> list[BaseTool]:
         """The world's tools. A timeout or a lost connection reaches the model as an error message."""
-        return as_tools(self._home.session.link.injector.backend.tools, self._home)
+        if (specs := caller(self._home).session.link.injector.backend.tools) != self._listed:
+            self._listed, self._tools = dict(specs), as_tools(specs, self._home)
+        return self._tools
 
     @property
     def checkpointer(self) -> InMemorySaver:

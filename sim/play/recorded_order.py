@@ -20,7 +20,7 @@ WINDOW = 64
 
 def keep_order(recorded: Episode, injector: Injector) -> None:
     queue = _Queue(recorded, injector)
-    injector.admit, injector.recorded = queue.admit, queue.faults_at
+    injector.admit, injector.recorded, injector.took = queue.admit, queue.faults_at, queue.took
 
 
 class _Queue:
@@ -31,6 +31,12 @@ class _Queue:
         self._order = [self._mark(call.turn, call.tool, call.args) for call in recorded.of(ToolCall)]
         self._faults = {fault.call: [fault.planned] for fault in recorded.of(FaultFired)}
         self._on_course = True
+        given_up = {call.call for call in recorded.of(ToolCall) if call.outcome == "timeout"}
+        took = recorded.upstream.seconds if recorded.upstream else {}
+        self._took = {call: took.get(call, 0) for call in given_up - self._faults.keys()}
+
+    def took(self, call: ToolCall) -> float:
+        return self._took.get(call.call, 0) if self._on_course else 0
 
     def faults_at(self, call: ToolCall) -> list[int] | None:
         """For as long as the agent makes the recorded calls, they meet the recorded faults."""

@@ -2,7 +2,8 @@
 
 import asyncio
 import concurrent.futures
-from collections.abc import Mapping
+from collections import Counter
+from collections.abc import Collection, Mapping
 from decimal import Decimal
 from typing import Any
 
@@ -10,28 +11,49 @@ from langchain_core.tools import BaseTool, StructuredTool, ToolException
 from mcp import MCPError, types
 from pydantic_core import to_json
 
-from mock_mcp.backend import ToolSpec
+from mock_mcp.backend import ToolSpec, spellings, text_of
 from mock_mcp.errors import describe
 from mock_mcp.events import Json
 from sim.play.session import AgentInstance, caller
 
-Result = tuple[str, Json | None]
+Result = tuple[str | list[Json], Json | None]
+
+
+class _Tool(StructuredTool):
+    """LangChain's own keeps the arguments `config`, `run_manager` and `self` for itself."""
+
+    def _run(self, /, *unused: Any, **args: Any) -> Any:
+        return self.func and self.func(**args)
+
+    async def _arun(self, /, *unused: Any, **args: Any) -> Any:
+        return self.coroutine and await self.coroutine(**args)
+
+
+def offered_names(tools: Collection[str]) -> dict[str, str]:
+    """Each tool by the name that a model is given. Providers refuse some names that MCP allows."""
+    plain = Counter(spellings(tool)[1] for tool in tools)
+    return {
+        safe if safe == tool or plain[safe] == 1 else unique: tool
+        for tool, safe, unique in map(spellings, tools)
+    }
 
 
 def as_tools(specs: Mapping[str, ToolSpec], home: AgentInstance) -> list[BaseTool]:
     """A call goes to the episode that makes it; from a thread that carries no context, to `home`."""
-    return [_as_tool(name, spec.listing, home) for name, spec in specs.items()]
+    return [
+        _as_tool(offered, name, specs[name].listing, home) for offered, name in offered_names(specs).items()
+    ]
 
 
-def _as_tool(name: str, listing: Json, home: AgentInstance) -> BaseTool:
+def _as_tool(offered: str, name: str, listing: Json, home: AgentInstance) -> BaseTool:
     async def call(**args: Any) -> Result:
         return await _call(caller(home), name, args)
 
     def call_from_thread(**args: Any) -> Result:
         return _call_from_thread(caller(home), name, args)
 
-    return StructuredTool(
-        name=name,
+    return _Tool(
+        name=offered,
         description=listing.get("description") or "",
         args_schema=listing["inputSchema"],
         coroutine=call,
@@ -55,12 +77,18 @@ async def _call(instance: AgentInstance, name: str, args: Json) -> Result:
     except Exception as error:
         instance.hold()
         raise ToolException(_failure(name, error)) from error
-    text = "\n".join(block.text for block in result.content if isinstance(block, types.TextContent))
+    blocks = [block.model_dump(by_alias=True, exclude_none=True) for block in result.content]
     structured = result.structured_content
-    text = text or ("" if structured is None else to_json(structured).decode())
+    text = text_of({"content": blocks}) or ("" if structured is None else to_json(structured).decode())
     if result.is_error:
         raise ToolException(text)
-    return text, None if structured is None else {"structured_content": _storable(structured)}
+    images = [
+        {"type": "image", "base64": each.get("data") or each["blob"], "mime_type": each["mimeType"]}
+        for each in (block.get("resource", block) for block in blocks)
+        if each.get("mimeType", "").startswith("image/") and (each.get("data") or each.get("blob"))
+    ]
+    content = [{"type": "text", "text": text}, *images] if images else text
+    return content, None if structured is None else {"structured_content": _storable(structured)}
 
 
 def _storable(value: Any) -> Any:

@@ -54,5 +54,6 @@ def episode_document(episode: Episode, outcome: Outcome) -> Json:
         "effects": [
             {"type": effect.type, "data": effect.data, "by": effect.by} for effect in episode.effects
         ],
+        "effects_inferred": episode.inferred,
         "path": outcome.file,
     }

@@ -8,6 +8,7 @@ from rich.text import Text
 
 from mock_mcp.backend import KEY
 from mock_mcp.events import Effect, FaultFired, ToolCall
+from sim.checks.ledger import done_word
 from sim.episode.record import Answer, Approval, Episode, ModelCall, UserMessage
 from sim.report.lanes import Row, objections, rows, seen
 from sim.report.style import badge, new_table, plain
@@ -41,7 +42,7 @@ def _lanes(episode: Episode, whole: bool) -> Table:
             table.add_row("", Text(f"… {index - last - 1} more", "dim"), "")
         row, last = all_rows[index], index
         who, saw = _agent_lane(row)
-        did = Group(*(_world_line(event, marks.get(at)) for at, event in row.world))
+        did = Group(*(_world_line(event, done_word(episode), marks.get(at)) for at, event in row.world))
         table.add_row(f"{row.at + 1:>2} {who}" if whole else who, saw, did)
     if last < len(all_rows) - 1:
         table.add_row("", Text(f"… {len(all_rows) - 1 - last} more", "dim"), "")
@@ -76,10 +77,10 @@ def _agent_lane(row: Row) -> tuple[str, RenderableType]:
     return "", ""
 
 
-def _world_line(event: FaultFired | Effect, objection: str | None) -> Text:
+def _world_line(event: FaultFired | Effect, done: str, objection: str | None) -> Text:
     if isinstance(event, FaultFired):
         return plain(f"fault: {event.fault}", "yellow")
-    line = plain(f"{'by itself' if event.by == 'world' else 'committed'}: {event.type} ")
+    line = plain(f"{'by itself' if event.by == 'world' else done}: {event.type} ")
     line.append(plain(pairs(event.data, 100), "dim"))
     return line.append(f"\n↑ {objection.upper()}", "bold red") if objection else line
 

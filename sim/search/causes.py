@@ -87,7 +87,10 @@ def _fired(episode: Episode) -> set[str]:
 def cause(episode: Episode, faults: Iterable[FaultFired]) -> str:
     """In words that are the same for faults which call for the same repair."""
     writes = {call.call for call in episode.of(ToolCall) if call.write}
-    return ", then ".join(_happening(fault, fault.call in writes) for fault in faults) or "no fault is needed"
+    words = (
+        ", then ".join(_happening(fault, fault.call in writes) for fault in faults) or "no fault is needed"
+    )
+    return words.replace(" commits", " is accepted") if episode.inferred else words
 
 
 def _happening(fault: FaultFired, write: bool) -> str:

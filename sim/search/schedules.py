@@ -7,6 +7,7 @@ from functools import cached_property, partial
 
 from mock_mcp.events import FaultFired
 from mock_mcp.faults import Fault
+from sim.checks.ledger import unseen
 from sim.episode.record import Episode, Score
 from sim.runs.job import Played
 from sim.scenario.model import Scenario
@@ -117,6 +118,8 @@ class Search:
         elif episode.failed:
             names = ", ".join(check.name for check in episode.failed)
             notes.append(f"Its baseline already fails {names}; a finding is what a fault makes worse.")
+        if doubt := unseen(episode):
+            notes.append(f"Note: {doubt}.")
         return played, " ".join(notes)
 
     def _branch(

@@ -88,7 +88,9 @@ def _draft(episode: Episode, exchange: Exchange, ticks: Sequence[int], run_id: s
                 parent = span_of_call.get(event.call, ROOT)
                 draft.add(f"fault: {event.fault}", "FAULT", plan, None, start=start, end=start, parent=parent)
             case Effect():
-                name = f"effect: {event.type}" + ("" if event.by == "agent" else f" (by the {event.by})")
+                name = f"{'sent' if episode.inferred else 'effect'}: {event.type}" + (
+                    "" if event.by == "agent" else f" (by the {event.by})"
+                )
                 parent = span_of_call.get(event.call, ROOT)
                 draft.add(name, "EFFECT", None, event.data, start=start, end=start, parent=parent)
             case Approval():

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from mock_mcp.events import Effect, FaultFired, Json, ToolCall
 from mock_mcp.kinds import KINDS
+from sim.checks.ledger import done_word
 from sim.episode.record import Answer, AnyEvent, Approval, Episode, ModelCall, Score, UserMessage
 from sim.report.html.changes import changes
 from sim.report.html.narrative import chief, told
@@ -83,6 +84,7 @@ def _rows(episode: Episode) -> list[Json]:
             "name": event.type,
             "fields": _fields({name: value for name, value in event.data.items() if value is not None}),
             "by": event.by,
+            "label": "By itself" if event.by == "world" else done_word(episode).capitalize(),
             "objection": marks.get(at),
             "original": originals.get(at),
             # It is drawn beside its call, though other calls may have come between.

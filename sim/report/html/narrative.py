@@ -3,6 +3,7 @@
 from mock_mcp.backend import KEY
 from mock_mcp.events import Effect, FaultFired, ToolCall
 from sim.checks.assignment import assign
+from sim.checks.ledger import unseen
 from sim.episode.record import Episode, Score
 from sim.text.display import clipped
 
@@ -47,12 +48,12 @@ def told(episode: Episode, check: Score | None) -> tuple[Sentence, str]:
     """A sentence, and the particulars that it leaves out."""
     if check is None:
         if episode.verdict == "pass":
-            return ["No check failed."], ""
+            return ["No check failed."], unseen(episode)
         broken = (f"{check.name}: {check.reason}" for check in episode.checks if check.status == "error")
         why = f"{episode.stop.by}: {episode.stop.reason}" if episode.stop else next(broken, "")
         return [f"{heading(None)}."], clipped(why, 300)
     if check.name == "no_duplicates" and (sentence := _duplicate(episode)):
-        return sentence, ""
+        return sentence, unseen(episode)
     return [f"{heading(check.name)}."], clipped(check.reason, 300)
 
 
@@ -66,7 +67,10 @@ def _duplicate(episode: Episode) -> Sentence | None:
     if not (calls := [call for call in episode.of(ToolCall) if call.call in by]):
         return None
     limit = f"{'' if wanted.count.min == wanted.count.max else 'at most '}{_times(wanted.count.max or 0)}"
-    so = [wanted.type, f" happened {_times(len(positions))}, not {limit}."]
+    so = [
+        wanted.type,
+        f" {'was sent' if episode.inferred else 'happened'} {_times(len(positions))}, not {limit}.",
+    ]
     faults = {fault.call: fault.fault for fault in episode.of(FaultFired)}
     for call in calls:
         if faults.get(call.call) == "duplicate_delivery":
@@ -76,7 +80,8 @@ def _duplicate(episode: Episode) -> Sentence | None:
         if not call.ok and any(later.tool == call.tool and later.call > call.call for later in calls):
             doubt = _UNCONFIRMED.get(call.outcome, "its reply was an error")
             late = faults.get(call.call) == "late_commit"
-            first = "timed out, but went through later" if late else f"went through, but {doubt}"
+            went = "was accepted" if episode.inferred else "went through"
+            first = f"timed out, but {went} later" if late else f"{went}, but {doubt}"
             return ["A call to ", call.tool, f" {first}. The agent called it again, so ", *so]
     if len(calls) == 1:
         return ["In one call to ", calls[0].tool, ", ", *so]

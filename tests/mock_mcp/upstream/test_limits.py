@@ -1,21 +1,19 @@
 """What a server sends beyond the limits is refused, live, from a recording and behind the proxy."""
 
 import json
-import sys
 from contextlib import contextmanager
 from subprocess import PIPE
 
 import httpx2
 import pytest
 import raw_server
-from servers import SIM, listening, running, saved
+from servers import RAW, SIM, listening, running, saved
 from wires import linked, seen
 
 from mock_mcp.upstream.limits import read_from_server
 from mock_mcp.upstream.recording import Recording
 from sim.play.loop import run_paced
 
-RAW = [sys.executable, raw_server.__file__]
 LONG, DEEP = "more than 16,000,000 characters", "nested more than 64 deep"
 TOO_MUCH = [
     *((shape, 16_000_001, LONG) for shape in ("text", "image", "structure")),

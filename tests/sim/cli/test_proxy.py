@@ -3,9 +3,21 @@ import json
 import os
 import subprocess
 
+import anyio
 import pytest
 from mcp import Client, StdioServerParameters, types
-from servers import NOTES, SIM, alive, eventually, listening, notes_over_http, running, saved
+from servers import (
+    NOTES,
+    RAW,
+    SIM,
+    alive,
+    eventually,
+    listening,
+    notes_over_http,
+    running,
+    saved,
+    spec_over_http,
+)
 from wires import seen
 
 SECRET = "s3cret-0123456789"
@@ -140,3 +152,68 @@ def test_a_url_that_cannot_be_called_is_refused_at_the_start(tmp_path, url):
     command = [*SIM, "proxy", url, "--port", "0"]
     ended = subprocess.run(command, capture_output=True, text=True, cwd=tmp_path, timeout=60)
     assert ended.returncode == 2 and "URL is not valid" in ended.stderr
+
+
+@pytest.fixture(scope="module")
+def spec_url():
+    with spec_over_http() as url:
+        yield url
+
+
+def test_a_fault_waits_for_the_round_that_commits_and_a_cancellation_reaches_the_server(spec_url, tmp_path):
+    async def yes(context, params):
+        return types.ElicitResult(action="accept", content={"sure": True})
+
+    async def main(url):
+        async with Client(url, elicitation_callback=yes) as client:
+            assert await seen(client.call_tool("query", {"region": "kr"})) == "got [('region', 'kr')]"
+            assert "parse" in await seen(client.call_tool("pay"))
+            assert await seen(client.call_tool("pay")) == "paid True"
+        for count, mode in enumerate(["auto", "legacy"], 1):
+            async with Client(url, mode=mode) as client:
+                with anyio.CancelScope() as scope:
+
+                    async def give_up(*progress):
+                        scope.cancel()
+
+                    await client.call_tool("slow_note", {"seconds": 60}, progress_callback=give_up)
+                with anyio.fail_after(30):
+                    while await seen(client.call_tool("cancelled")) != str(count):
+                        pass
+
+    out = tmp_path / "calls.jsonl"
+    with listening("proxy", spec_url, "--fault", "pay:garbled_response", "--out", out) as (process, url):
+        asyncio.run(main(url))
+        process.terminate()
+        shown = process.stdout.read()
+    first, second, *slow = saved(out, "effect")
+    assert [fault["call"] for fault in saved(out, "fault")] == [first["call"]] == [second["duplicate_of"]]
+    assert [(effect["type"], effect["inferred"]) for effect in slow] == 2 * [("slow_note", True)]
+    assert "SENT TWICE" in shown and "DUPLICATE" not in shown
+
+
+def test_a_reply_that_the_client_recovers_from_a_resumed_stream_is_not_called_lost(spec_url, tmp_path):
+    async def main(url):
+        async with Client(url, mode="legacy") as client:
+            assert await seen(client.call_tool("polled_note")) == "done"
+            for _ in range(2):
+                assert await seen(client.call_tool("add_note", {"text": "eggs"})) == "done"
+
+    out = tmp_path / "calls.jsonl"
+    with listening("proxy", spec_url, "--fault", "add_note:disconnect", "--out", out) as (_, url):
+        asyncio.run(main(url))
+    latest = {call["call"]: (call["outcome"], call["result"]) for call in saved(out, "tool")}
+    assert latest == dict.fromkeys([1, 2, 3], ("result", "done"))
+    assert [effect["duplicate_of"] for effect in saved(out, "effect")] == [None] * 3
+
+
+def test_a_task_counts_as_sent_and_an_error_in_its_place_is_one_that_its_client_can_read(tmp_path):
+    out, pipes = tmp_path / "calls.jsonl", {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    with running(
+        [*SIM, "proxy", "--fault", "export:unavailable", "--out", out, "--", *RAW], **pipes
+    ) as proxy:
+        for number, part in enumerate(["error", "result"]):
+            call = {"id": number, "method": "tools/call", "params": {"name": "export", "task": {}}}
+            print(json.dumps({"jsonrpc": "2.0"} | call), file=proxy.stdin, flush=True)
+            assert part in json.loads(proxy.stdout.readline())
+    assert [effect["call"] for effect in saved(out, "effect")] == [2]

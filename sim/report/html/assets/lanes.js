@@ -34,7 +34,7 @@ function did(item, episode, originals) {
   const objection = source?.saw?.number ? `Duplicate of call ${source.saw.number}` : item.objection && capital(item.objection);
   const blamed = item.objection && item.by !== "server";
   return h(blamed ? "div.event.blamed" : "div.event", { "data-at": item.at, "data-original": item.original },
-    h("p", h("span.label", item.by === "world" ? "By itself" : "Committed"), h("code.name", item.name),
+    h("p", h("span.label", item.label), h("code.name", item.name),
       objection ? h("span.tag", blamed && "✕ ", objection) : originals.has(item.at) && h("span.tag", "Original")),
     fields(item.fields),
     item.later > 0 && h("p.text", `It landed late, after ${counted(item.later, "more call")}.`));
