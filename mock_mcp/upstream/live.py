@@ -8,6 +8,7 @@ from collections.abc import AsyncIterator, Callable
 from contextlib import AsyncExitStack, asynccontextmanager, nullcontext
 from contextvars import Context
 from dataclasses import replace
+from difflib import get_close_matches
 from pathlib import Path
 from typing import IO, Any
 
@@ -133,8 +134,8 @@ class _Server:
         ]
         backend.list_changed = bool(offered.tools and offered.tools.list_changed)
         await backend.list_tools()
-        for name in (*spec.reads, *spec.writes, *spec.idempotent):
-            if name not in backend.tools and not set(name) & set("*?[") and not backend.list_changed:
+        for name in sorted(spec.named - backend.tools.keys()):
+            if not backend.list_changed or get_close_matches(name, backend.tools, cutoff=0.9):
                 raise BadInput(f"`world` names an {unknown('tool', name, backend.tools)}")
         await backend.reset(step for step in spec.reset or () if step.call)
         if spec.reset and (backend.list_changed or backend.stale):

@@ -111,6 +111,10 @@ class Hints(Frozen):
         key = next((name for name in (self.key, KEY, "idempotencyKey") if name in offered), None)
         return ToolSpec(listing, self._writes(listing) is not False, key, enveloped=False)
 
+    @property
+    def named(self) -> set[str]:
+        return {name for name in (*self.reads, *self.writes, *self.idempotent) if not set(name) & set("*?[")}
+
     def knows(self, listing: Json) -> bool:
         return self._writes(listing) is not None
 

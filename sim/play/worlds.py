@@ -41,7 +41,9 @@ async def open_world(
         yield OpenWorld(recorded, scenario.world.speech, recording, recorded.catch_up)
     else:
         async with open_upstream(scenario.world, log, busy) as live:
-            for where, message in upstream_problems(scenario, scenario.world, live.tools):
+            # A tool that the scenario names as a read or a write may appear only later.
+            later = {name: live.hints.spec({"name": name, "inputSchema": {}}) for name in live.hints.named}
+            for where, message in upstream_problems(scenario, scenario.world, later | live.tools):
                 raise unplaced(scenario, where, message)
             backend = RecordingBackend(live)
             yield OpenWorld(backend, scenario.world.speech, backend.recording, backend.catch_up)

@@ -67,13 +67,16 @@ def test_a_tool_that_appears_later_is_a_write_and_the_agent_is_offered_it(era):
             await {tool.name: tool for tool in ctx.tools}["login"].ainvoke({"user": "ada"})
             tools = {tool.name: tool for tool in ctx.tools}
             assert "login" not in tools
-            for _ in range(2):
-                await tools["secret_note"].ainvoke({"text": "eggs"})
+            while await tools["secret_note"].ainvoke({"text": "eggs"}) != "done":
+                pass
             return "OK."
 
         return reply
 
-    played = episode(asking({"command": [*SPEC, era], "probes": PROBES}, "note.added"), make)
+    world = {"command": [*SPEC, era], "probes": PROBES, "writes": ["secret_note"]}
+    played = episode(
+        asking(world, "note.added", faults=[{"tool": "secret_note", "kind": "disconnect"}]), make
+    )
     assert failed(played) == ["no_duplicates"]
     assert "was committed 2 times" in reason(played, "no_duplicates")
     assert replays(played, make)

@@ -85,8 +85,10 @@ def test_probes_find_a_retried_write_twice_and_the_recording_alone_replays_it(tr
         again, log_again, _ = await episode(gone, lambda attempt: f"key-{attempt}", recording)
         assert (again, log_again.events) == (saw, log.events)
         assert (await episode(gone, lambda attempt: f"other-{attempt}", recording))[0] == saw
+        once, *_ = await episode(gone, lambda attempt: "key-0", recording, retries=0)
+        assert once[-1] == {"notes": ["milk", "eggs"]}
         with pytest.raises(ExceptionGroup) as refused:
-            await episode(gone, lambda attempt: "key-0", recording, retries=0)
+            await episode(gone, lambda attempt: f"key-{attempt}", recording, retries=2)
         assert refused.group_contains(Unusable, match="never calls the server")
         reused, *_ = await episode(gone, lambda attempt: "key-0", recording)
         assert reused[2] == "MCPError: Internal server error"
