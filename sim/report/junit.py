@@ -24,9 +24,10 @@ def junit(run: Run) -> str:
     facts = {"gate": gate_line(objection or decision), "setup": agent_and_model(run)}
     facts["answers"] = not_judged_line(run.not_judged, run.answers)
     suites = {name: _add(root, "testsuite", name=name) for name in run.info.scenarios}
-    for suite in suites.values():
+    notes = dict.fromkeys((outcome.scenario, note) for outcome in run.outcomes for note in outcome.notes)
+    for scenario, suite in suites.items():
         properties = _add(suite, "properties")
-        for name, value in facts.items():
+        for name, value in [*facts.items(), *(("note", note) for of, note in notes if of == scenario)]:
             _add(properties, "property", name=name, value=value)
     outcomes = {(outcome.scenario, outcome.trial): outcome for outcome in run.outcomes}
     stories = {group[0].file: story_text(group[0]) for group in causes(run.outcomes)[:MOST_STORIES]}

@@ -60,7 +60,7 @@ def objections(episode: Episode) -> dict[int, str]:
     words = {"no_unexpected_effects": "unexpected", "consent": "no consent"}
     marks = {at: words[check.name] for check in episode.failed if check.name in words for at in check.events}
     marks |= {at: "the server's duplicate" for at, effect in episode.indexed(Effect) if effect.by == "server"}
-    return marks | dict.fromkeys(duplicates(episode), "duplicate")
+    return marks | dict.fromkeys(duplicates(episode), "sent twice" if episode.inferred else "duplicate")
 
 
 def duplicates(episode: Episode) -> dict[int, int]:

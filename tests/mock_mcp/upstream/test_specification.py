@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import json
+from pathlib import Path
 
 import pytest
 from desk import episode, failed, scenario
@@ -188,16 +189,21 @@ def test_a_spoiled_result_keeps_to_the_output_schema(at_url):
 
 def test_an_inferred_effect_is_said_to_be_sent_and_a_pass_says_what_it_rests_on(at_url, tmp_path):
     agent = calling(("add_note", {"text": ""}), ("add_note", {"text": "eggs"}))
-    passed = episode(asking(at_url, "add_note"), agent)
-    assert passed.verdict == "pass" and "inferred" in reason(passed, "no_duplicates")
+    assert (
+        sim.run(asking(at_url, "add_note"), agent=agent, out=tmp_path / "pass").outcomes[0].verdict == "pass"
+    )
+    files = {f"--{form}": tmp_path / form for form in ("junit", "markdown", "html")}
+    options = [str(word) for pair in files.items() for word in pair]
+    shown = CliRunner().invoke(build(), ["report", str(tmp_path / "pass"), *options]).output
+    assert all("effects are inferred" in text for text in [shown, *map(Path.read_text, files.values())])
 
     lost = [{"tool": "add_note", "kind": "lost_response"}]
-    run = sim.run(asking(at_url, "add_note", faults=lost), agent=agent, out=tmp_path)
+    run = sim.run(asking(at_url, "add_note", faults=lost), agent=agent, out=tmp_path / "fail")
     (played,) = run.episodes()
     assert "add_note was sent twice; expected 1" in reason(played, "no_duplicates")
     assert "probes" in reason(played, "no_duplicates")
-    story = CliRunner().invoke(build(), ["report", str(tmp_path)]).output
-    assert "sent: add_note" in story and "committed" not in story
+    story = CliRunner().invoke(build(), ["report", str(tmp_path / "fail")]).output
+    assert "sent: add_note" in story and "SENT TWICE" in story and "committed" not in story
     view = json.dumps(episode_view(played, tmp_path))
     assert "was sent twice" in view and "ommitted" not in view
 
@@ -235,6 +241,14 @@ def test_a_late_commit_is_recorded_as_what_the_server_made_of_it(at_url, texts, 
     )
     assert played.unfired == ([] if "late_commit" in faults[0] else [0])
     assert replays(played, agent)
+
+
+def test_a_search_does_not_blame_a_late_commit_for_a_write_that_is_refused(at_url, tmp_path):
+    agent = calling(("add_note", {"text": ""}), ("add_note", {"text": "eggs"}))
+    result = sim.explore_faults(asking(at_url, "add_note"), agent=agent, kinds=["late_commit"], out=tmp_path)
+    assert "inferred" in result.grids[0].note
+    assert all("late_commit:1" not in fault for finding in result.findings for fault in finding.faults)
+    assert result.findings and "commits" not in result.findings[0].cause
 
 
 def test_a_call_that_the_agent_gave_up_on_is_finished_and_replays_as_a_timeout(at_url):

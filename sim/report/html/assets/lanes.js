@@ -31,7 +31,7 @@ function did(item, episode, originals) {
       h("p", h("span.label", "Fault"), h("code.name", item.name)), h("p.text", item.text));
   }
   const source = item.original != null && episode.rows.find((row) => positions(row).includes(item.original));
-  const objection = source?.saw?.number ? `Duplicate of call ${source.saw.number}` : item.objection && capital(item.objection);
+  const objection = source?.saw?.number ? `${capital(item.objection)}${item.label === "Sent" ? ", first as" : " of"} call ${source.saw.number}` : item.objection && capital(item.objection);
   const blamed = item.objection && item.by !== "server";
   return h(blamed ? "div.event.blamed" : "div.event", { "data-at": item.at, "data-original": item.original },
     h("p", h("span.label", item.label), h("code.name", item.name),
