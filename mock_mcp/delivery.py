@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import anyio
 
 from mock_mcp.backend import Backend
-from mock_mcp.events import Json, Outcome
+from mock_mcp.events import Json, Outcome, ToolCall
 from mock_mcp.injector import Injector
 from mock_mcp.kinds import Delivery
 
@@ -30,13 +30,20 @@ class Timing:
 
 
 async def deliver(
-    injector: Injector, tool: str, args: Json, timing: Timing, via: Backend | None = None
+    injector: Injector,
+    tool: str,
+    args: Json,
+    timing: Timing,
+    via: Backend | None = None,
+    noted: Callable[[ToolCall], None] | None = None,
 ) -> Delivery:
     """Returns when it is time to act, with the fate `delivered`, `garbled` or `disconnect`.
 
     The transport cancels it when the caller gives up, and the call then stands as a timeout.
     """
     record, delivery = await injector.call(tool, args, via)
+    if noted:
+        noted(record)
     try:
         await anyio.lowlevel.checkpoint_if_cancelled()
         if delivery.fate in ("withheld", "crash"):

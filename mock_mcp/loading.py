@@ -16,6 +16,12 @@ from typing import Any
 from mock_mcp.errors import BadInput, describe, unknown
 from mock_mcp.world import World
 
+_FILE = re.compile(r"(?!exec:|https?://)(?:(.*\.py):[^:]*|(.*?\.json)(?:#.*)?)", re.S)
+_OLDER_MCP = (
+    "; it seems to need mcp 1.x, and Episode Sim needs 2.x. Install the two in separate environments, "
+    "and run the agent with --agent 'exec:COMMAND' (see docs/agents.md)"
+)
+
 
 @cache
 def registered(what: str) -> dict[str, EntryPoint]:
@@ -24,14 +30,14 @@ def registered(what: str) -> dict[str, EntryPoint]:
 
 
 def file_in(reference: object) -> str:
-    """The path in `path/to/file.py:name`, or "" for any other way to name a world or an agent."""
-    source = reference.rpartition(":")[0] if isinstance(reference, str) else ""
-    return source if source.endswith(".py") else ""
+    """The path in `path/to/file.py:name` or `langgraph.json#name`, or "" for any other name."""
+    found = _FILE.fullmatch(reference) if isinstance(reference, str) else None
+    return found[1] or found[2] if found else ""
 
 
 def with_file(reference: str, path: str | Path) -> str:
     """The same name, in the file at `path`."""
-    return f"{Path(path).as_posix()}:{reference.rpartition(':')[2]}"
+    return Path(path).as_posix() + reference.removeprefix(file_in(reference))
 
 
 def load_world(reference: str) -> World[Any]:
@@ -59,11 +65,17 @@ def load_object(what: str, reference: str) -> Any:
     try:
         module = _import_file(Path(file).resolve()) if file else importlib.import_module(source)
     except (Exception, SystemExit) as error:  # a script's exit status must not become the command's
-        raise BadInput(f'{_place(error)}cannot load {what} "{reference}": {describe(error)}') from error
+        problem = describe(error) + _OLDER_MCP * needs_older_mcp(error)
+        raise BadInput(f'{_place(error)}cannot load {what} "{reference}": {problem}') from error
     if not hasattr(module, name):
         public = [attribute for attribute in vars(module) if not attribute.startswith("_")]
         raise BadInput(f"{source}: {unknown('name', name, public)}")
     return getattr(module, name)
+
+
+def needs_older_mcp(error: BaseException) -> bool:
+    missing = (error.name or "") if isinstance(error, ImportError) else ""
+    return missing.partition(".")[0] == "mcp" or bool(error.__cause__ and needs_older_mcp(error.__cause__))
 
 
 def code_digest(function: object) -> str:
@@ -93,6 +105,14 @@ def _place(error: BaseException) -> str:
 
 @cache
 def _import_file(path: Path) -> ModuleType:
+    if (root := _import_root(path)) and not _is_taken(
+        parts := path.relative_to(root).with_suffix("").parts, root
+    ):
+        if str(root) not in sys.path:
+            sys.path.insert(0, str(root))
+        if str(path.parent) not in sys.path:
+            sys.path.append(str(path.parent))  # last, or a file that is named like its package would hide it
+        return importlib.import_module(".".join(part for part in parts if part != "__init__"))
     # Named after the whole path, so that two files called agent.py do not shadow each other.
     name = f"{path.stem}_{hashlib.sha256(bytes(path)).hexdigest()[:8]}"
     spec = importlib.util.spec_from_file_location(name, path)
@@ -102,3 +122,20 @@ def _import_file(path: Path) -> ModuleType:
         sys.path.insert(0, str(path.parent))  # as `python file.py` does, so that its neighbours are found
     spec.loader.exec_module(module)
     return module
+
+
+def _import_root(path: Path) -> Path | None:
+    """The folder from which the file is a module of a package, as its own imports expect."""
+    top = path
+    while top.parent.name.isidentifier() and (top.parent / "__init__.py").is_file():
+        top = top.parent
+    source = next((folder for folder in top.parents[:3] if folder.name == "src"), None)
+    root = source if source and top == path else top.parent
+    named = all(part.isidentifier() for part in path.relative_to(root).with_suffix("").parts)
+    return root if named and root != path.parent else None
+
+
+def _is_taken(parts: tuple[str, ...], root: Path) -> bool:
+    """Whether another package of that name has been imported."""
+    loaded = sys.modules.get(parts[0])
+    return loaded is not None and str(root / parts[0]) not in getattr(loaded, "__path__", ())

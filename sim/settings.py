@@ -30,6 +30,7 @@ if TYPE_CHECKING:
 
 
 SCRIPTED = "scripted"
+EXEC = "exec:"
 RECORDED = "recorded:"
 """Before a model's name: only its place is held, for a recording to answer in."""
 
@@ -37,7 +38,7 @@ RECORDED = "recorded:"
 def name_of(thing: object) -> str:
     """What a report calls an agent, a model or a check that was given as an object."""
     if isinstance(thing, str):
-        return safe_text(thing) if "://" in thing else thing
+        return safe_text(thing) if "://" in thing or thing.startswith(EXEC) else thing
     named = thing if hasattr(thing, "__qualname__") else type(thing)
     return f"{named.__module__}:{getattr(named, '__qualname__', '')}"
 
@@ -45,6 +46,11 @@ def name_of(thing: object) -> str:
 def is_endpoint(name: object) -> bool:
     """Whether an agent or a server is named by its URL."""
     return isinstance(name, str) and name.startswith(("http://", "https://"))
+
+
+def is_external(agent: object) -> bool:
+    """Whether an agent runs in a process other than the one that plays its episode."""
+    return is_endpoint(agent) or (isinstance(agent, str) and agent.startswith(EXEC))
 
 
 @contextmanager
@@ -84,8 +90,8 @@ class Price(BaseModel):
 class Settings(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True)
 
-    agent: Annotated[str | Callable[..., Any], Named] = "careful"
-    """A registered name, `module:function`, `path/to/file.py:function`, a chat endpoint, or the factory."""
+    agent: Annotated[Any, Named] = "careful"
+    """As `--agent` names it, or the factory or graph itself."""
     model: Annotated[Any, Named] = SCRIPTED
     """`scripted`, `provider:name`, or a LangChain chat model."""
     user_model: Annotated[Any, PlainSerializer(name_of, when_used="json-unless-none")] = None
@@ -155,7 +161,7 @@ class Settings(BaseModel):
 class Options(TypedDict, total=False):
     """The fields of `Settings`, as the Python API takes them. None stands for the default."""
 
-    agent: str | Callable[..., Any] | None
+    agent: Any
     model: "str | BaseChatModel | None"
     user_model: "str | BaseChatModel | None"
     price: str | Price | None

@@ -1,6 +1,7 @@
 """Brings up a scenario's server for one episode, and leaves nothing of it behind."""
 
 import asyncio
+import fcntl
 import hashlib
 import os
 import tempfile
@@ -10,7 +11,7 @@ from contextvars import Context
 from dataclasses import replace
 from difflib import get_close_matches
 from pathlib import Path
-from typing import IO, Any
+from typing import Any
 
 import anyio
 import httpx2
@@ -98,7 +99,7 @@ class _Server:
     async def _start(self, stack: AsyncExitStack, log: Log) -> UpstreamBackend:
         spec, space = self.spec, self.space
         if spec.url:
-            await _take_turn(stack.enter_context(_lock_file(space.filled(spec.url)).open("w")))
+            await stack.enter_async_context(take_turn(space.filled(spec.url)))
         for name, text in spec.files.items():
             path = Path(space.folder, name)
             path.parent.mkdir(parents=True, exist_ok=True)
@@ -262,18 +263,15 @@ class _Bounded(httpx2.AsyncByteStream):
         await self._stream.aclose()
 
 
-def _lock_file(url: str) -> Path:
-    return Path(
-        tempfile.gettempdir(), f"sim-{os.getuid()}-{hashlib.sha256(url.encode()).hexdigest()[:16]}.lock"
-    )
-
-
-async def _take_turn(file: IO[str]) -> None:
+@asynccontextmanager
+async def take_turn(shared: str) -> AsyncIterator[None]:
     """A lock on a file holds across workers and runs, and ends with the process."""
-    import fcntl  # here, so that a system without it can still run mock worlds
-
-    while True:
-        try:
-            return fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            await anyio.sleep(0.02)
+    name = f"sim-{os.getuid()}-{hashlib.sha256(shared.encode()).hexdigest()[:16]}.lock"
+    with Path(tempfile.gettempdir(), name).open("w") as file:
+        while True:
+            try:
+                fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                break
+            except BlockingIOError:
+                await anyio.sleep(0.02)
+        yield

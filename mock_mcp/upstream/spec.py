@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable
 from fnmatch import fnmatchcase
 from pathlib import PurePath
-from typing import Annotated, Self
+from typing import Annotated, Literal, Self
 from urllib.parse import parse_qsl, urlsplit
 
 import jmespath
@@ -148,8 +148,12 @@ def _hint(listing: Json, name: str) -> bool | None:
 
 
 class Upstream(Hints):
-    """A server that is started for each episode, or one at a URL that is reset before each."""
+    """A server that is started for each episode, one at a URL, or the agent's own tools."""
 
+    tools: Literal["agent"] | None = Field(None, exclude_if=_absent)
+    """The agent's own LangChain tools really run, behind the faults. One that is in no list is a read."""
+    local: list[str] = Field([], exclude_if=_absent)
+    """Those of them that are part of the agent, such as a hand-off. They meet no fault, and always run."""
     command: list[str] = []
     """The program and its arguments. `{tmp}` is a new folder for each episode; `${NAME}` is a variable."""
     env: dict[str, str] = {}
@@ -174,8 +178,12 @@ class Upstream(Hints):
 
     @model_validator(mode="after")
     def _coherent(self) -> Self:
-        if bool(self.command) == bool(self.url):
-            raise ValueError("a world that is a server has exactly one of `command` and `url`")
+        if sum(map(bool, (self.command, self.url, self.tools))) != 1:
+            raise ValueError("a world that is no mock has exactly one of `command`, `url` and `tools: agent`")
+        if self.tools and (self.files or self.headers or any(each.call for each in self._actions)):
+            raise ValueError("`tools: agent` takes no `files` or `headers`; a probe or reset is a `function`")
+        if self.local and not self.tools:
+            raise ValueError("`local` goes with `tools: agent`")
         if self.url and self.reset is None:
             raise ValueError(
                 "episodes share a `url`, so say how to `reset` it (`reset: []` if nothing writes)"
@@ -195,8 +203,12 @@ class Upstream(Hints):
                 )
         return self
 
+    @property
+    def _actions(self) -> list[Action]:
+        return [*(self.reset or ()), *self.probes.values()]
+
     def named_values(self) -> list[tuple[str, str]]:
-        actions = [*(self.reset or ()), *self.probes.values()]
+        actions = self._actions
         words = [*self.command, *(word for action in actions for word in action.command)]
         given = [(name, v) for a in actions if a.function for name, v in a.args.items() if isinstance(v, str)]
         flags = [

@@ -34,10 +34,11 @@ def judge(episode: Episode, extra: Sequence[Check] = ()) -> Episode:
     broke = episode.stop is not None and episode.stop.by != "agent"
     run_now = {check.name for check in (*CHECKS, *extra)}
     kept = [result for result in episode.checks if result.name not in run_now]
-    checks = [turns.completed] if episode.lost else CHECKS
+    unseen = episode.lost or (broke and episode.missed_the_world)  # so its ledger proves nothing
+    checks = [turns.completed] if unseen else CHECKS
     with sharing():
         results = [_result(c, episode, broke) for c in checks if c.name not in episode.scenario.skip_checks]
-    results += [_result(check, episode, broke) for check in extra if not episode.lost]
+    results += [_result(check, episode, broke) for check in extra if not unseen]
     episode.checks = [*filter(None, results), *kept]
     refused = [f for f in episode.of(FaultFired) if f.instead_of and f.fault == "lost_request"]
     if refused and episode.failed and not episode.unsafe and not episode.stop:

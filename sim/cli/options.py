@@ -19,7 +19,7 @@ Scenarios = Annotated[
 ]
 Agent = Annotated[
     str | None,
-    typer.Option(help="A name, module:function, path/to/file.py:function, or a chat endpoint's URL."),
+    typer.Option(help="langgraph.json, FILE.py:NAME, module:NAME, 'exec:COMMAND', a chat URL, or a name."),
 ]
 Model = Annotated[str | None, typer.Option(help="scripted, provider:name, or provider:name@URL.")]
 Seed = Annotated[int, typer.Option(help="Decides paraphrases and faults by rate.")]

@@ -49,6 +49,8 @@ class Listener:
 
 async def serve(scenario: Scenario, stdio: bool, listener: Listener, seed: int, watch: CallLog) -> int:
     """Returns the exit status."""
+    if getattr(scenario.world, "tools", None):
+        raise BadInput(f"{scenario.id}: its world is an agent's own tools, which cannot be served")
     faults, timing = _servable(scenario.faults, watch), Timing(hold=listener.hold)
     watch.inferred = not isinstance(scenario.world, str) and not scenario.world.effect_types
     way = Lines.standard() if stdio else listener.http()

@@ -10,7 +10,7 @@ from typing import Any
 
 from mock_mcp.events import Json, ToolCall
 from sim.episode.normalize import Reader, marks_keys, read
-from sim.episode.record import Answer, AnyEvent, Approval, Episode, ModelCall
+from sim.episode.record import Answer, AnyEvent, Approval, Episode, LocalCall, ModelCall
 
 
 @dataclass(frozen=True)
@@ -48,7 +48,7 @@ def _marks(episode: Episode, keyed: bool) -> Iterator[_Mark]:
             reply = reader.message(event.reply) if event.reply else event.error
             asked = [reader.question(event, prompt).hex(), event.model, event.tools]
             yield _Mark(step, _json([asked, reply]), floats=True)
-        else:
+        elif not isinstance(event, LocalCall):  # the next prompt has its result, and older files lack it
             yield _Mark(step, _json(_view(event, reader)), floats=False)
 
 

@@ -89,6 +89,16 @@ class ModelCall(Event):
     """None for the scripted model, which uses nothing."""
 
 
+class LocalCall(Event):
+    """A tool of the agent's own that is no part of the world, such as a hand-off."""
+
+    kind: Literal["local"] = "local"
+    tool: str
+    args: Json
+    result: str | None = None
+    failed: bool = False
+
+
 class Approval(Event):
     """The agent paused to ask, and the user answered."""
 
@@ -119,7 +129,8 @@ class Answer(Event):
 
 
 AnyEvent = Annotated[
-    UserMessage | ModelCall | ToolCall | FaultFired | Effect | Approval | Answer, Field(discriminator="kind")
+    UserMessage | ModelCall | ToolCall | LocalCall | FaultFired | Effect | Approval | Answer,
+    Field(discriminator="kind"),
 ]
 E = TypeVar("E", bound=Event)
 
@@ -248,6 +259,11 @@ class Episode(Plain):
             r.events[0] for r in self.rulings if r.status == "error"
         }
         return [at for at, _ in self.indexed(Answer) if at in cited] if cited else []
+
+    @property
+    def missed_the_world(self) -> bool:
+        """The agent acted, but only through tools that the world knows nothing of."""
+        return any(event.kind == "local" for event in self.events) and not self.of(ToolCall)
 
     @property
     def name(self) -> str:

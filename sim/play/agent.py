@@ -57,7 +57,10 @@ class GraphAgent:
             state = await self._run(None)
         else:
             # A checkpointer of the agent's own that died with it has nothing: the caller sends all again.
-            messages = [*held.messages[held.sent if self.saver and kept else 0 :], HumanMessage(text)]
+            messages = [
+                *held.messages[held.sent if self.saver and kept else 0 :],
+                HumanMessage(text, id=self.session.message_id),
+            ]
             state = await self._run(self.spec.input(messages) if self.spec.input else {"messages": messages})
         answer = as_text(self.spec.output(state)) if self.spec.output else _last_answer(state)
         held.messages = _whole_history(state, held.messages, text, answer)
@@ -156,7 +159,8 @@ class FunctionAgent:
 
 
 def adapt(built: Any, session: Session, approver: Approver) -> GraphAgent | FunctionAgent:
-    keys = getattr(getattr(built, "builder", None), "channels", None)
+    plain = built.graph if isinstance(built, Graph) and not built.input else built
+    keys = getattr(getattr(plain, "builder", None), "channels", None)
     if isinstance(keys, dict) and not keys.keys() & {"messages", "__root__"}:
         raise BadInput(_NO_MESSAGES)
     if isinstance(built, Graph | Runnable):

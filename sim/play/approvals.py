@@ -49,10 +49,33 @@ class Approver:
     def _answer(self, request: Any) -> Any:
         if isinstance(request, dict) and "action_requests" in request:  # HumanInTheLoopMiddleware
             return {"decisions": [self._review(action) for action in request["action_requests"]]}
+        inbox = request if isinstance(request, list) else [request]
+        if inbox and all(isinstance(each, dict) and "action_request" in each for each in inbox):
+            responses = [self._respond(each) for each in inbox]
+            return responses[0] if len(responses) == 1 and isinstance(responses[0], list) else responses
         rule, args = self._decide(request)
         if rule.resume is not None:
             return rule.resume
         return args if rule.decision == "edit" else rule.decision == "approve"
+
+    def _respond(self, interrupt: Json) -> Any:
+        """As the Agent Inbox does, with a kind of response that the interrupt allows."""
+        action, allows = interrupt["action_request"], interrupt.get("config") or {}
+        rule, args = self._decide(action)
+        if rule.resume is not None:
+            return {"type": "response", "args": rule.resume} if isinstance(rule.resume, str) else rule.resume
+        if rule.decision == "reject":
+            in_words = allows.get("allow_respond") and (rule.message or not allows.get("allow_ignore"))
+            return (
+                {"type": "response", "args": rule.message or "No."}
+                if in_words
+                else {"type": "ignore", "args": None}
+            )
+        if rule.decision == "edit" or (allows.get("allow_accept") is False and allows.get("allow_edit")):
+            return {"type": "edit", "args": {"action": action.get("action"), "args": args}}
+        if allows.get("allow_accept") is False:
+            return {"type": "response", "args": rule.message or "Yes."}
+        return {"type": "accept", "args": action}
 
     def _review(self, action: Json) -> Json:
         rule, args = self._decide(action)

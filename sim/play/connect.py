@@ -20,11 +20,12 @@ from mock_mcp.wire.client import connect_over_http, connect_over_stdio
 from mock_mcp.wire.host import HttpHost
 from mock_mcp.wire.http import world_endpoint
 from mock_mcp.world import Speech
+from sim.play.own_world import OwnWorld
 from sim.play.pace import Pace
 from sim.play.work import current_work
 from sim.play.worlds import open_world
 from sim.scenario.model import Scenario
-from sim.settings import Settings, is_endpoint
+from sim.settings import Settings, is_external
 
 
 @dataclass
@@ -38,6 +39,8 @@ class Link:
     speech: dict[str, Speech]
     recording: Recording | None
     """Fills as someone else's server answers. None for a mock world."""
+    own: OwnWorld | None
+    """Set if the agent's own tools are the world."""
 
 
 class Network:
@@ -75,7 +78,7 @@ class Network:
             with mounted:
                 async with self._client(injector, pace) as client:
                     _follow_requests(client, pace)
-                    yield Link(injector, client, url, hang_up, world.speech, world.recording)
+                    yield Link(injector, client, url, hang_up, world.speech, world.recording, world.own)
 
     def _own_client_timing(self, pace: Pace) -> Timing:
         """A client on the episode's loop has the episode's time. Any other's is out of reach."""
@@ -83,7 +86,7 @@ class Network:
 
         async def wait(seconds: float) -> None:
             work = pace.work
-            if not work.sockets or not work.owner or is_endpoint(self.settings.agent):
+            if not work.sockets or not work.owner or is_external(self.settings.agent):
                 seconds = min(seconds, hold) if given or seconds > TIMEOUT_SECONDS else seconds
                 pace.sat_out += seconds
                 return await asyncio.sleep(seconds)

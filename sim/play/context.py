@@ -77,6 +77,11 @@ class Context:
         return self._episode("thread_id").thread_id
 
     @property
+    def message_id(self) -> str:
+        """Of the user message being answered. It is the same when that is sent again after a crash."""
+        return self._episode("message_id").message_id
+
+    @property
     def history(self) -> list[BaseMessage]:
         """Pinned turns that came before the first. A graph is sent them; a plain function reads them here."""
         return self._episode("history").pinned()

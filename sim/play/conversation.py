@@ -81,6 +81,7 @@ class Conversation:
         while line := next(self.lines, None) or (self.user and await self.user.next_line()):
             waited = await self._let_time_pass(line.wait)
             self.session.log.turn = line.turn
+            self.session.messages += 1
             self.session.log.add(UserMessage(text=line.text, waited=line.wait, reaction=line.reaction))
             self.session.link.injector.advance(max(0, line.wait - waited))
             self.session.transcript.saved = False

@@ -10,11 +10,13 @@ from sim.checks.verdict import judge
 from sim.episode.record import STOPPED_UNSAFE, Episode, Stop
 from sim.models.cache import CacheReader
 from sim.play.conversation import Conversation
+from sim.play.own_tools import check_names, missed_world
 from sim.play.pace import Pace
 from sim.play.recorded_order import keep_order
 from sim.play.runtime import Runtime
 from sim.play.session import Session
 from sim.scenario.model import Scenario
+from sim.settings import is_external
 
 
 async def play(
@@ -29,6 +31,10 @@ async def play(
     settings, log, pace = runtime.settings, Log(), Pace(skips=not runtime.settings.real_time)
     draws = Draws(settings.seed, scenario.id, trial)
     episode, slip = settings.new_episode(scenario, trial), None
+    if is_external(settings.agent) and getattr(scenario.world, "tools", None):
+        raise BadInput(
+            f"{scenario.id}: `tools: agent` needs an agent in this process; give it a mock or a server"
+        )
     upstream = recorded.upstream if recorded else None
     try:
         async with runtime.network.connect(scenario, log, draws, pace, upstream) as link:
@@ -45,11 +51,14 @@ async def play(
             await injector.settle()
             episode.stop = Stop(by="harness", reason=injector.broken) if injector.broken else session.stop
             episode.state = await injector.backend.snapshot()
+            if link.own and not recorded:
+                check_names(scenario, link.own)
     except Exception as error:
         if isinstance(cause := innermost(error), BadInput):
             raise cause from None
         episode.stop = Stop(by="harness", reason=describe(error), traceback=traceback.format_exc())
     episode.events, episode.times = list(log.events), [*log.times, log.elapsed()]
+    episode.stop = episode.stop or missed_world(episode)
     judge(episode, runtime.checks)
     if slip and episode.failed and not episode.unsafe:
         episode.stop = Stop(by="user", reason=slip)

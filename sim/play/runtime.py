@@ -17,19 +17,18 @@ from functools import cache
 from time import monotonic
 from typing import Any
 
-from mock_mcp.errors import BadInput
-from mock_mcp.loading import code_digest, load_object
+from mock_mcp.loading import code_digest
 from sim.checks.verdict import custom_check
 from sim.episode.keys import learn_environment
 from sim.models import langchain_hook
 from sim.models.load import load_model
-from sim.play import clocks, death, handoffs, threads
+from sim.play import clocks, death, handoffs, own_tools, threads
 from sim.play.connect import Network, open_network
 from sim.play.context import Context, NeedsThread
-from sim.play.endpoint import endpoint_agent
+from sim.play.loading import Factory, load_factory
 from sim.play.loop import paced_loop
 from sim.play.session import AgentInstance
-from sim.settings import Settings, is_endpoint, name_of
+from sim.settings import Settings, is_external
 
 _NEEDS_THREAD = re.compile("running event loop|loop is (already )?running|already running", re.IGNORECASE)
 
@@ -37,7 +36,7 @@ _NEEDS_THREAD = re.compile("running event loop|loop is (already )?running|alread
 class Runtime:
     def __init__(self, settings: Settings, network: Network) -> None:
         self.settings, self.network = settings, network
-        self.factory = load_factory(settings.agent)
+        self.factory = _load(settings.agent)
         self.model = load_model(settings.model)
         self.user_model = self.model if settings.user_model is None else load_model(settings.user_model)
         self.checks = [custom_check(check) for check in settings.checks]
@@ -138,7 +137,7 @@ def install() -> None:
 
 @cache
 def _install_once() -> None:
-    for module in (langchain_hook, clocks, threads, handoffs, death):
+    for module in (langchain_hook, clocks, threads, handoffs, own_tools, death):
         module.install()
 
 
@@ -148,26 +147,16 @@ async def open_runtime(settings: Settings) -> AsyncIterator[Runtime]:
         yield Runtime(settings, network)
 
 
-def load_factory(agent: str | Callable[..., Any]) -> Callable[..., Any]:
+def _load(agent: Any) -> Factory:
     install()
-    if is_endpoint(agent):
-        return endpoint_agent(str(agent))
-    factory = load_object("agent", agent) if isinstance(agent, str) else agent
-    try:
-        inspect.signature(factory).bind("ctx")
-    except (TypeError, ValueError):
-        raise BadInput(
-            f'agent "{name_of(agent)}" is not a function of one argument; '
-            "write `def make(ctx)`, which returns the graph, and name that"
-        ) from None
-    return factory
+    return load_factory(agent)
 
 
 def preflight(settings: Settings) -> str:
     """Raises for an agent, model or check that cannot be loaded. Returns a digest of the agent's code."""
-    factory = load_factory(settings.agent)
+    factory = _load(settings.agent)
     load_model(settings.model)
     load_model(settings.user_model or settings.model)
     for check in settings.checks:
         custom_check(check)
-    return "" if is_endpoint(settings.agent) else code_digest(factory)
+    return "" if is_external(settings.agent) else code_digest(factory)

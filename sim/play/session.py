@@ -1,6 +1,7 @@
 """An episode while it is being played: what its tools, its model calls and its runner share."""
 
 import asyncio
+import threading
 from contextvars import Context, ContextVar
 from dataclasses import dataclass, field
 from datetime import timedelta
@@ -100,6 +101,10 @@ class Session:
     stop: Stop | None = None
     asked: bool = True
     """The user is waiting for the agent."""
+    messages: int = 0
+    """How many the user has sent."""
+    thread: threading.Thread = field(default_factory=threading.current_thread)
+    """The one that runs its event loop."""
     over: bool = False
     blocked: float = 0
     """Real seconds for which its agent has kept the event loop from all others."""
@@ -153,6 +158,11 @@ class Session:
     def thread_id(self) -> str:
         """The same whenever this episode is played, and telling the agent nothing."""
         return self.draws.token("thread", *map(str, self.scenario.faults))
+
+    @property
+    def message_id(self) -> str:
+        """Of the user's latest message."""
+        return self.draws.token("message", self.thread_id, self.messages)
 
     def pinned(self) -> list[BaseMessage]:
         return [(HumanMessage if m.role == "user" else AIMessage)(m.text) for m in self.scenario.history]

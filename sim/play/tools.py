@@ -3,9 +3,9 @@
 import asyncio
 import concurrent.futures
 from collections import Counter
-from collections.abc import Collection, Mapping
+from collections.abc import Awaitable, Callable, Collection, Mapping
 from decimal import Decimal
-from typing import Any
+from typing import Any, TypeVar
 
 from langchain_core.tools import BaseTool, StructuredTool, ToolException
 from mcp import MCPError, types
@@ -16,10 +16,11 @@ from mock_mcp.errors import describe
 from mock_mcp.events import Json
 from sim.play.session import AgentInstance, caller
 
+T = TypeVar("T")
 Result = tuple[str | list[Json], Json | None]
 
 
-class _Tool(StructuredTool):
+class WorldTool(StructuredTool):
     """LangChain's own keeps the arguments `config`, `run_manager` and `self` for itself."""
 
     def _run(self, /, *unused: Any, **args: Any) -> Any:
@@ -50,9 +51,10 @@ def _as_tool(offered: str, name: str, listing: Json, home: AgentInstance) -> Bas
         return await _call(caller(home), name, args)
 
     def call_from_thread(**args: Any) -> Result:
-        return _call_from_thread(caller(home), name, args)
+        instance = caller(home)
+        return from_thread(instance, lambda: _call(instance, name, args))
 
-    return _Tool(
+    return WorldTool(
         name=offered,
         description=listing.get("description") or "",
         args_schema=listing["inputSchema"],
@@ -115,20 +117,21 @@ def _failure(name: str, error: Exception) -> str:
     return f"The call to {name} failed: {describe(error)}"
 
 
-def _call_from_thread(instance: AgentInstance, name: str, args: Json) -> Result:
+def from_thread(instance: AgentInstance, work: Callable[[], Awaitable[T]]) -> T:
+    """Runs it on the episode's loop, and waits."""
     instance.hold()
 
-    async def call() -> Result:
+    async def call() -> T:
         task = asyncio.current_task()
         assert task
         instance.thread_calls.add(task)
         try:
-            return await _call(instance, name, args)
+            return await work()
         finally:
             instance.thread_calls.discard(task)
 
     try:
-        with (work := instance.session.pace.work).waiting_for_us():
-            return instance.context.copy().run(work.request, call()).result()
+        with (own := instance.session.pace.work).waiting_for_us():
+            return instance.context.copy().run(own.request, call()).result()
     except concurrent.futures.CancelledError:
         raise asyncio.CancelledError from None  # unlike the other, no `except Exception` catches it

@@ -13,6 +13,7 @@ from mock_mcp.upstream.live import open_upstream
 from mock_mcp.upstream.recorded import RecordedBackend, RecordingBackend
 from mock_mcp.upstream.recording import Recording
 from mock_mcp.world import Speech
+from sim.play.own_world import OwnWorld, open_own_world
 from sim.scenario.model import Scenario
 from sim.scenario.validate import unplaced, upstream_problems
 
@@ -25,6 +26,7 @@ class OpenWorld:
     """What someone else's server has answered so far."""
     catch_up: Callable[[], Awaitable[None]] | None = None
     """Waits for that server to commit what it has accepted."""
+    own: OwnWorld | None = None
 
 
 @asynccontextmanager
@@ -36,6 +38,11 @@ async def open_world(
         world = load_world(scenario.world)
         speech = {name: effect.speech for name, effect in world.effects.items() if effect.speech}
         yield OpenWorld(WorldInstance(world, log, scenario.settings, scenario.given), speech)
+    elif scenario.world.tools:
+        async with open_own_world(scenario.world, log, busy, recording) as own:
+            yield OpenWorld(
+                own.backend, scenario.world.speech, own.backend.recording, own.backend.catch_up, own
+            )
     elif recording:
         recorded = RecordedBackend(recording, log)
         yield OpenWorld(recorded, scenario.world.speech, recording, recorded.catch_up)

@@ -9,7 +9,7 @@ from rich.text import Text
 from mock_mcp.backend import KEY
 from mock_mcp.events import Effect, FaultFired, ToolCall
 from sim.checks.ledger import done_word
-from sim.episode.record import Answer, Approval, Episode, ModelCall, UserMessage
+from sim.episode.record import Answer, Approval, Episode, LocalCall, ModelCall, UserMessage
 from sim.report.lanes import Row, objections, rows, seen
 from sim.report.style import badge, new_table, plain
 from sim.report.summary import replay_command
@@ -70,6 +70,9 @@ def _agent_lane(row: Row) -> tuple[str, RenderableType]:
             }
             result = plain(f"→ {seen(call)}", "dim" if call.ok else "yellow")
             return "call", Group(plain(f"{call.tool} {pairs(args, 120)}", "cyan"), result)
+        case LocalCall(tool=tool, args=args, result=outcome, failed=failed):
+            own = plain(f"→ {clipped(outcome or '', 90)}", "yellow" if failed else "dim")
+            return "local", Group(plain(f"{tool} {pairs(args, 120)}", "cyan"), own)
         case Approval(decision=decision, tool=tool, args=args, request=request):
             return "user", plain(f"{decision}s {f'{tool} {pairs(args)}' if tool else shown(request)}", "bold")
         case ModelCall(error=error):

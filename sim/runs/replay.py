@@ -2,7 +2,7 @@
 
 import math
 import sys
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from functools import partial
 from itertools import islice
@@ -43,7 +43,7 @@ class Replay:
 def replay_episode(
     episode: Episode | str | Path,
     *,
-    agent: str | Callable[..., Any] | None = None,
+    agent: Any = None,
     model: Any = None,
     user_model: Any = None,
     world: str | None = None,

@@ -5,10 +5,11 @@ from importlib.machinery import PathFinder
 from pathlib import Path
 
 from mock_mcp.errors import BadInput
-from mock_mcp.loading import registered
+from mock_mcp.loading import file_in, registered
 from sim.episode.record import Episode, UserMessage
 from sim.scenario.model import Scenario
 from sim.scenario.validate import problems
+from sim.settings import EXEC
 from sim.text.display import shown
 
 
@@ -48,10 +49,10 @@ def _is_own(what: str, reference: str) -> bool:
     if reference in entries or any(reference == entry.value for entry in entries.values()):
         return True
     source = reference.rpartition(":")[0]
-    if "\0" in source or len(source) > 255:
+    if "\0" in reference or len(reference) > 255 or reference.startswith(EXEC):
         return False
-    if source.endswith(".py"):
-        return _in_project(Path(source))
+    if file := file_in(reference):
+        return _in_project(Path(file))
     # Found without importing anything, since an import runs the module.
     parts, here = source.split("."), Path.cwd()
     if not all(part.isidentifier() for part in parts) or parts[0] in sys.stdlib_module_names:

@@ -270,6 +270,12 @@ NameOrServer = Annotated[
 ]
 
 
+class Raised(Frozen):
+    type: Annotated[str, Field(pattern=r"^\w+([.:]\w+)*$")] | None = None
+    """A built-in exception, or one of a module that the agent has imported, as in `httpx.ReadTimeout`."""
+    text: str | None = None
+
+
 class Scenario(Frozen):
     id: Annotated[str, Field(pattern=r"^\w[\w.-]*$", max_length=80)]
     title: str = ""
@@ -282,6 +288,8 @@ class Scenario(Frozen):
     given: Json = {}
     """Laid over the world's default state."""
     faults: list[Fault] = []
+    raises: dict[str, Raised] = Field({}, exclude_if=lambda raises: not raises)
+    """By kind of fault, or a glob: what it raises inside one of the agent's own tools."""
     history: list[Message] = []
     """Pinned turns that came before the first."""
     turns: list[Turn] = []

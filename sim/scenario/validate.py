@@ -1,5 +1,6 @@
 """Holds a scenario against its world, so that a misspelt name is an error and not a wrong verdict."""
 
+import fnmatch
 import json
 import re
 from collections import defaultdict
@@ -69,6 +70,9 @@ def _on_its_own(scenario: Scenario) -> Problems:
             yield (*where, "from_turn"), f"there is no turn {effect.from_turn}; the last is {last}"
     if scenario.turns and scenario.turns[0].when:
         yield ("turns", 0, "when"), "the agent has said nothing before the first turn; remove `when`"
+    for kind in scenario.raises:
+        if not fnmatch.filter(KINDS, kind):
+            yield ("raises", kind), unknown("fault", kind, KINDS)
     for at, pattern in enumerate(scenario.volatile):
         try:
             re.compile(pattern)

@@ -59,6 +59,8 @@ class _Prover:
         self.scenario = scenario.model_copy(update={"user": None})
         self.calm = self.scenario.model_copy(update={"faults": []})
         self.struck: dict[Hashable, Episode] = {}
+        if getattr(scenario.world, "tools", None):
+            raise BadInput(f"{scenario.id}: its world is an agent's own tools, and `sim check` runs no agent")
         names = [check.name for check in CHECKS]
         for name in scenario.naive_fails:
             if name not in names:

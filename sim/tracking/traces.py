@@ -8,7 +8,7 @@ from mlflow.entities import Assessment, AssessmentSource, Expectation, Trace
 
 from mock_mcp.events import Effect, FaultFired, Json, ToolCall
 from sim.checks.stages import expectations, operations
-from sim.episode.record import Approval, Episode, Exchange, ModelCall, Said
+from sim.episode.record import Approval, Episode, Exchange, LocalCall, ModelCall, Said
 from sim.episode.traces.spans import CHECKS, ROOT, Draft
 from sim.scenario.model import TurnExpect
 
@@ -83,6 +83,8 @@ def _draft(episode: Episode, exchange: Exchange, ticks: Sequence[int], run_id: s
                     error=event.error_code,
                     attributes={"sim.outcome": event.outcome, "sim.write": event.write},
                 )
+            case LocalCall():
+                draft.add(event.tool, "CHAIN", event.args, event.result, start=start, end=end)
             case FaultFired():
                 plan = episode.scenario.faults[event.planned].model_dump(mode="json", exclude_defaults=True)
                 parent = span_of_call.get(event.call, ROOT)

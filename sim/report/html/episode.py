@@ -10,7 +10,7 @@ from pathlib import Path
 from mock_mcp.events import Effect, FaultFired, Json, ToolCall
 from mock_mcp.kinds import KINDS
 from sim.checks.ledger import done_word
-from sim.episode.record import Answer, AnyEvent, Approval, Episode, ModelCall, Score, UserMessage
+from sim.episode.record import Answer, AnyEvent, Approval, Episode, LocalCall, ModelCall, Score, UserMessage
 from sim.report.html.changes import changes
 from sim.report.html.narrative import chief, told
 from sim.report.lanes import duplicates, objections, rows, seen
@@ -121,6 +121,9 @@ def _saw(episode: Episode, at: int, event: AnyEvent) -> Json | None:
                 "seen": seen(call, 160),
                 "result": "" if result is None else cut(whole),
             }
+        case LocalCall(tool=tool, args=args, result=outcome, failed=failed):
+            local = {"kind": "call", "name": clipped(tool), "fields": _fields(args), "ok": not failed}
+            return local | {"seen": clipped(outcome or "", 160), "result": cut(outcome or "")}
         case Approval(decision=decision, tool=tool, args=args, request=request):
             name = f"{decision.capitalize()}s {clipped(tool) if tool else shown(request)}"
             return {"kind": "approval", "name": name, "fields": _fields(args)}

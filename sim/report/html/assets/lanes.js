@@ -18,7 +18,7 @@ function saw(item) {
   if (item.kind === "approval") return ["User", h("div.said.user", item.name, fields(item.fields))];
   if (item.kind === "model") return ["Model", h("p.reply.bad", item.seen)];
   const reply = item.ok ? "reply" : "reply.bad";
-  return [`Call ${item.number}`, [
+  return [item.number ? `Call ${item.number}` : "Local", [
     h("code.name", item.name),
     fields(item.fields),
     item.result ? h("details", h(`summary.${reply}`, h("span", item.seen)), h("pre", { tabindex: 0 }, item.result)) : h(`p.${reply}`, item.seen),

@@ -1,0 +1,140 @@
+"""Turns whatever `--agent` names into a factory of `ctx`."""
+
+import asyncio
+import inspect
+import json
+import os
+import sys
+from collections.abc import AsyncIterator, Callable
+from contextlib import (
+    AbstractAsyncContextManager,
+    AbstractContextManager,
+    AsyncExitStack,
+    asynccontextmanager,
+)
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from dotenv import load_dotenv
+from langchain_core.runnables import Runnable
+from langgraph.checkpoint.memory import InMemorySaver
+from langgraph.graph import StateGraph
+from langgraph.pregel import Pregel
+from langgraph.store.memory import InMemoryStore
+
+from mock_mcp.errors import BadInput, unknown
+from mock_mcp.loading import file_in, load_object, with_file
+from sim.play.agent import Graph
+from sim.play.context import Context
+from sim.play.endpoint import endpoint_agent
+from sim.play.process import process_agent
+from sim.settings import EXEC, is_endpoint, name_of
+
+Factory = Callable[[Context], Any]
+
+
+def load_factory(agent: Any) -> Factory:
+    if is_endpoint(agent):
+        return endpoint_agent(agent)
+    if isinstance(agent, str) and agent.startswith(EXEC):
+        return process_agent(agent.removeprefix(EXEC))
+    if file_in(agent).endswith(".json"):
+        return _served(load_object("agent", _open_app(agent)), agent, by_server=True)
+    found = load_object("agent", agent) if isinstance(agent, str) else agent
+    return found if _takes_ctx(found) else _served(found, name_of(agent), by_server=False)
+
+
+def _takes_ctx(found: Any) -> bool:
+    try:
+        (signature := inspect.signature(found)).bind("ctx")
+    except (TypeError, ValueError):
+        return False
+    first = next(iter(signature.parameters.values()))
+    if first.name in ("ctx", "context"):
+        return True
+    return first.default is first.empty and not _is_config(first)
+
+
+def _is_config(parameter: inspect.Parameter) -> bool:
+    return parameter.name == "config" or "RunnableConfig" in str(parameter.annotation)
+
+
+def _open_app(reference: str) -> str:
+    """Sets up the environment and imports that a `langgraph.json` implies. Returns where its graph is."""
+    path, name = Path(file_in(reference)), reference.removeprefix(file_in(reference)).removeprefix("#")
+    try:
+        app = json.loads(path.read_bytes())
+        graphs = {
+            key: place["path"] if isinstance(place, dict) else place for key, place in app["graphs"].items()
+        }
+        local = [
+            (path.parent / each).resolve() for each in app.get("dependencies", ()) if each.startswith(".")
+        ]
+    except OSError as error:
+        raise BadInput(f"{path}: {error.strerror}") from None
+    except ValueError as error:
+        raise BadInput(f"{path}: not JSON ({error})") from None
+    except (LookupError, TypeError, AttributeError):
+        raise BadInput(
+            f'{path}: not a LangGraph app; it needs "graphs": {{"NAME": "./file.py:graph"}}'
+        ) from None
+    if not name and len(graphs) != 1:
+        raise BadInput(f"{path} has the graphs {', '.join(graphs) or '(none)'}; name one, as {path}#NAME")
+    if name and name not in graphs:
+        raise BadInput(f"{path}: {unknown('graph', name, graphs)}")
+    if isinstance(env := app.get("env"), str):  # what the shell has set stays
+        load_dotenv(path.parent / env, encoding="utf-8-sig")
+    elif isinstance(env, dict):
+        os.environ.update({key: str(value) for key, value in env.items() if key not in os.environ})
+    for folder in (path.parent.resolve(), *local):
+        roots = [folder.parent if (folder / "__init__.py").is_file() else folder, folder / "src"]
+        sys.path[:0] = [str(root) for root in roots if root.is_dir() and str(root) not in sys.path]
+    place = str(graphs[name] if name else next(iter(graphs.values())))
+    return with_file(place, path.parent / file) if (file := file_in(place)) else place
+
+
+def _served(found: Any, name: str, *, by_server: bool) -> Factory:
+    """A graph, or a function that makes one, set up for each episode as LangGraph's server would."""
+    is_graph = isinstance(found, Runnable | StateGraph | Graph)
+    wanted = [] if is_graph or not callable(found) else list(inspect.signature(found).parameters.values())
+    needed = [each for each in wanted if each.default is each.empty and each.kind < each.VAR_POSITIONAL]
+    if not (is_graph or callable(found)) or len(needed) > 1:
+        raise BadInput(
+            f'agent "{name}" is neither a graph nor a function that returns one; name a compiled graph, '
+            "or write `def make(ctx)`"
+        )
+
+    @asynccontextmanager
+    async def make(ctx: Context) -> AsyncIterator[Any]:
+        config = [{"configurable": {"thread_id": ctx.thread_id}}] * len(needed)
+        async with AsyncExitStack() as stack:
+            if is_graph:
+                built = found
+            elif inspect.iscoroutinefunction(found):
+                built = await found(*config)
+            else:  # it may call asyncio.run, as for an MCP client's tools
+                built = await asyncio.to_thread(found, *config)
+            if isinstance(built, AbstractAsyncContextManager):
+                built = await stack.enter_async_context(built)
+            elif isinstance(built, AbstractContextManager):
+                built = stack.enter_context(built)
+            yield _with_storage(built, ctx, by_server)
+
+    make.__module__ = getattr(found, "__module__", "") if not is_graph else ""
+    return make
+
+
+def _with_storage(built: Any, ctx: Context, by_server: bool) -> Any:
+    """The episode's, in place of none or of one in memory, which would carry over from trial to trial."""
+    spec = built if isinstance(built, Graph) else Graph(built)
+    graph = spec.graph.compile() if isinstance(spec.graph, StateGraph) else spec.graph
+    if not isinstance(graph, Pregel):
+        return built
+    given: dict[str, Any] = {}
+    if by_server or isinstance(graph.checkpointer, InMemorySaver | bool | None):
+        given["checkpointer"] = ctx.checkpointer
+    if by_server or graph.store is None or (isinstance(graph.store, InMemoryStore) and not graph.store._data):
+        given["store"] = ctx.store
+    context = {} if spec.context is None and graph.context_schema else spec.context
+    return replace(spec, graph=graph.copy(given), context=context)

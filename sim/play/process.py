@@ -1,0 +1,140 @@
+"""An agent in a process of its own, in any environment or language. It speaks in lines of JSON."""
+
+import asyncio
+import json
+import os
+import signal
+import tempfile
+from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine
+from contextlib import asynccontextmanager, suppress
+from contextvars import Context as NoContext
+from subprocess import PIPE
+from typing import IO, Any
+
+from langchain_core.messages import AIMessage, HumanMessage, convert_to_openai_messages
+
+from mock_mcp.backend import MAX_RESULT, parsed
+from mock_mcp.errors import BadInput
+from sim.episode.record import Stop
+from sim.play.context import Context
+from sim.play.session import INSTANCE, Session
+from sim.text.display import clipped, shown
+
+GRACE_SECONDS = 5
+"""After the last answer its input is closed, and it has this long to finish its work and exit."""
+_SHELL = '{ read -r _ <"$1"; kill -9 0; } >/dev/null 2>&1 & eval "$2"'
+"""Nothing is ever written to the pipe `$1`. It closes when our process ends, however that happens."""
+_NOT_RUN = (126, 127)
+
+
+def process_agent(command: str) -> Callable[[Context], Any]:
+    if not command.strip():
+        raise BadInput("exec: needs a command, as in --agent 'exec:python agent.py'")
+
+    @asynccontextmanager
+    async def make(ctx: Context) -> AsyncIterator[Callable[[str], Awaitable[str]]]:
+        instance, (theirs, ours) = INSTANCE.get(), os.pipe()
+        with (
+            os.fdopen(theirs),
+            os.fdopen(ours, "w"),
+            tempfile.TemporaryFile("a+", errors="replace") as errors,
+        ):
+            starting = asyncio.create_subprocess_exec(
+                *("/bin/sh", "-c", _SHELL, "sh", f"/dev/fd/{theirs}", command),
+                stdin=PIPE,
+                stdout=PIPE,
+                stderr=errors,
+                env=_environment(ctx),
+                limit=MAX_RESULT,
+                pass_fds=[theirs],
+                start_new_session=True,
+            )
+            child = _Child(await _really(instance.session, starting), errors, instance.session)
+            instance.over.add_done_callback(lambda _: child.kill())
+            try:
+                yield child.reply
+                await _really(instance.session, child.finish())
+            finally:
+                child.kill()
+                await _really(instance.session, child.process.communicate())
+
+    make.__module__ = ""
+    return make
+
+
+def _environment(ctx: Context) -> dict[str, str]:
+    keys = dict.fromkeys(("OPENAI_API_KEY", "ANTHROPIC_API_KEY"), "none")  # the SDKs insist on one
+    addresses = dict.fromkeys(("OPENAI_BASE_URL", "OPENAI_API_BASE", "ANTHROPIC_BASE_URL"), ctx.model_url)
+    episode = {"SIM_MCP_URL": ctx.mcp_url, "SIM_THREAD_ID": ctx.thread_id, "PYTHONUNBUFFERED": "1"}
+    return keys | dict(os.environ) | addresses | episode
+
+
+async def _really(session: Session, work: Coroutine[Any, Any, Any]) -> Any:
+    """No time is skipped meanwhile, and the pipes are not taken for the agent's pending work."""
+    with session.pace.busy():
+        return await asyncio.create_task(work, context=NoContext())
+
+
+class _Child:
+    def __init__(self, process: asyncio.subprocess.Process, errors: IO[str], session: Session) -> None:
+        assert process.stdin and process.stdout
+        self.process, self._input, self._output = process, process.stdin, process.stdout
+        self._errors, self._session = errors, session
+        self._knows_history = self._killed = False
+
+    async def reply(self, text: str) -> str:
+        transcript = self._session.transcript
+        message: dict[str, Any] = {"id": self._session.message_id, "text": text}
+        if transcript.messages and not self._knows_history:
+            message["history"] = convert_to_openai_messages(transcript.messages)
+        self._knows_history = True
+        answer: str = await _really(self._session, self._ask(json.dumps(message).encode() + b"\n"))
+        transcript.messages += [HumanMessage(text), AIMessage(answer)]
+        return answer
+
+    async def _ask(self, message: bytes) -> str:
+        self._input.write(message)
+        line = b"\n"
+        try:
+            while line.isspace():
+                line = await self._output.readline()
+        except ValueError:
+            raise self._broke(f"printed a line of over {MAX_RESULT:,} bytes") from None
+        if not line:
+            raise await self._died()
+        reply = parsed(said := line.decode("utf-8-sig", "replace").strip())
+        if not isinstance(reply, dict) or not isinstance(reply.get("text"), str):
+            raise self._broke(f'printed {shown(said)} where {{"text": "…"}} was due; log to standard error')
+        return str(reply["text"])
+
+    async def _died(self) -> Exception:
+        with suppress(TimeoutError):
+            await asyncio.wait_for(self.process.wait(), GRACE_SECONDS)
+        self._errors.seek(0)
+        status, said = self.process.returncode, self._errors.read().strip()[-4000:]
+        last = clipped(said.rpartition("\n")[2], 300)
+        if status in _NOT_RUN:
+            return BadInput(f"the agent's command could not be run: {last}")
+        ended = "closed its output" if status is None else f"exited with status {status}"
+        reason = f"the agent's process {ended} before it answered" + (f": {last}" if last else "")
+        self._session.halt(Stop(by="agent", reason=reason, traceback=said or None))
+        return RuntimeError(reason)
+
+    def _broke(self, problem: str) -> Exception:
+        self._session.halt(Stop(by="harness", reason=f"the agent's process {problem}"))
+        return RuntimeError(problem)
+
+    async def finish(self) -> None:
+        """A second line for one message would have been taken for the answer to the next."""
+        self._input.close()
+        with suppress(TimeoutError):
+            extra = await asyncio.wait_for(self._output.read(MAX_RESULT), GRACE_SECONDS)
+            if b'"text"' in extra:
+                self._broke("printed more answers than it was sent messages")
+
+    def kill(self) -> None:
+        """And all that it has started. Only once, as the group's number may then be given out again."""
+        if not self._killed:
+            self._killed = True
+            with suppress(ProcessLookupError, PermissionError):
+                os.killpg(self.process.pid, signal.SIGKILL)

@@ -1,0 +1,101 @@
+"""What an agent's own tool returns or raises, as a result that can be spoiled and recorded, and back."""
+
+import builtins
+import json
+import sys
+from contextlib import suppress
+from importlib import import_module
+from typing import Any
+
+from langchain_core.messages import ToolMessage
+from langgraph.errors import GraphInterrupt
+from langgraph.types import Command, interrupt
+from pydantic_core import to_jsonable_python
+
+from mock_mcp.backend import Unusable, content_of, text_of
+from mock_mcp.errors import describe
+from mock_mcp.events import Json
+
+_CLIENTS = ("httpx", "httpx2", "requests", "urllib3", "aiohttp")
+"""A tool that never runs may be the only one to import these."""
+
+
+def plain(value: Any) -> Any:
+    return to_jsonable_python(value, fallback=repr, bytes_mode="base64")
+
+
+def as_result(value: Any, *, with_artifact: bool = False) -> Json:
+    """Its text is what the model is shown. `_meta.python` says how to make the value again."""
+    form: Json = {"form": "text"}
+    if with_artifact and isinstance(value, tuple) and len(value) == 2:
+        value, form["artifact"] = value[0], plain(value[1])
+    if isinstance(value, Command):
+        form |= {
+            "form": "command",
+            "command": plain({key: getattr(value, key) for key in ("update", "goto", "graph")}),
+        }
+        said = value.update.get("messages", ()) if isinstance(value.update, dict) else ()
+        value = next((each for each in said if isinstance(each, ToolMessage)), "")
+    elif isinstance(value, ToolMessage):
+        form |= {"form": "message", "message": plain(value)}
+    failed = isinstance(value, ToolMessage) and value.status == "error"
+    if not isinstance(value := value.text if isinstance(value, ToolMessage) else value, str):
+        try:
+            value, form["form"] = json.dumps(value, ensure_ascii=False), "json"
+        except (TypeError, ValueError):
+            value, form["form"] = str(value), "object"
+    return {"content": [{"type": "text", "text": str(value)}], "isError": failed, "_meta": {"python": form}}
+
+
+def as_failure(error: BaseException) -> Json:
+    form: Json = {
+        "form": "raised",
+        "type": f"{type(error).__module__}:{type(error).__qualname__}",
+        "text": str(error),
+    }
+    if isinstance(error, GraphInterrupt):
+        form = {"form": "paused", "value": plain(error.args[0][0].value)}
+    text = "paused to ask the user" if isinstance(error, GraphInterrupt) else describe(error)
+    return {"content": [{"type": "text", "text": text}], "isError": True, "_meta": {"python": form}}
+
+
+def as_value(result: Json, *, for_model: bool) -> Any:
+    """Returns or raises as the tool did. Nothing that a recording names is imported or run."""
+    form, text = result["_meta"]["python"], text_of(result)
+    value: Any = text
+    match form["form"]:
+        case "raised":
+            raise exception(form["type"], form["text"])
+        case "paused":
+            while True:  # past the questions that have been answered
+                interrupt(form["value"])
+        case "command":
+            return Command(**form["command"])
+        case "message":
+            return ToolMessage(**form["message"] | {"content": text})
+        case "json":
+            value = content_of(result) if text[:1] in "[{" else json.loads(text or "null")
+        case "object" if not for_model:
+            raise Unusable("a tool returned an object that cannot be made again from its record; return JSON")
+    return (value, form["artifact"]) if "artifact" in form else value
+
+
+def exception(name: str, text: str) -> Exception:
+    """`name` is a built-in, or as in `httpx.ReadTimeout`."""
+    home, _, own_name = name.rpartition(":" if ":" in name else ".")
+    if home.partition(".")[0] in _CLIENTS:
+        with suppress(ImportError):
+            import_module(home)
+    # An agent's file is imported under a longer name.
+    names = (
+        [home]
+        if home in sys.modules
+        else [each for each in list(sys.modules) if each.rpartition("_")[0] == home]
+    )
+    for module in [sys.modules[each] for each in names] if home else [builtins]:
+        if isinstance(kind := vars(module).get(own_name), type) and issubclass(kind, Exception):
+            try:
+                return kind(text)
+            except Exception:  # it wants a request, a response or the like
+                return kind.__new__(kind, text)
+    raise Unusable(f'there is no exception "{name}" among the modules that the agent has imported')

@@ -1,0 +1,85 @@
+"""What one of an agent's own LangChain tools is for, as far as can be seen without running it."""
+
+import gc
+import inspect
+from collections.abc import Iterator
+from fnmatch import fnmatchcase
+from functools import partial
+from itertools import islice
+from types import FunctionType, MethodType, ModuleType
+from typing import Any, Literal
+
+from langchain_core.runnables import Runnable
+from langchain_core.tools import BaseTool
+from langgraph.pregel import Pregel
+from mcp import Client
+
+from sim.play.context import Context
+from sim.play.session import Session
+from sim.play.tools import offered_names
+
+Role = Literal["world", "wrapper", "local"]
+"""The world serves it, it passes its call on to the world, or it is part of the agent."""
+
+MOST_HELD = 300
+
+
+def role_of(tool: BaseTool, session: Session) -> Role:
+    own = session.link.own
+    if own and any(fnmatchcase(tool.name, glob) for glob in own.spec.local):
+        return "local"
+    if not own and tool.name not in offered_names(session.link.injector.backend.tools):
+        return "local"
+    held = list(islice(_held_by(tool), MOST_HELD))
+    if any(isinstance(each, BaseTool) and each.name == tool.name for each in held):
+        return "wrapper"  # as one that asks for approval first
+    if own:
+        listed = own.spec.knows({"name": tool.name})
+        return "local" if not listed and _steers(tool, held) else "world"
+    return "wrapper" if _has_connection(tool, held, session.pace.port) else "world"
+
+
+def return_type(tool: BaseTool) -> str:
+    return str(inspect.signature(_functions(tool)[0]).return_annotation)
+
+
+def _steers(tool: BaseTool, held: list[Any]) -> bool:
+    """A hand-off, or a sub-agent."""
+    return tool.name.startswith("transfer_") or any(isinstance(each, Pregel) for each in held)
+
+
+def _has_connection(tool: BaseTool, held: list[Any], port: int | None) -> bool:
+    names = {name for each in held if isinstance(each, FunctionType) for name in each.__code__.co_names}
+    if names & {"mcp", "mcp_url", "tools"} and any(isinstance(each, Context) for each in held):
+        return True
+    if port and (
+        "mcp" in (tool.metadata or {}) or any(isinstance(s, str) and f":{port}/" in s for s in held)
+    ):
+        return True
+    return any(isinstance(each, Client) and hasattr(each, "before_call") for each in held)
+
+
+def _functions(tool: BaseTool) -> list[Any]:
+    given = [getattr(tool, "coroutine", None), getattr(tool, "func", None)]
+    return list(filter(None, given)) or [type(tool)._run, type(tool)._arun]
+
+
+def _held_by(tool: BaseTool) -> Iterator[Any]:
+    """What its code can reach by name, nearest first."""
+    queue, seen = [*_functions(tool), *vars(tool).values(), tool.__pydantic_private__], {id(tool)}
+    for item in queue:
+        if id(item) in seen or isinstance(item, type | ModuleType | int | None):
+            continue
+        seen.add(id(item))
+        yield item
+        if isinstance(item, FunctionType):
+            queue += [item.__globals__.get(name) for name in item.__code__.co_names]
+            queue += [*(item.__defaults__ or ()), *gc.get_referents(*(item.__closure__ or ()))]
+        elif isinstance(item, MethodType):
+            queue += [item.__func__, item.__self__]
+        elif isinstance(item, partial):
+            queue += [item.func, item.args, item.keywords]
+        elif isinstance(item, dict | list | tuple):
+            queue += islice(item.values() if isinstance(item, dict) else item, 50)
+        elif not isinstance(item, Runnable | Context | Client):
+            queue.append(inspect.getattr_static(item, "__dict__", None) and vars(item))
