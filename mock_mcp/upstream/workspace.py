@@ -64,9 +64,13 @@ class Workspace:
 
     async def run(self, action: Action) -> Json:
         """What a command prints or a function returns, as a tool's result."""
-        running = self._command(action) if action.command else self._function(action)
+
+        async def limited() -> Json:
+            with anyio.fail_after(self.timeout):  # asyncio's own would wait for the process to end
+                return await (self._command(action) if action.command else self._function(action))
+
         try:
-            result = await self.in_real_time(asyncio.wait_for(running, self.timeout))
+            result = await self.in_real_time(limited())
         except TimeoutError:
             raise Unusable(f"{action.name} did not end within the `timeout` of {self.timeout:g} s") from None
         if problem := excess(result):

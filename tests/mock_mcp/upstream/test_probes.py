@@ -124,7 +124,7 @@ def test_a_function_may_return_a_cursor_and_a_failure_may_mean_nothing_yet(probe
         ({"function": "own_look:row", "may_fail": True}, 'did you mean "rows"'),
         ({"function": "own_look:time"}, "name a function"),
         ({"function": "own_look:hangs", "timeout": 0.05, "may_fail": True}, "did not end within"),
-        ({"command": ["sleep", "60"], "timeout": 0.05}, "did not end within"),
+        ({"command": ["sleep", "3600"], "timeout": 0.05}, "did not end within"),
         ({"command": ["no-such-program"], "may_fail": True}, "cannot run no-such-program"),
         ({"command": ["sh", "-c", "echo locked >&2; exit 5"]}, "sh exited with 5. locked"),
         ({"command": ["true"], "reset": [{"function": "own_look:raises"}]}, "reset step own_look:raises"),

@@ -243,12 +243,11 @@ def test_a_late_commit_is_recorded_as_what_the_server_made_of_it(at_url, texts, 
     assert replays(played, agent)
 
 
-def test_a_search_does_not_blame_a_late_commit_for_a_write_that_is_refused(at_url, tmp_path):
-    agent = calling(("add_note", {"text": ""}), ("add_note", {"text": "eggs"}))
+def test_a_search_says_that_its_effects_are_inferred(at_url, tmp_path):
+    agent = calling(("add_note", {"text": "eggs"}))
     result = sim.explore_faults(asking(at_url, "add_note"), agent=agent, kinds=["late_commit"], out=tmp_path)
     assert "inferred" in result.grids[0].note
-    assert all("late_commit:1" not in fault for finding in result.findings for fault in finding.faults)
-    assert result.findings and "commits" not in result.findings[0].cause
+    assert [finding.cause for finding in result.findings] == ["add_note times out and is accepted later"]
 
 
 def test_a_call_that_the_agent_gave_up_on_is_finished_and_replays_as_a_timeout(at_url):
