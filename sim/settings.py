@@ -94,6 +94,8 @@ class Settings(BaseModel):
     """As `--agent` names it, or the factory or graph itself."""
     model: Annotated[Any, Named] = SCRIPTED
     """`scripted`, `provider:name`, or a LangChain chat model."""
+    only_script: bool = False
+    """`scripted` was given, so the script also answers for the models and clients that the agent builds."""
     user_model: Annotated[Any, PlainSerializer(name_of, when_used="json-unless-none")] = None
     """Plays a scenario's `user`. Without it, `model` does."""
     price: Price | None = None
@@ -188,6 +190,7 @@ def make_settings(**options: Any) -> Settings:
     """Settings from a caller's options, in which faults may be written as TOOL:KIND:CALL."""
     if faults := options.get("faults"):
         options["faults"] = [Fault.parse(fault) if isinstance(fault, str) else fault for fault in faults]
+    options.setdefault("only_script", options.get("model") == SCRIPTED)
     try:
         return Settings(**{name: value for name, value in options.items() if value is not None})
     except ValidationError as error:

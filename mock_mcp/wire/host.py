@@ -27,6 +27,7 @@ from mock_mcp.wire import messages
 from mock_mcp.wire.exchange import Exchange
 
 Endpoint = Callable[[Exchange], Awaitable[None]]
+_LARGEST = 64 * 2**20
 
 
 @dataclass
@@ -55,7 +56,7 @@ class HttpHost:
         *,
         unguessable: bool = False,
     ) -> None:
-        """`unguessable` promises that no mount names its path, so that each URL is a token by itself."""
+        """`unguessable` promises that each mount's path is random, so that its URL is a token by itself."""
         local = is_loopback(host)
         if not local and not token and not unguessable:
             raise BadInput(f"{host} can be reached from other machines, so it needs a token; give --token")
@@ -85,7 +86,10 @@ class HttpHost:
 
     @contextmanager
     def mount(self, endpoint: Endpoint, path: str | None = None) -> Iterator[str]:
-        """Gives the endpoint's URL, by default an unguessable one. Leave it on the host's loop."""
+        """Gives the endpoint's URL, by default an unguessable one. Leave it on the host's loop.
+
+        A path such as `/a/b/` takes all that is below it, and larger bodies: it is no MCP endpoint.
+        """
         path = path or f"/{secrets.token_urlsafe(24)}/mcp"
         port = self._listen()
         self._mounts[path] = _Mount(endpoint)
@@ -136,15 +140,16 @@ class HttpHost:
         refusal = await self._security.validate_request(request) or self._unauthorized(request)
         if refusal:
             return await refusal(scope, receive, send)
+        folder = "/".join(scope["path"].split("/")[:3]) + "/"
         try:
-            body = await self._body(request)
+            body = await self._body(request, _LARGEST if folder in self._mounts else self._limit)
             message = messages.read(body) if request.method == "POST" else {}
         except ClientDisconnect:
             return None
         except ProtocolError as error:
             status = 413 if isinstance(error, messages.TooLarge) else 400
             return await _refused(status, error)(scope, receive, send)
-        if not (mount := self._mounts.get(scope["path"])):
+        if not (mount := self._mounts.get(folder) or self._mounts.get(scope["path"])):
             nothing = ProtocolError(types.INVALID_REQUEST, "Nothing is served at this address")
             return await _refused(404, nothing)(scope, receive, send)
         if self._token:  # it is this server's, and goes no further
@@ -167,14 +172,14 @@ class HttpHost:
         error = ProtocolError(types.INVALID_REQUEST, "Send the token as Authorization: Bearer TOKEN")
         return _refused(401, error, {"WWW-Authenticate": "Bearer"})
 
-    async def _body(self, request: Request) -> bytes:
-        if int(request.headers.get("content-length", 0)) > self._limit:
-            raise messages.TooLarge(self._limit)
+    async def _body(self, request: Request, limit: int) -> bytes:
+        if int(request.headers.get("content-length", 0)) > limit:
+            raise messages.TooLarge(limit)
         body = bytearray()
         async for chunk in request.stream():
             body += chunk
-            if len(body) > self._limit:
-                raise messages.TooLarge(self._limit)
+            if len(body) > limit:
+                raise messages.TooLarge(limit)
         return bytes(body)
 
 

@@ -19,7 +19,7 @@ def command(
     agent: Annotated[
         str | None, typer.Option(help="As for `sim run`.  [default: careful, or the episode's]")
     ] = None,
-    model: Model = "scripted",
+    model: Model = None,
     user_model: options.UserModel = None,
     seed: Annotated[int, typer.Option(help="Decides the user's paraphrases.")] = 0,
     depth: Annotated[int, typer.Option(help="Faults in a schedule: 2 also strikes recovery calls.")] = 1,

@@ -23,7 +23,7 @@ def command(
     scenarios: Scenarios,
     k: Annotated[int, typer.Option("-k", help="Trials of each scenario.")] = 1,
     agent: Agent = "careful",
-    model: Model = "scripted",
+    model: Model = None,
     user_model: options.UserModel = None,
     price: options.Price = None,
     max_tokens: options.MaxTokens = None,

@@ -8,7 +8,10 @@ from typing import Any
 from langchain_core.language_models import BaseChatModel
 
 from mock_mcp.errors import BadInput, describe, unknown
+from sim.episode.keys import learn
+from sim.models.langchain_hook import model_name
 from sim.models.langchain_models import Canned, ScriptedModel
+from sim.models.request import Chosen
 from sim.settings import RECORDED, SCRIPTED
 
 RETRIES = 5
@@ -31,6 +34,8 @@ PROVIDERS = {
 }
 
 
+_SDK_CLIENTS = {"openai": ("root_client", "root_async_client"), "anthropic": ("_client", "_async_client")}
+"""Where LangChain's models keep them."""
 _BUILT_OFFLINE = ("openai", "anthropic", "ollama")
 """Providers whose models can be made without fetching weights or credentials."""
 
@@ -67,6 +72,16 @@ def load_model(model: str | BaseChatModel) -> BaseChatModel:
             hint = unknown("model provider", prefix, [*PROVIDERS, SCRIPTED])
             raise BadInput(f"{hint} (write provider:name, as in openai:gpt-4o-mini)") from None
         raise BadInput(f'model "{name}" cannot be set up: {describe(error)}') from None
+
+
+def chosen(model: BaseChatModel, only_script: bool) -> Chosen:
+    name = model_name(model)
+    for provider, attributes in _SDK_CLIENTS.items():
+        if type(getattr(model, attributes[0], None)).__module__.partition(".")[0] == provider:
+            clients = tuple(getattr(model, attribute) for attribute in attributes)
+            learn(clients[0].api_key or "")
+            return Chosen(name, only_script, (provider,), clients)
+    return Chosen(name, only_script, tuple(_SDK_CLIENTS) if type(model) is Canned else ())
 
 
 def _stand_in(name: str) -> BaseChatModel:

@@ -19,7 +19,7 @@ from mock_mcp.events import Log
 from sim.episode.keys import safe_text
 from sim.episode.record import ModelCall, Said, Stop, shared_start
 from sim.models.cache import CacheReader, NoReply
-from sim.models.request import ContextOverflow, ModelError, ModelRequest, Reply
+from sim.models.request import Chosen, ContextOverflow, ModelError, ModelRequest, Reply
 from sim.models.script import Misspelt, Script
 from sim.models.usage import usage_of
 from sim.settings import SCRIPTED, Price
@@ -47,12 +47,15 @@ class ModelPort:
     clock: Clock
     replies: CacheReader | None = None
     price: Price | None = None
+    chosen: Chosen = field(default_factory=Chosen)
     role: Literal["agent", "user"] = "agent"
     failure: Stop | None = None
     """Set while the latest call has failed through its provider's fault."""
     waiting: int = 0
     serves: Callable[[], bool] = lambda: True
     """Whether the caller is this episode's. A thread that it started may have gone on to other work."""
+    stored: dict[str, list[Said]] = field(default_factory=dict)
+    """By the id of a reply over HTTP: the conversation up to it, which a later request may only name."""
     _previous: dict[str, list[Said]] = field(default_factory=dict)
 
     @cached_property

@@ -6,6 +6,7 @@ from typing import Any
 
 from pydantic_core import to_json
 
+from mock_mcp.credentials import HIDDEN, credentials
 from mock_mcp.events import Json
 from sim.episode.record import Said, Usage
 from sim.settings import SCRIPTED
@@ -39,6 +40,23 @@ class Reply:
     usage: Usage | None = None
     """The tokens that the provider counted."""
     cache_writes: int = 0
+
+
+@dataclass(frozen=True)
+class Chosen:
+    """The run's model, as a request over HTTP reaches it."""
+
+    name: str = SCRIPTED
+    only_script: bool = False
+    """The script also answers for the models and clients that the agent builds."""
+    speaks: tuple[str, ...] = ()
+    """The providers whose protocols it takes."""
+    clients: tuple[Any, ...] = ()
+    """Its SDK's, sync and async."""
+
+    def without_key(self, text: str) -> str:
+        key = self.clients[0].api_key or ""
+        return text.replace(key, HIDDEN) if any(credentials("key", key)) else text
 
 
 class ModelError(Exception):

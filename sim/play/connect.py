@@ -1,6 +1,7 @@
 """Opens an episode's world, with its faults, and connects an MCP client to it."""
 
 import asyncio
+import secrets
 import threading
 from collections.abc import AsyncIterator, Callable
 from contextlib import AbstractAsyncContextManager, ExitStack, asynccontextmanager, nullcontext
@@ -17,7 +18,7 @@ from mock_mcp.injector import TIMEOUT_SECONDS, Injector
 from mock_mcp.server import connect_in_process
 from mock_mcp.upstream.recording import Recording
 from mock_mcp.wire.client import connect_over_http, connect_over_stdio
-from mock_mcp.wire.host import HttpHost
+from mock_mcp.wire.host import Endpoint, HttpHost
 from mock_mcp.wire.http import world_endpoint
 from mock_mcp.world import Speech
 from sim.play.own_world import OwnWorld
@@ -34,8 +35,10 @@ class Link:
     client: Client
     url: Callable[[], str]
     """The episode's address for a client of the agent's own. It may be asked for from any thread."""
+    serve: Callable[[str, Endpoint], str]
+    """The same for another endpoint, by how its path ends."""
     hang_up: Callable[[], None]
-    """Closes that address, on the loop. The next agent to ask is given another."""
+    """Closes those addresses, on the loop. The next agent to ask is given others."""
     speech: dict[str, Speech]
     recording: Recording | None
     """Fills as someone else's server answers. None for a mock world."""
@@ -59,26 +62,30 @@ class Network:
             injector = Injector(world.backend, log, scenario.faults, draws)
             injector.catch_up = world.catch_up
             pace.remote = world.backend.remote
-            mounted, address = ExitStack(), ""
+            mounted, addresses = ExitStack(), dict[str, str]()
+
+            def serve(name: str, endpoint: Endpoint) -> str:
+                with self._mounting:
+                    if name not in addresses:
+                        path = f"/{secrets.token_urlsafe(24)}/{name}"
+                        addresses[name] = mounted.enter_context(self._host.mount(endpoint, path)).rstrip("/")
+                        pace.port = urlsplit(addresses[name]).port
+                    return addresses[name]
 
             def url() -> str:
-                nonlocal address
-                with self._mounting:
-                    endpoint = world_endpoint(injector, self._own_client_timing(pace))
-                    address = address or mounted.enter_context(self._host.mount(endpoint))
-                    pace.port = urlsplit(address).port
-                return address
+                return serve("mcp", world_endpoint(injector, self._own_client_timing(pace)))
 
             def hang_up() -> None:
-                nonlocal address
                 with self._mounting:
-                    address = ""
+                    addresses.clear()
                     mounted.close()
 
             with mounted:
                 async with self._client(injector, pace) as client:
                     _follow_requests(client, pace)
-                    yield Link(injector, client, url, hang_up, world.speech, world.recording, world.own)
+                    yield Link(
+                        injector, client, url, serve, hang_up, world.speech, world.recording, world.own
+                    )
 
     def _own_client_timing(self, pace: Pace) -> Timing:
         """A client on the episode's loop has the episode's time. Any other's is out of reach."""

@@ -73,6 +73,11 @@ class Context:
         return self._episode("mcp_url").link.url()
 
     @property
+    def model_url(self) -> str:
+        """The episode's model over HTTP: the `base_url` for an OpenAI or Anthropic client."""
+        return self._episode("model_url").model_url()
+
+    @property
     def thread_id(self) -> str:
         return self._episode("thread_id").thread_id
 

@@ -52,8 +52,9 @@ class Conversation:
         self.runtime, self.session = runtime, session
         fails, price = session.link.injector.model_fails, runtime.settings.price
         self.port = ModelPort(
-            session.log, fails, self._model_step, session.halt, session.pace, replies, price
+            session.log, fails, self._model_step, session.halt, session.pace, replies, price, runtime.chosen
         )
+        session.port = self.port
         self.port.serves = lambda: not session.over or INSTANCE.get(None) is not None
         persona = session.scenario.user
         self.user = ModelUser(persona, runtime.user_model, session, self.port) if persona else None

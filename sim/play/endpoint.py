@@ -1,4 +1,4 @@
-"""A deployed agent behind an OpenAI-style chat endpoint. Each request tells it the episode's MCP address."""
+"""A deployed agent behind an OpenAI-style chat endpoint. Each request tells it the episode's addresses."""
 
 import asyncio
 import os
@@ -31,10 +31,10 @@ def endpoint_agent(address: str) -> Callable[[Context], Any]:
 
     @asynccontextmanager
     async def make(ctx: Context) -> AsyncIterator[Callable[[str], Awaitable[str]]]:
-        headers = {"X-MCP-URL": ctx.mcp_url}
+        headers = {"X-MCP-URL": ctx.mcp_url, "X-Model-URL": ctx.model_url}
         if key := os.environ.get(KEY_VARIABLE):
             headers["Authorization"] = f"Bearer {key}"
-        metadata = {"mcp_url": ctx.mcp_url, "thread_id": ctx.thread_id}
+        metadata = {"mcp_url": ctx.mcp_url, "model_url": ctx.model_url, "thread_id": ctx.thread_id}
         transcript = INSTANCE.get().session.transcript
 
         async def reply(text: str) -> str:

@@ -21,7 +21,7 @@ from mock_mcp.loading import code_digest
 from sim.checks.verdict import custom_check
 from sim.episode.keys import learn_environment
 from sim.models import langchain_hook
-from sim.models.load import load_model
+from sim.models.load import chosen, load_model
 from sim.play import clocks, death, handoffs, own_tools, threads
 from sim.play.connect import Network, open_network
 from sim.play.context import Context, NeedsThread
@@ -38,6 +38,7 @@ class Runtime:
         self.settings, self.network = settings, network
         self.factory = _load(settings.agent)
         self.model = load_model(settings.model)
+        self.chosen = chosen(self.model, settings.only_script)
         self.user_model = self.model if settings.user_model is None else load_model(settings.user_model)
         self.checks = [custom_check(check) for check in settings.checks]
         self._shared = getattr(self.factory, "compile_once", False)

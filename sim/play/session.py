@@ -5,7 +5,7 @@ import threading
 from contextvars import Context, ContextVar
 from dataclasses import dataclass, field
 from datetime import timedelta
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +17,8 @@ from mock_mcp.draws import Draws
 from mock_mcp.events import Log
 from mock_mcp.instance import WorldInstance
 from sim.episode.record import Stop
+from sim.models.http import server
+from sim.models.port import ModelPort
 from sim.play.connect import Link
 from sim.play.pace import Pace
 from sim.play.work import WORK
@@ -97,6 +99,7 @@ class Session:
     log: Log
     link: Link
     pace: Pace
+    port: ModelPort = field(init=False)
     instance: AgentInstance | None = None
     stop: Stop | None = None
     asked: bool = True
@@ -121,6 +124,10 @@ class Session:
     """The messages that its checkpoints point to, serialized."""
     last_saved: dict[str | None, tuple[int, Any]] = field(default_factory=dict)
     """By message id: its key in `saved`, and a copy of it as it was then."""
+
+    def model_url(self) -> str:
+        """The episode's model over HTTP. Like `link.url()`, it is another after a crash."""
+        return self.link.serve(f"{server.SEGMENT}/", partial(server.serve, self.port))
 
     def halt(self, stop: Stop) -> None:
         """Ends the episode, whatever the agent catches. The first reason stands."""

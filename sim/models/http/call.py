@@ -1,0 +1,229 @@
+"""One model call that came as an HTTP request: into the port, on to a provider if need be, and back."""
+
+import os
+import re
+from collections.abc import Awaitable, Callable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from itertools import chain, repeat
+from typing import Any
+
+import httpx2
+from pydantic_core import from_json, to_json
+
+from mock_mcp.backend import parsed
+from mock_mcp.errors import describe
+from mock_mcp.events import Json
+from sim.episode.keys import learn_named, safe_text
+from sim.episode.record import Said, Stop, Usage
+from sim.models.http import chat, messages, responses
+from sim.models.http.protocol import Api
+from sim.models.port import ModelPort, Pending
+from sim.models.request import ContextOverflow, ModelError, ModelRequest, Reply, digest
+from sim.settings import SCRIPTED
+
+APIS: dict[str, Api] = {"/chat/completions": chat, "/responses": responses, "/messages": messages}
+"""By how their paths end."""
+
+_MALFORMED = (LookupError, TypeError, ValueError, AttributeError)
+_TOO_LONG = re.compile(
+    "context_length_exceeded|prompt is too long|maximum context length|exceeds the context window"
+)
+_OF_THE_CONNECTION = re.compile(
+    "host|connection|keep-alive|content-(length|encoding)|(accept|transfer)-encoding"
+)
+_OF_THE_CLIENT = re.compile("authorization|(x-)?api-key|cookie|content-type|accept|user-agent|x-stainless-.*")
+_FOR_THE_CLIENT = re.compile("content-type|retry-after.*|x-should-retry|(x-)?request-id|.*ratelimit.*")
+_ERRORS = {400: "invalid_request_error", 404: "not_found_error", 429: "rate_limit_error"}
+
+
+@dataclass
+class Response:
+    status: int
+    content: bytes
+    headers: dict[str, str] = field(default_factory=lambda: {"content-type": "application/json"})
+
+    @classmethod
+    def error(cls, status: int, message: str) -> "Response":
+        """In a form that both providers' clients read."""
+        error = {"type": _ERRORS.get(status, "api_error"), "message": message}
+        return cls(status, to_json({"type": "error", "error": error}))
+
+
+def api_at(path: str) -> Api | None:
+    return next((api for ending, api in APIS.items() if path.endswith(ending)), None)
+
+
+def unserved(port: ModelPort, what: str) -> Response:
+    """Whatever the agent made of the refusal could not be held against it."""
+    reason = f"the episode's model serves chat completions, Responses and Messages, and not {what}"
+    port.halt(Stop(by="harness", reason=reason))
+    return Response.error(404, reason)
+
+
+class Call:
+    """`url` is where the agent sent it, or None for `ctx.model_url`."""
+
+    def __init__(
+        self, port: ModelPort, api: Api, body: Json, headers: Mapping[str, str], query: str, url: str | None
+    ) -> None:
+        self._port, self._api, self._body, self._headers, self._query = port, api, body, headers, query
+        chosen = port.chosen
+        by_default = url and url.startswith(_default_addresses(api.PROVIDER))
+        self._as_built = bool(url) and not (
+            chosen.only_script or (by_default and api.PROVIDER in chosen.speaks)
+        )
+        self._model = f"{api.PROVIDER}:{body.get('model')}" if self._as_built else chosen.name
+        self._wants_usage = api is not chat or (body.get("stream_options") or {}).get("include_usage")
+        self._response: Response | None = None
+
+    def answer(self, send: Callable[[bytes], Any]) -> Response:
+        """`send` posts a body to where the agent sent it."""
+        with self._failing(), self._port.call(request := self._request()) as pending:
+            if pending.reply is None:
+                with self._forwarding():
+                    self._hear(pending, send(to_json(self._sent())) if self._as_built else self._post(0))
+            self._give(request, pending.reply)
+        assert self._response
+        return self._response
+
+    async def aanswer(self, send: Callable[[bytes], Awaitable[Any]] | None = None) -> Response:
+        with self._failing():
+            async with self._port.acall(request := self._request()) as pending:
+                if pending.reply is None:
+                    with self._forwarding():
+                        asking = send(to_json(self._sent())) if send and self._as_built else self._post(1)
+                        self._hear(pending, await asking)
+                self._give(request, pending.reply)
+        assert self._response
+        return self._response
+
+    def _request(self) -> ModelRequest:
+        try:
+            said, options = self._api.prompt(self._body), self._api.options(self._body)
+            if earlier := self._body.get("previous_response_id"):
+                at = bool(self._body.get("instructions"))
+                said[at:at] = self._port.stored.get(earlier) or [Said(role="system", text=earlier)]
+        except _MALFORMED as error:
+            self._response = Response.error(
+                400, f"This is no request for {self._api.PATH}: {describe(error)}"
+            )
+            raise ModelError from None
+        # A record keeps only the messages that are new, and knows the others by identity.
+        pairs = zip(said, chain(self._port.history, repeat(None)), strict=False)
+        return ModelRequest(self._model, [old if old and old == new else new for new, old in pairs], options)
+
+    def _sent(self) -> Json:
+        """A stream of chat completions counts tokens only if asked. Other vendors refuse to be asked."""
+        body = self._body
+        can_ask = not self._as_built or "OpenAI" in self._headers.get("user-agent", "")
+        if body.get("stream") and can_ask and not self._wants_usage:
+            body = body | {"stream_options": (body.get("stream_options") or {}) | {"include_usage": True}}
+        return body if self._as_built else body | {"model": self._model.partition(":")[2]}
+
+    def _post(self, client: int) -> Any:
+        chosen, provider = self._port.chosen, self._api.PROVIDER
+        if provider not in chosen.speaks or not chosen.clients:
+            reason = (
+                f"the agent speaks {provider}'s protocol, and {chosen.name} does not; "
+                f"give --model {provider}:NAME, or {provider}:NAME@URL for a server that speaks it"
+            )
+            self._port.halt(Stop(by="harness", reason=reason))
+            raise ModelError(reason)
+        headers = {k: v for k, v in _end_to_end(self._headers).items() if not _OF_THE_CLIENT.fullmatch(k)}
+        # The agent's own client decides whether to try again, as it would in production.
+        options = {"headers": headers, "params": dict(httpx2.QueryParams(self._query)), "max_retries": 0}
+        return chosen.clients[client].post(
+            self._api.PATH, body=self._sent(), cast_to=httpx2.Response, options=options
+        )
+
+    @contextmanager
+    def _forwarding(self) -> Iterator[None]:
+        learn_named((name, value) for name, value in self._headers.items() if self._as_built)
+        try:
+            yield
+        except Exception as error:
+            if self._as_built or isinstance(error, ModelError):
+                raise
+            if (refusal := getattr(error, "response", None)) is not None:
+                self._hear(Pending(), refusal)
+            raise ModelError(safe_text(describe(error))) from None
+
+    def _hear(self, pending: Pending, heard: Any) -> None:
+        headers, text = _end_to_end(heard.headers), heard.text
+        self._response = response = Response(heard.status_code, heard.content, headers)
+        if not self._as_built:
+            response.headers = {
+                name: value for name, value in headers.items() if _FOR_THE_CLIENT.fullmatch(name)
+            }
+            response.content = self._port.chosen.without_key(text).encode()
+        try:
+            events = _events_in(text) if "event-stream" in headers.get("content-type", "") else None
+            whole = from_json(text) if events is None else self._api.join(events)
+            if heard.is_success and not whole.get("error"):
+                pending.reply = self._api.read(whole)
+                pending.reply.wrapping = {self._api.PATH: whole}
+        except _MALFORMED:
+            pass
+        if pending.reply is None:
+            if not self._as_built:
+                response.content = safe_text(text).encode()
+            failure = ContextOverflow if _TOO_LONG.search(text) else ModelError
+            raise failure(f"HTTP {heard.status_code}: {text[-2000:]}")
+        if events and not self._wants_usage:
+            lines = response.content.splitlines(keepends=True)
+            response.content = b"".join(
+                line for line in lines if not any(map(_only_counts, _events_in(line.decode())))
+            )
+
+    def _give(self, request: ModelRequest, reply: Reply | None) -> None:
+        assert reply
+        api, stored = self._api, self._port.stored
+        whole = reply.wrapping.get(api.PATH) or api.write(
+            reply.said, reply.usage or Usage(), digest(len(stored))
+        )
+        whole = {"model": self._body.get("model", SCRIPTED)} | whole
+        stored[whole.get("id", "")] = [*request.messages[bool(self._body.get("instructions")) :], reply.said]
+        if self._response:
+            return
+        if not self._body.get("stream"):
+            self._response = Response(200, to_json(whole))
+            return
+        events = [event for event in api.split(whole) if self._wants_usage or event["choices"]]
+        names = (b"" if api is chat else f"event: {event['type']}\n".encode() for event in events)
+        content = b"".join(
+            b"%bdata: %b\n\n" % (name, to_json(event)) for name, event in zip(names, events, strict=True)
+        )
+        self._response = Response(
+            200, content + b"data: [DONE]\n\n" * (api is chat), {"content-type": "text/event-stream"}
+        )
+
+    @contextmanager
+    def _failing(self) -> Iterator[None]:
+        try:
+            yield
+        except ModelError as error:
+            recorded = re.match(r"\w+: HTTP ([45]\d\d): (.*)", str(error), re.DOTALL)
+            self._response = self._response or (
+                Response(int(recorded[1]), recorded[2].encode())
+                if recorded
+                else Response.error(error.status, str(error))
+            )
+
+
+def _default_addresses(provider: str) -> tuple[str, str]:
+    own = f"https://api.{provider}.com/"
+    return own, os.environ.get(f"{provider.upper()}_BASE_URL") or own
+
+
+def _end_to_end(headers: Mapping[str, str]) -> dict[str, str]:
+    return {name: value for name, value in headers.items() if not _OF_THE_CONNECTION.fullmatch(name)}
+
+
+def _events_in(stream: str) -> list[Json]:
+    data = map(parsed, re.findall(r"^data:([^\r\n]*)", stream, re.MULTILINE))
+    return [event for event in data if isinstance(event, dict)]
+
+
+def _only_counts(chunk: Json) -> bool:
+    return bool(chunk.get("usage")) and not chunk.get("choices")
