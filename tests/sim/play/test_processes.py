@@ -1,0 +1,129 @@
+"""`exec:` agents: real processes, on the standard library alone."""
+
+import json
+import os
+import shlex
+import signal
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import pytest
+from desk import LOST, command, episode, failed, scenario, turn
+
+import sim
+
+AGENT = """
+import json, os, subprocess, sys, urllib.request
+
+def post(url, body, **headers):
+    headers |= {"content-type": "application/json", "accept": "application/json, text/event-stream"}
+    return json.load(urllib.request.urlopen(urllib.request.Request(url, json.dumps(body).encode(), headers)))
+
+def call(name, args):
+    request = {"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": {"name": name, "arguments": args}}
+    try:
+        return post(os.environ["SIM_MCP_URL"], request)["result"]["content"][0]["text"]
+    except OSError as error:
+        return f"Error: {error}"
+
+child = subprocess.Popen(["sleep", "60"], stdout=subprocess.DEVNULL)
+print(os.getpid(), child.pid, file=open("pids", "a"), flush=True)
+for line in sys.stdin:
+    print(line, end="", file=open("heard", "a"), flush=True)
+    message = json.loads(line)
+    history = [{"role": "user", "content": message["text"]}]
+    tools = [{"type": "function", "function": {"name": "create_timer"}}]
+    try:
+        while True:
+            asked = {"model": "m", "messages": history, "tools": tools}
+            reply = post(os.environ["OPENAI_BASE_URL"] + "/chat/completions", asked)
+            history.append(said := reply["choices"][0]["message"])
+            if not said.get("tool_calls"):
+                break
+            for each in said["tool_calls"]:
+                key = {"idempotency_key": message["id"]} if sys.argv[1:] else {}
+                result = call(each["function"]["name"], json.loads(each["function"]["arguments"]) | key)
+                history.append({"role": "tool", "tool_call_id": each["id"], "content": result})
+    finally:
+        print("finally", file=open("unwound", "a"), flush=True)
+    print(json.dumps({"text": said["content"]}), flush=True)
+"""
+PLAIN = f"exec:{shlex.quote(sys.executable)} -S agent.py"
+
+
+@pytest.fixture(autouse=True)
+def _here(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Path("agent.py").write_text(AGENT)
+
+
+def lines(name):
+    return Path(name).read_text().splitlines()
+
+
+def running():
+    def is_alive(pid):
+        state = subprocess.run(["ps", "-o", "stat=", "-p", pid], capture_output=True, text=True).stdout
+        return state.strip()[:1] not in ("", "Z")
+
+    for _ in range(100):
+        if not (alive := [pid for line in lines("pids") for pid in line.split() if is_alive(pid)]):
+            break
+        time.sleep(0.05)
+    return alive
+
+
+def test_it_gives_a_duplicate_that_replays_and_leaves_nothing_running():
+    played = episode(scenario(faults=[LOST | {"kind": "error_after_commit"}]), PLAIN)
+    assert failed(played) == ["no_duplicates"] and not running()
+    again = sim.replay_episode(played, agent=PLAIN)
+    assert (again.difference, again.reused, again.asked) == (None, 3, 0)
+
+
+def test_an_episode_file_starts_no_command():
+    played = episode(scenario(), PLAIN)
+    with pytest.raises(sim.BadInput, match="name the agent with --agent"):
+        sim.replay_episode(played)
+    assert len(lines("pids")) == 1
+
+
+@pytest.mark.parametrize(("agent", "checks"), [(PLAIN, ["no_duplicates"]), (f"{PLAIN} keyed", [])])
+def test_a_crash_is_a_real_kill_and_the_message_comes_again_with_the_history(agent, checks):
+    talk = scenario(turn(user="안녕"), scenario().turns[0], faults=[LOST | {"kind": "crash"}])
+    assert failed(episode(talk, agent)) == checks
+    first, killed, again = map(json.loads, lines("heard"))
+    assert first["id"] != killed["id"] == again["id"] and "history" not in killed
+    assert [message["role"] for message in again["history"]] == ["user", "assistant"]
+    assert (len(lines("pids")), len(lines("unwound")), running()) == (2, 2, [])
+
+
+@pytest.mark.parametrize(
+    ("script", "verdict", "says"),
+    [
+        ("echo no module >&2; exit 4", "fail", "exited with status 4 before it answered: no module"),
+        ("sleep 60 & echo $! > pids; wait", "fail", "no answer within 1 s"),
+        ("read _; echo Loading...", "error", "log to standard error"),
+        ("""read _; echo '{"text": 5}'""", "error", "was due"),
+        ("""read _; echo '{"text": "a"}'; echo '{"text": "b"}'""", "error", "more answers"),
+    ],
+)
+def test_one_that_dies_hangs_or_prints_something_else_gets_a_clear_result(script, verdict, says):
+    Path("pids").touch()
+    played = episode(scenario(limits={"seconds": 1 if "sleep" in script else 60}), f"exec:{script}")
+    assert (played.verdict, says in played.stop.reason, running()) == (verdict, True, [])
+
+
+def test_a_command_that_does_not_exist_is_bad_input():
+    with pytest.raises(sim.BadInput, match=r"could not be run.*no-such-program"):
+        episode(scenario(), "exec:no-such-program")
+
+
+def test_it_does_not_outlive_a_run_that_is_killed():
+    agent = "exec:sleep 60 & echo $! > pids; wait"
+    with subprocess.Popen(command("run", "TIMER-001", "--agent", agent, "--workers", "0")) as run:
+        while run.poll() is None and not (Path("pids").exists() and lines("pids")):
+            time.sleep(0.05)
+        os.kill(run.pid, signal.SIGKILL)
+    assert not running()
