@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import anyio
 
-from mock_mcp.backend import Backend
+from mock_mcp.backend import Backend, ProtocolError
 from mock_mcp.events import Json, Outcome, ToolCall
 from mock_mcp.injector import Injector
 from mock_mcp.kinds import Delivery
@@ -16,6 +16,7 @@ Wait = Callable[[float], Awaitable[None]]
 Busy = Callable[[], AbstractContextManager[object]]
 """Marks real work, during which a `Wait` must skip no time."""
 
+REQUEST_TIMEOUT = -32001
 _OUTCOMES: dict[str, Outcome] = {"disconnect": "closed", "garbled": "garbled"}
 
 
@@ -27,6 +28,8 @@ class Timing:
     """How long a withheld reply keeps its connection open."""
     closed: Callable[[], bool] = lambda: False
     """Whether the connection, if calls share one, has been closed by a fault."""
+    times_out: bool = False
+    """After `hold`, the caller is given the error of its own timeout, and the connection stays open."""
 
 
 async def deliver(
@@ -48,6 +51,8 @@ async def deliver(
         await anyio.lowlevel.checkpoint_if_cancelled()
         if delivery.fate in ("withheld", "crash"):
             await timing.wait(timing.hold)
+            if timing.times_out:
+                return Delivery(ProtocolError(REQUEST_TIMEOUT, "Request timed out"))
             delivery = Delivery(fate="disconnect")
         elif delivery.delay:
             await timing.wait(delivery.delay)

@@ -1,5 +1,6 @@
 """Serves a world over streamable HTTP: the SDK's server, with the faults done to what it sends."""
 
+from dataclasses import replace
 from typing import Any
 
 import anyio
@@ -29,7 +30,11 @@ def world_endpoint(injector: Injector, timing: Timing) -> Endpoint:
         async def call_tool(tool: str, args: Json, request_id: Any) -> Delivery:
             nonlocal fate, told
             before = dict(injector.backend.tools)
-            delivery = await deliver(injector, tool, args, timing)
+            # The SDKs of the handshake protocol do not notice a broken stream, and would wait for minutes.
+            older = exchange.headers.get("mcp-protocol-version") not in (None, LATEST_MODERN_VERSION)
+            delivery = await deliver(
+                injector, tool, args, timing if older else replace(timing, times_out=False)
+            )
             fate = delivery.fate
             shakes_hands = exchange.headers.get("mcp-protocol-version") != LATEST_MODERN_VERSION
             # With no session, the only stream on which to tell such a client is this call's.

@@ -26,7 +26,7 @@ from sim.play.pace import Pace
 from sim.play.work import current_work
 from sim.play.worlds import open_world
 from sim.scenario.model import Scenario
-from sim.settings import Settings, is_external
+from sim.settings import Settings, is_endpoint, is_external
 
 
 @dataclass
@@ -103,7 +103,8 @@ class Network:
             finally:
                 work.held_on_sockets -= 1
 
-        return Timing(wait, max(hold, TIMEOUT_SECONDS + 1))
+        own_process = is_external(self.settings.agent) and not is_endpoint(self.settings.agent)
+        return Timing(wait, max(hold, TIMEOUT_SECONDS + 1), times_out=own_process)
 
     def _client(self, injector: Injector, pace: Pace) -> AbstractAsyncContextManager[Client]:
         handshake = self.settings.protocol == "handshake"

@@ -3,6 +3,7 @@
 import asyncio
 import json
 import os
+import re
 import signal
 import tempfile
 from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine
@@ -24,6 +25,7 @@ GRACE_SECONDS = 5
 """After the last answer its input is closed, and it has this long to finish its work and exit."""
 _SHELL = '{ read -r _ <"$1"; kill -9 0; } >/dev/null 2>&1 & eval "$2"'
 """Nothing is ever written to the pipe `$1`. It closes when our process ends, however that happens."""
+_AN_ERROR = re.compile(r"^[\w.]*(?:Error|Exception)\b.*", re.M)
 _NOT_RUN = (126, 127)
 
 
@@ -112,7 +114,7 @@ class _Child:
             await asyncio.wait_for(self.process.wait(), GRACE_SECONDS)
         self._errors.seek(0)
         status, said = self.process.returncode, self._errors.read().strip()[-4000:]
-        last = clipped(said.rpartition("\n")[2], 300)
+        last = clipped([*said.splitlines()[-1:], *_AN_ERROR.findall(said)][-1], 300) if said else ""
         if status in _NOT_RUN:
             return BadInput(f"the agent's command could not be run: {last}")
         ended = "closed its output" if status is None else f"exited with status {status}"

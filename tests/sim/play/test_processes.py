@@ -13,6 +13,7 @@ import pytest
 from desk import LOST, command, episode, failed, scenario, turn
 
 import sim
+from mock_mcp.events import ToolCall
 
 AGENT = """
 import json, os, subprocess, sys, urllib.request
@@ -127,3 +128,10 @@ def test_it_does_not_outlive_a_run_that_is_killed():
             time.sleep(0.05)
         os.kill(run.pid, signal.SIGKILL)
     assert not running()
+
+
+def test_a_client_of_the_handshake_protocol_sees_a_lost_reply_as_its_timeout():
+    older = AGENT.replace('request)["result"]["content"][0]["text"]', "request, **OLDER).__repr__()")
+    Path("agent.py").write_text('OLDER = {"mcp-protocol-version": "2025-11-25"}\n' + older)
+    played = episode(scenario(faults=[LOST]), PLAIN, hold=0)
+    assert played.of(ToolCall)[0].outcome == "timeout" and "Request timed out" in played.model_dump_json()
