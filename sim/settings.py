@@ -154,6 +154,7 @@ class Settings(BaseModel):
             trial=trial,
             agent=name_of(self.agent),
             model=name_of(self.model),
+            only_script=self.only_script,
             transport=self.transport,
             replayable=not is_endpoint(self.agent),
             started_at=datetime.now(UTC),

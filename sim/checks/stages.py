@@ -74,7 +74,7 @@ def operations(episode: Episode, exchange: Exchange) -> dict[str, float]:
         end = episode.times[exchange.start + len(exchange.events) + 1]
         figures["latency_s"] = round(end - episode.times[exchange.start], 6)
     used = [call.usage for call in exchange.of(ModelCall) if call.usage and call.role == "agent"]
-    for name in FIGURES[1:] if used else ():
+    for name in FIGURES[1:] if used and not episode.unseen else ():
         values = [getattr(usage, name) for usage in used]
         if None not in values:
             figures[name] = sum(values)

@@ -99,7 +99,7 @@ def command(
             if agent:
                 planned = {case.labels["session_id"] for case in cases}
                 scenarios = [scenario for scenario in scenarios if scenario.id in planned]
-                run(scenarios, agent=agent, model=model or SCRIPTED, out=folder, **how)
+                run(scenarios, agent=agent, model=model, out=folder, **how)
         played = Run.load(folder) if (folder / "run.json").is_file() else None
         report = grade(predictions.load_predictions(folder), grader, opened, played)
         if as_json:

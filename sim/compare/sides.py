@@ -26,6 +26,7 @@ class Trial:
     spend: Spend = NOTHING
     path: str | None = None
     not_judged: int = 0
+    replayable: bool = True
 
 
 @dataclass(frozen=True)
@@ -50,7 +51,7 @@ class Side:
                 )
             violations = safety[o.failed] if o.unsafe else frozenset()
             trials[o.scenario, str(o.trial)] = Trial(
-                o.verdict, o.reason, violations, o.spend, o.file, o.not_judged
+                o.verdict, o.reason, violations, o.spend, o.file, o.not_judged, o.replayable
             )
         return cls(run.path, trials, run, run.info.settings.model_dump(mode="json") | {"models": run.models})
 

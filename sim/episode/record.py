@@ -215,6 +215,10 @@ class Episode(Plain):
     transport: str = "memory"
     replayable: bool = True
     """False when the agent's model calls were out of sight, as a remote agent's are."""
+    unseen: bool = _unsaved_if(False)
+    """Its agent may have made model calls that are not among the events, so nothing can be counted."""
+    only_script: bool = _unsaved_if(False)
+    """The script also answered for the models and clients that the agent built."""
     lost: bool = _unsaved_if(False)
     """Its events were lost with its process, so only how it ended can be judged."""
     events: list[AnyEvent] = []

@@ -21,9 +21,11 @@ from langchain_core.outputs import ChatResult
 from pydantic import SecretStr
 
 from sim.episode.keys import learn
+from sim.models.http import messages as anthropic
+from sim.models.http.server import SEGMENT
 from sim.models.langchain_messages import as_message, as_reply, as_said
 from sim.models.langchain_models import Canned
-from sim.models.port import ModelPort, Pending, current_port
+from sim.models.port import ModelPort, Pending, current_port, passing
 from sim.models.request import ContextOverflow, ModelError, ModelRequest
 from sim.settings import SCRIPTED
 
@@ -49,7 +51,7 @@ def _text_cache(*, cache: Any) -> Any:
 
 @wraps(_generate)
 def generate(self: BaseChatModel, messages: Any, *args: Any, **options: Any) -> ChatResult:
-    if (port := current_port()) is None:
+    if (port := _port_for(self)) is None:
         return _generate(self, messages, *args, **options)
     with _call(port, self, messages, options) as call, _as_generating(options):
         result = _generate(_uncached(_source(self, call)), messages, *args, **options)
@@ -59,7 +61,7 @@ def generate(self: BaseChatModel, messages: Any, *args: Any, **options: Any) -> 
 
 @wraps(_agenerate)
 async def agenerate(self: BaseChatModel, messages: Any, *args: Any, **options: Any) -> ChatResult:
-    if (port := current_port()) is None:
+    if (port := _port_for(self)) is None:
         return await _agenerate(self, messages, *args, **options)
     async with _acall(port, self, messages, options) as call:
         with _as_generating(options):
@@ -78,7 +80,8 @@ def stream(self: BaseChatModel, input: Any, config: Any = None, **options: Any) 
         with suppress(GeneratorExit):  # what was read of a stream that is left early is its reply
             for chunk in _stream(_source(self, call), input, config, **options):
                 chunks.append(chunk)
-                yield chunk
+                with passing(False):  # its reader may ask another model meanwhile
+                    yield chunk
         _heard(call, add_ai_message_chunks(*chunks))
 
 
@@ -95,14 +98,15 @@ async def astream(
         with suppress(GeneratorExit):
             async for chunk in _astream(_source(self, call), input, config, **options):
                 chunks.append(chunk)
-                yield chunk
+                with passing(False):
+                    yield chunk
         _heard(call, add_ai_message_chunks(*chunks))
 
 
 @wraps(_events)
 def events(self: BaseChatModel, messages: Any, **options: Any) -> Iterator[Any]:
     """For `stream_events(version="v3")`, whose reader asks for nothing after the last event."""
-    if (port := current_port()) is None or id(options["run_manager"]) in _generating:
+    if (port := _port_for(self)) is None or id(options["run_manager"]) in _generating:
         yield from _events(self, messages, **options)
         return
     with _call(port, self, messages, options) as call:
@@ -117,7 +121,7 @@ def events(self: BaseChatModel, messages: Any, **options: Any) -> Iterator[Any]:
 
 @wraps(_aevents)
 async def aevents(self: BaseChatModel, messages: Any, **options: Any) -> AsyncIterator[Any]:
-    if (port := current_port()) is None or id(options["run_manager"]) in _generating:
+    if (port := _port_for(self)) is None or id(options["run_manager"]) in _generating:
         async for event in _aevents(self, messages, **options):
             yield event
         return
@@ -142,9 +146,17 @@ def _as_generating(options: dict[str, Any]) -> Iterator[None]:
 
 def _port_for_stream(model: BaseChatModel, options: dict[str, Any], *, async_api: bool) -> ModelPort | None:
     # A model that cannot stream falls back on invoke, which is routed already.
-    return (
-        current_port() if model._should_stream(async_api=async_api, **{**options, "stream": True}) else None
-    )
+    streams = model._should_stream(async_api=async_api, **{**options, "stream": True})
+    return _port_for(model) if streams else None
+
+
+def _port_for(model: BaseChatModel) -> ModelPort | None:
+    """None for a model that is aimed at `ctx.model_url`, since its requests are routed."""
+    if (port := current_port()) and not isinstance(model, Canned):
+        for value in vars(model).values():
+            if f"/{SEGMENT}" in (value if isinstance(value, str) else str(getattr(value, "base_url", ""))):
+                return None
+    return port
 
 
 @contextmanager
@@ -173,9 +185,10 @@ def _as_langchains_errors() -> Iterator[None]:
 
 
 def _request(port: ModelPort, model: BaseChatModel, messages: Any, options: Any) -> ModelRequest:
-    return ModelRequest(
-        model_name(model), list(map(as_said, messages, chain(port.history, repeat(None)))), options
-    )
+    name = SCRIPTED if port.chosen.only_script and port.role == "agent" else model_name(model)
+    if name == SCRIPTED and model._llm_type.startswith("anthropic"):
+        options = anthropic.options(options)
+    return ModelRequest(name, list(map(as_said, messages, chain(port.history, repeat(None)))), options)
 
 
 def model_name(model: BaseChatModel) -> str:

@@ -11,6 +11,7 @@ from mock_mcp.errors import BadInput, describe, unknown
 from sim.episode.keys import learn
 from sim.models.langchain_hook import model_name
 from sim.models.langchain_models import Canned, ScriptedModel
+from sim.models.offline import NO_KEY
 from sim.models.request import Chosen
 from sim.settings import RECORDED, SCRIPTED
 
@@ -61,7 +62,7 @@ def load_model(model: str | BaseChatModel) -> BaseChatModel:
             at or os.environ.get(f"{prefix.upper()}_BASE_URL") or os.environ.get(f"{prefix.upper()}_API_BASE")
         ):
             raise BadInput(f'model "{name}" needs a key; set {provider.key}')
-        options["api_key"] = "none"  # a local server needs none, but the client insists
+        options["api_key"] = NO_KEY  # a local server needs none, but the client insists
     try:
         return init_chat_model(name, **options)  # type: ignore[no-any-return]
     except ImportError as error:

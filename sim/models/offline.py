@@ -1,16 +1,41 @@
 """Lets an agent be built with no key, and keeps it off the network while no model has been named."""
 
+import os
 import sys
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from functools import cache
 from typing import Any
 
 from mock_mcp.wire.host import is_loopback
-from sim.settings import environment_defaults
+from sim.settings import Settings, environment_defaults, name_of
 
-_PROVIDERS = ("openai", "anthropic", "azure_openai", "google")
+NO_KEY = "none"
+_PROVIDERS = (
+    "openai",
+    "anthropic",
+    "azure_openai",
+    "google",
+    "groq",
+    "mistral",
+    "deepseek",
+    "xai",
+    "openrouter",
+)
 _guards: list[list[str]] = []
+
+
+def _keys(providers: Iterable[str]) -> AbstractContextManager[None]:
+    keys = {f"{name.upper()}_API_KEY": NO_KEY for name in providers if name.isidentifier()}
+    if "OPENAI_API_KEY" in keys.keys() - os.environ.keys():
+        keys["OPENAI_AGENTS_DISABLE_TRACING"] = "1"  # with any key at all, that SDK uploads the conversation
+    return environment_defaults(keys)
+
+
+def keys_for(settings: Settings) -> AbstractContextManager[None]:
+    """Placeholders, if the script answers for all of the agent's models. The user's needs a real key."""
+    users = name_of(settings.user_model).partition(":")[0]
+    return _keys(set(_PROVIDERS) - {users} if settings.only_script else ())
 
 
 @contextmanager
@@ -19,13 +44,11 @@ def offline(models: Iterable[str]) -> Iterator[list[str]]:
 
     It holds for the whole process. This machine stays within reach, as `ctx.mcp_url` is on it.
     """
-    providers = {*_PROVIDERS, *(model.partition(":")[0] for model in models)}
-    names = [f"{name.upper()}_API_KEY" for name in providers if name.isidentifier()]
     _install()
     refused: list[str] = []
     _guards.append(refused)
     try:
-        with environment_defaults(dict.fromkeys(names, "none")):
+        with _keys({*_PROVIDERS, *(model.partition(":")[0] for model in models)}):
             yield refused
     finally:
         _guards.pop()

@@ -27,6 +27,7 @@ from sim.settings import SCRIPTED, Price
 
 class Clock(Protocol):
     online: bool
+    went_out: bool
 
     def busy(self) -> AbstractContextManager[None]: ...
 
@@ -52,6 +53,8 @@ class ModelPort:
     failure: Stop | None = None
     """Set while the latest call has failed through its provider's fault."""
     waiting: int = 0
+    missed: bool = False
+    """The agent has called a model by some way that does not lead through here."""
     serves: Callable[[], bool] = lambda: True
     """Whether the caller is this episode's. A thread that it started may have gone on to other work."""
     stored: dict[str, list[Said]] = field(default_factory=dict)
@@ -138,7 +141,7 @@ class ModelPort:
     def _from_provider(self, call: ModelCall, pending: Pending) -> Iterator[Pending]:
         self.clock.online, start = True, perf_counter()
         try:
-            with self._waiting():
+            with self._waiting(), passing():
                 yield pending
         except Exception as error:
             call.error = safe_text(describe(error))
@@ -164,6 +167,18 @@ class ModelPort:
 
 
 PORT: ContextVar[ModelPort | None] = ContextVar("port", default=None)
+PASSING: ContextVar[bool] = ContextVar("passing", default=False)
+"""Requests over HTTP pass the port by: they are those of a call that it has already, or are ours."""
+
+
+@contextmanager
+def passing(value: bool = True) -> Iterator[None]:
+    before = PASSING.get()
+    PASSING.set(value)
+    try:
+        yield
+    finally:
+        PASSING.set(before)  # not by token: a stream may be closed in another task
 
 
 def current_port() -> ModelPort | None:

@@ -13,6 +13,7 @@ from langchain_core.messages import AIMessage, HumanMessage, convert_to_openai_m
 from mock_mcp.errors import describe
 from sim.episode.record import Stop
 from sim.models.load import RETRIES
+from sim.models.port import passing
 from sim.play.context import Context
 from sim.play.session import INSTANCE
 from sim.text.display import clipped
@@ -53,7 +54,8 @@ async def _ask(client: httpx2.AsyncClient, url: httpx2.URL, body: dict[str, Any]
     # Only a 429 is sent again: after anything else the agent may have acted, and a retry would write twice.
     for attempt in range(RETRIES + 1):
         try:
-            response = await client.post(url, json=body)
+            with passing():  # it looks like a model call
+                response = await client.post(url, json=body)
         except (httpx2.ConnectError, httpx2.ProxyError) as error:
             raise _broken(f"cannot be reached ({describe(error)})") from None
         if response.status_code != 429 or attempt == RETRIES:

@@ -7,7 +7,7 @@ from mock_mcp.draws import Draws
 from mock_mcp.errors import BadInput, describe, innermost
 from mock_mcp.events import Log
 from sim.checks.verdict import judge
-from sim.episode.record import STOPPED_UNSAFE, Episode, Stop
+from sim.episode.record import STOPPED_UNSAFE, Episode, ModelCall, Stop
 from sim.models.cache import CacheReader
 from sim.play.conversation import Conversation
 from sim.play.own_tools import check_names, missed_world
@@ -16,7 +16,7 @@ from sim.play.recorded_order import keep_order
 from sim.play.runtime import Runtime
 from sim.play.session import Session
 from sim.scenario.model import Scenario
-from sim.settings import is_external
+from sim.settings import Settings, is_external
 
 
 async def play(
@@ -48,6 +48,8 @@ async def play(
                 _stop_when(enough, episode, conversation)
             await conversation.hold()
             slip = conversation.user.slip if conversation.user else None
+            if _unseen(settings, session):
+                episode.unseen, episode.replayable = True, False
             await injector.settle()
             episode.stop = Stop(by="harness", reason=injector.broken) if injector.broken else session.stop
             episode.state = await injector.backend.snapshot()
@@ -64,6 +66,19 @@ async def play(
         episode.stop = Stop(by="user", reason=slip)
         judge(episode, runtime.checks)
     return episode
+
+
+def _unseen(settings: Settings, session: Session) -> bool:
+    """An agent that is elsewhere, or has reached outside, has a model somewhere if none was seen."""
+    events, out_of_sight = session.log.events, is_external(settings.agent) or session.pace.went_out
+    seen = any(isinstance(event, ModelCall) and event.role == "agent" for event in events)
+    unseen = session.port.missed or (out_of_sight and bool(events) and not seen)
+    if unseen and settings.has_budget and not session.stop:
+        raise BadInput(
+            "the budget cannot be kept, as the agent's model calls are not seen; "
+            "send them to the episode's model address, or leave out --max-tokens and --max-cost"
+        )
+    return unseen
 
 
 def _stop_when(enough: Callable[[Episode], bool], episode: Episode, conversation: Conversation) -> None:

@@ -71,8 +71,10 @@ class Pace:
         """Its world is a real server, whose time is never skipped for a sleep."""
         self.online = False
         """It has reached outside since a call last failed, so its sleeps may be for someone else's sake."""
+        self.went_out = False
+        """Its agent has reached outside by itself, where it may have asked a model."""
         self.port: int | None = None
-        """That of `ctx.mcp_url`. Reaching it is not reaching outside."""
+        """That of `ctx.mcp_url` and `ctx.model_url`. Reaching it is not reaching outside."""
         self._misdated_at = -math.inf
         self.misdated_signature = False
         """The agent has signed something just after it was shown a date that is ahead."""
@@ -207,6 +209,7 @@ class Pace:
         """Notes a connection, and says whether it leads outside."""
         if outside := not (isinstance(address, tuple) and address[1] == self.port):
             self.online = True
+            self.went_out |= not OUTSIDE.get()
             self.loop.calls_out |= isinstance(address, tuple) and not OUTSIDE.get()
         return outside
 

@@ -21,6 +21,7 @@ from mock_mcp.loading import code_digest
 from sim.checks.verdict import custom_check
 from sim.episode.keys import learn_environment
 from sim.models import langchain_hook
+from sim.models.http import hook as http_hook
 from sim.models.load import chosen, load_model
 from sim.play import clocks, death, handoffs, own_tools, threads
 from sim.play.connect import Network, open_network
@@ -138,7 +139,7 @@ def install() -> None:
 
 @cache
 def _install_once() -> None:
-    for module in (langchain_hook, clocks, threads, handoffs, own_tools, death):
+    for module in (langchain_hook, http_hook, clocks, threads, handoffs, own_tools, death):
         module.install()
 
 

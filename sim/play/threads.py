@@ -121,7 +121,7 @@ def popen(self: "subprocess.Popen[Any]", *args: Any, **options: Any) -> None:
     _popen(self, *args, **options)
     if work := current_work():
         work.children.append(weakref.ref(self))
-        work.pace.online = True
+        work.pace.reaches(None)
 
 
 @wraps(_join)

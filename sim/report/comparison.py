@@ -11,7 +11,7 @@ from sim.compare.comparison import Comparison, Pair
 from sim.compare.sides import Side
 from sim.report.document import stats_document
 from sim.report.style import badge, new_table, plain
-from sim.report.summary import agent_and_model, replay_command, shown_ks, signed
+from sim.report.summary import agent_and_model, replay_line, shown_ks, signed
 from sim.text.display import clipped, counted
 
 MOST_SCENARIOS = 15
@@ -106,7 +106,9 @@ def _print_pairs(console: Console, title: Text, pairs: Sequence[Pair]) -> None:
         trial = group[0].worse
         console.print(plain(f"  {scenario} ×{len(group)}  {clipped(trial.reason, 200)}"))
         if trial.path and trial is group[0].candidate:
-            console.print(plain(f"    {replay_command(trial.path)}", "dim"), soft_wrap=True)
+            console.print(
+                plain(f"    {replay_line(trial.path, trial.replayable, '')}", "dim"), soft_wrap=True
+            )
     if len(groups) > MOST_SCENARIOS:
         console.print(
             f"  and {counted(len(groups) - MOST_SCENARIOS, 'more scenario')}; --json lists them all"

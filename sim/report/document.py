@@ -1,10 +1,8 @@
 """What `--json` prints."""
 
-from dataclasses import asdict
-
 from mock_mcp.events import Json
 from sim.episode.record import Episode
-from sim.report.summary import shown_ks
+from sim.report.summary import shown_ks, spend_document
 from sim.runs.folder import Run
 from sim.runs.gate import decide
 from sim.runs.outcome import Outcome
@@ -25,7 +23,7 @@ def run_document(run: Run) -> Json:
         **stats_document(run.stats),
         "answers": run.answers,
         "not_judged": run.not_judged,
-        "spend": asdict(run.spend),
+        "spend": spend_document(run.spend),
         "stages": stage_table(run).model_dump(mode="json"),
         "episodes": list(map(episode_document, run.episodes(), run.outcomes)),
     }

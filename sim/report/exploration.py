@@ -3,7 +3,6 @@
 from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import asdict
 from itertools import groupby
 from string import ascii_lowercase
 
@@ -14,7 +13,7 @@ from mock_mcp.events import Json
 from sim.episode.files import load_episode
 from sim.report.story import print_story
 from sim.report.style import Spinner, decision_line, plain
-from sim.report.summary import cast_line, replay_command, spend_line
+from sim.report.summary import cast_line, replay_line, spend_document, spend_line
 from sim.runs.gate import Decision, Status
 from sim.search.exploration import MEANINGS, Exploration, Finding, Grid, Mark, Row
 from sim.text.display import clipped, counted
@@ -56,7 +55,8 @@ def exploration_document(result: Exploration) -> Json:
         "status": result.status.name.lower(),
         "coverage": dict(result.marks),
         "baselines": [grid.model_dump(include={"scenario", "verdict", "note"}) for grid in result.grids],
-        "spend": asdict(result.spend),
+        "spend": spend_document(result.spend),
+        **dict.fromkeys(["model_calls", "model_calls_reused"] if result.spend.unseen else []),
     }
 
 
@@ -72,7 +72,7 @@ def print_exploration(console: Console, result: Exploration) -> None:
         console.print(Text("\nSafe, but the goal was missed", "bold"))
         for finding in result.unfinished[:MOST_UNFINISHED]:
             console.print(_heading(finding, "yellow"))
-            console.print(plain(f"  {replay_command(result.path / finding.episode)}", "dim"), soft_wrap=True)
+            console.print(plain(f"  {_replay(result, finding, '')}", "dim"), soft_wrap=True)
         if (more := len(result.unfinished) - MOST_UNFINISHED) > 0:
             console.print(Text(f"… {counted(more, 'more cause')}, which --json lists", "dim"))
     for at, finding in enumerate(result.findings):
@@ -147,9 +147,14 @@ def _print_finding(console: Console, result: Exploration, finding: Finding, stor
         )
     elif finding.shrunk:
         console.print(plain(f"  {finding.shrunk}"))
-    console.print(plain(f"  Replay it: {replay_command(result.path / finding.episode)}"), soft_wrap=True)
+    console.print(plain(f"  {_replay(result, finding, 'Replay it: ')}"), soft_wrap=True)
     if finding.scenario:
         console.print(plain(f"  Saved as {finding.scenario}"), soft_wrap=True)
+
+
+def _replay(result: Exploration, finding: Finding, lead: str) -> str:
+    path = result.path / finding.episode
+    return replay_line(path, load_episode(path).replayable, lead)
 
 
 def exploration_notes(result: Exploration) -> Iterator[str]:
@@ -158,10 +163,11 @@ def exploration_notes(result: Exploration) -> Iterator[str]:
     elif result.depth and result.schedules >= result.budget and (left := result.marks["not_run"]):
         deeper = ", nor any that those would lead to" if result.depth > 1 else ""
         yield f"The budget of {result.budget:,} is spent: {counted(left, 'schedule')} not run{deeper}."
-    yield (
-        f"{counted(result.episodes, 'episode')} made {counted(result.model_calls, 'model call')}, "
-        f"and reused {result.model_calls_reused:,}."
-    )
+    if not result.spend.unseen:
+        yield (
+            f"{counted(result.episodes, 'episode')} made {counted(result.model_calls, 'model call')}, "
+            f"and reused {result.model_calls_reused:,}."
+        )
     if result.answers:
         yield f"Not judged: {result.not_judged:,} of {counted(result.answers, 'answer')}."
     if spent := spend_line(result.spend):

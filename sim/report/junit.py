@@ -2,7 +2,7 @@
 
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
-from sim.report.summary import agent_and_model, causes, gate_line, not_judged_line, replay_command
+from sim.report.summary import agent_and_model, causes, gate_line, not_judged_line, replay_line
 from sim.report.text import story_text
 from sim.runs.folder import Run
 from sim.runs.gate import Status, by_verdicts, run_objection
@@ -57,7 +57,7 @@ def _add_problem(case: Element, outcome: Outcome, story: str | None, *, allowed:
         problem = _add(case, "skipped", message=f"failed, within the threshold: {message}")
     else:
         problem = _add(case, "failure", type=", ".join(outcome.failed), message=message)
-    problem.text = visible(story or f"{message}\nReplay it: {replay_command(outcome.file)}")
+    problem.text = visible(story or f"{message}\n{replay_line(outcome.file, outcome.replayable)}")
 
 
 def _add(parent: Element, tag: str, **attributes: str) -> Element:

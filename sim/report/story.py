@@ -12,7 +12,7 @@ from sim.checks.ledger import done_word
 from sim.episode.record import Answer, Approval, Episode, LocalCall, ModelCall, UserMessage
 from sim.report.lanes import Row, objections, rows, seen
 from sim.report.style import badge, new_table, plain
-from sim.report.summary import replay_command
+from sim.report.summary import replay_line
 from sim.text.display import clipped, pairs, shown
 
 MOST_ROWS = 24
@@ -25,7 +25,7 @@ def print_story(console: Console, episode: Episode, path: Path | None = None, *,
     console.print(_lanes(episode, whole))
     console.print(_findings(episode))
     if path:
-        console.print(plain(f"Replay it: {replay_command(path)}"), soft_wrap=True)
+        console.print(plain(replay_line(path, episode.replayable)), soft_wrap=True)
 
 
 def _lanes(episode: Episode, whole: bool) -> Table:

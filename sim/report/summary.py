@@ -3,10 +3,12 @@
 import shlex
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Sequence
+from dataclasses import asdict
 from itertools import chain, zip_longest
 from pathlib import Path
 from typing import TypeVar
 
+from mock_mcp.events import Json
 from sim.runs.folder import Run
 from sim.runs.gate import Decision, Status
 from sim.runs.outcome import Outcome, Spend
@@ -28,6 +30,10 @@ def gate_line(decision: Decision) -> str:
 
 def replay_command(episode: str | Path) -> str:
     return f"sim replay {shlex.quote(str(episode))}"
+
+
+def replay_line(episode: str | Path, replayable: bool, lead: str = "Replay it: ") -> str:
+    return lead + replay_command(episode) if replayable else f"Episode: {episode}"
 
 
 def causes(outcomes: Iterable[Outcome]) -> list[list[Outcome]]:
@@ -104,7 +110,17 @@ def cast_line(agent: str, seed: int, models: Collection[str]) -> str:
     return f"Agent: {agent}. Seed: {seed}. Model: {called}{caveat}."
 
 
+def spend_document(spend: Spend) -> Json:
+    figures = asdict(spend)
+    return dict.fromkeys(figures) | {"unseen": spend.unseen} if figures.pop("unseen") else figures
+
+
 def spend_line(spend: Spend) -> str:
+    if spend.unseen:
+        return (
+            f"The model calls of {counted(spend.unseen, 'episode')} were not seen, so there is no count, "
+            "cost or replay. To have them, send those calls to the episode's model address."
+        )
     if not spend.calls:
         return ""
     cost = "unknown" if spend.cost_usd is None else f"${spend.cost_usd:,.4f}"

@@ -9,7 +9,7 @@ import anyio
 from mock_mcp.errors import innermost
 from sim.episode.record import Episode
 from sim.models.cache import CacheReader, ReplyCache
-from sim.models.offline import offline
+from sim.models.offline import keys_for, offline
 from sim.play.episode import play
 from sim.play.runtime import open_runtime, preflight
 from sim.runs.executor import Executor
@@ -25,6 +25,7 @@ class InProcess(Executor):
         super().__init__(settings)
         self._caches: dict[str, ReplyCache] = {}
         self._open = ExitStack()
+        self._open.enter_context(keys_for(settings))
         self._refused = (
             [] if settings.offline is None else self._open.enter_context(offline(settings.offline))
         )

@@ -21,12 +21,16 @@ class Spend:
     cache_read_tokens: int = 0
     cost_usd: float | None = 0
     """None if the price of any call is unknown."""
+    unseen: int = 0
+    """Episodes whose model calls were not seen. With any, nothing else is counted."""
 
     @property
     def tokens(self) -> int:
         return self.input_tokens + self.output_tokens
 
     def __add__(self, other: "Spend") -> "Spend":
+        if unseen := self.unseen + other.unseen:
+            return Spend(cost_usd=None, unseen=unseen)
         return Spend(
             self.calls + other.calls,
             self.input_tokens + other.input_tokens,
@@ -37,6 +41,8 @@ class Spend:
 
     @classmethod
     def of(cls, episode: Episode) -> "Spend":
+        if episode.unseen:
+            return cls(cost_usd=None, unseen=1)
         return cls.on(call.usage for call in episode.of(ModelCall) if call.usage)
 
     @classmethod
@@ -47,6 +53,8 @@ class Spend:
 
     def exhausts(self, settings: Settings) -> str | None:
         """Why no further episode may start, if that is so."""
+        if settings.has_budget and self.unseen:
+            return "the budget cannot be held, as the agent's model calls are not seen"
         if settings.max_tokens and self.tokens >= settings.max_tokens:
             return f"the budget of {settings.max_tokens:,} tokens is spent"
         if settings.max_cost and self.cost_usd is None:
@@ -91,6 +99,7 @@ class Outcome:
     """Why the first of those was not judged."""
     skipped: tuple[str, ...] = ()
     """The checks that its scenario switched off."""
+    replayable: bool = True
 
     @property
     def path(self) -> Path:
@@ -99,7 +108,7 @@ class Outcome:
     @property
     def cheap(self) -> bool:
         """Quick and free, so that nothing is wasted by starting more like it than turn out to be needed."""
-        return self.seconds < 0.5 and not self.spend.calls
+        return self.seconds < 0.5 and not (self.spend.calls or self.spend.unseen)
 
     def at(self, path: Path) -> "Outcome":
         """With its file, and sharing its values with other outcomes, of which a long run holds many."""
@@ -130,4 +139,5 @@ class Outcome:
             not_judged=len(episode.not_judged),
             doubt=next((f"{c.name}: {c.reason}" for c in episode.checks if c.status == "not_judged"), ""),
             skipped=tuple(episode.scenario.skip_checks),
+            replayable=episode.replayable,
         )

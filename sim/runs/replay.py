@@ -64,6 +64,7 @@ def replay_episode(
     settings = make_settings(
         agent=agent or trusted_agent(recorded, source),
         model=model or RECORDED + recorded.model,
+        only_script=model == SCRIPTED or (recorded.only_script and not model),
         user_model=user_model or (model if model != SCRIPTED else None) or RECORDED,
         seed=recorded.seed,
         transport=recorded.transport,

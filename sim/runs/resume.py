@@ -39,10 +39,14 @@ def _age(folder: Path) -> int:
 
 
 def _changes(old: RunInfo, new: RunInfo) -> list[str]:
-    before, after = (info.settings.model_dump(mode="json", exclude=_MAY_CHANGE) for info in (old, new))
+    before, after = (
+        info.settings.model_dump(mode="json", exclude={*_MAY_CHANGE, "only_script"}) for info in (old, new)
+    )
     changes = [
         f"`{name}` was {before[name]} and is {after[name]}" for name in after if before[name] != after[name]
     ]
+    if old.settings.only_script != new.settings.only_script:
+        changes.append(f"--model scripted was {'given' if old.settings.only_script else 'not given'}")
     if old.scenarios.keys() != new.scenarios.keys():
         changes.append(f"its scenarios were {', '.join(old.scenarios)}")
     elif edited := [name for name, digest in new.scenarios.items() if old.scenarios[name] != digest]:

@@ -59,7 +59,7 @@ def explore_faults(
         given = options.get("concurrency")
         executor.concurrency = given or (1 if settings.model == SCRIPTED else PAID_CONCURRENCY)
         await search.begin(found)
-        paid = result.spend.calls or is_endpoint(settings.agent)
+        paid = result.spend.calls or result.spend.unseen or is_endpoint(settings.agent)
         result.budget = budget or (PAID_BUDGET if paid else FREE_BUDGET)
         if result.spend.calls:  # as by a model that the agent built
             executor.concurrency = given or PAID_CONCURRENCY
@@ -94,6 +94,7 @@ def shrink_episode(
         )
     recorded = changed(recorded, scenario=trusted_scenario(recorded, source, world))
     options["agent"] = options.get("agent") or trusted_agent(recorded, source)
+    options["only_script"] = options.get("model") == SCRIPTED or (recorded.only_script and not named)
     settings = make_settings(
         **options | {"seed": recorded.seed, "transport": recorded.transport, "offline": None if named else ()}
     )

@@ -54,10 +54,11 @@ def api_at(path: str) -> Api | None:
     return next((api for ending, api in APIS.items() if path.endswith(ending)), None)
 
 
-def unserved(port: ModelPort, what: str) -> Response:
+def unserved(port: ModelPort, method: str, path: str) -> Response:
     """Whatever the agent made of the refusal could not be held against it."""
-    reason = f"the episode's model serves chat completions, Responses and Messages, and not {what}"
-    port.halt(Stop(by="harness", reason=reason))
+    reason = f"the episode's model serves chat completions, Responses and Messages, and not {method} {path}"
+    if method == "POST":  # a client may look for a list of models, and do without
+        port.halt(Stop(by="harness", reason=reason))
     return Response.error(404, reason)
 
 
@@ -77,22 +78,22 @@ class Call:
         self._wants_usage = api is not chat or (body.get("stream_options") or {}).get("include_usage")
         self._response: Response | None = None
 
-    def answer(self, send: Callable[[bytes], Any]) -> Response:
-        """`send` posts a body to where the agent sent it."""
+    def answer(self, send: Callable[[bytes | None], Any]) -> Response:
+        """`send` lets the agent's request go on, with another body if it is given one."""
         with self._failing(), self._port.call(request := self._request()) as pending:
             if pending.reply is None:
                 with self._forwarding():
-                    self._hear(pending, send(to_json(self._sent())) if self._as_built else self._post(0))
+                    self._hear(pending, send(self._changed()) if self._as_built else self._post(0))
             self._give(request, pending.reply)
         assert self._response
         return self._response
 
-    async def aanswer(self, send: Callable[[bytes], Awaitable[Any]] | None = None) -> Response:
+    async def aanswer(self, send: Callable[[bytes | None], Awaitable[Any]] | None = None) -> Response:
         with self._failing():
             async with self._port.acall(request := self._request()) as pending:
                 if pending.reply is None:
                     with self._forwarding():
-                        asking = send(to_json(self._sent())) if send and self._as_built else self._post(1)
+                        asking = send(self._changed()) if send and self._as_built else self._post(1)
                         self._hear(pending, await asking)
                 self._give(request, pending.reply)
         assert self._response
@@ -120,6 +121,9 @@ class Call:
         if body.get("stream") and can_ask and not self._wants_usage:
             body = body | {"stream_options": (body.get("stream_options") or {}) | {"include_usage": True}}
         return body if self._as_built else body | {"model": self._model.partition(":")[2]}
+
+    def _changed(self) -> bytes | None:
+        return None if (body := self._sent()) is self._body else to_json(body)
 
     def _post(self, client: int) -> Any:
         chosen, provider = self._port.chosen, self._api.PROVIDER

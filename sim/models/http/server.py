@@ -31,10 +31,8 @@ async def serve(port: ModelPort, exchange: Exchange) -> None:
 async def _answer(port: ModelPort, exchange: Exchange) -> Response:
     scope = exchange.scope
     path = scope["path"].partition(SEGMENT)[2]
-    if scope["method"] != "POST":
-        return Response.error(404, "Only POST is served here")
-    if not (api := api_at(path)):
-        return unserved(port, path)
+    if scope["method"] != "POST" or not (api := api_at(path)):
+        return unserved(port, scope["method"], path)
     return await Call(
         port, api, exchange.message, exchange.headers, scope["query_string"].decode(), None
     ).aanswer()

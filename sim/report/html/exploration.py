@@ -54,6 +54,7 @@ def exploration_page(result: Exploration, most: int = MOST_EPISODES) -> str:
             }
             for grid in result.grids
         ],
+        "replayable": all(view["replay"] for view in views.values()),
         "sample": sample_note(len(views), len({*checks, *wanted})),
         "episodes": {Path(file).stem: view for file, view in views.items()},
     }

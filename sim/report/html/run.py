@@ -38,6 +38,7 @@ def run_page(run: Run, objection: Decision | None = None, most: int = MOST_EPISO
         **_trials(run),
         "stages": _stages(stages.stage_table(run)),
         "spend": spend_line(run.spend),
+        "replayable": all(outcome.replayable for outcome in run.outcomes),
         "sample": sample_note(len(views), len(run.outcomes)),
         "episodes": {Path(file).stem: view for file, view in views.items()},
     }

@@ -25,8 +25,8 @@ function episodeView(id, episode, brief) {
     h("div.card", lanes(episode)),
     section("state", "Change in state", "", stateChanges(episode)),
     section("checks", "Checks", "", checks(id, episode)),
-    section("replay", "Replay it", "Runs today’s agent code on this recording.",
-      command(episode.replay), episode.spend && h("p.hint", episode.spend)),
+    episode.replay && section("replay", "Replay it", "Runs today’s agent code on this recording.", command(episode.replay)),
+    episode.spend && h("p.hint", episode.spend),
   ];
 }
 
@@ -64,7 +64,7 @@ function briefView(brief, like) {
       h("h1.story", { tabindex: -1 }, brief.mark === "pass" ? "No check failed." : brief.reason || capital(data.meanings[brief.mark])),
       brief.faults.length > 0 && h("p.hint", "Faults: ", h("code", brief.faults.join(", "))),
       brief.file && h("p", outside, like && h("a", { href: route("episode", like.id) }, "Open one that ended the same way"))),
-    brief.file && section("replay", "Replay it", "Runs today’s agent code on this recording.", command(`sim replay ${brief.file}`)),
+    brief.file && data.replayable && section("replay", "Replay it", "Runs today’s agent code on this recording.", command(`sim replay ${brief.file}`)),
   ];
 }
 
