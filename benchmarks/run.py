@@ -96,9 +96,9 @@ def mlflow():
 
 
 @contextmanager
-def slow_model():
+def slow_model(seconds=0.5):
     with subprocess.Popen(
-        [sys.executable, HERE / "slow_model.py"], stdout=subprocess.PIPE, text=True
+        [sys.executable, HERE / "slow_model.py", str(seconds)], stdout=subprocess.PIPE, text=True
     ) as model:
         try:
             yield f"openai:w@http://127.0.0.1:{model.stdout.readline().strip()}/v1"
@@ -121,6 +121,16 @@ def latency():
     print(f"  {playing:.1f} s of episodes, {whole:.1f} s for the whole command; ideal {ideal:.0f} s")
     ratio("200 episodes, 50 at once, a 500 ms model / ideal", playing / ideal, 1.2)
     ratio("the same, with the command's start-up and report", whole / ideal, 1.2)
+
+
+def model_port():
+    from model_calls import time_model_calls
+
+    with slow_model(0) as address:
+        ms = time_model_calls(HERE / "W.yaml", address.partition("@")[2])
+    print("  ms a model call:", ", ".join(f"{way} {each:.2f}" for way, each in ms.items()))
+    ratio("a client in this process / a bare loopback request", ms["in process"] / ms["bare"], 2)
+    ratio("a client on a socket / the same", ms["socket"] / ms["bare"], 2)
 
 
 def waiting():
@@ -157,7 +167,8 @@ def start_up():
 
 
 PARTS = {
-    part.__name__: part for part in (cpu, long, mlflow, latency, search, waiting, workers, scale, start_up)
+    part.__name__: part
+    for part in (cpu, long, mlflow, latency, search, model_port, waiting, workers, scale, start_up)
 }
 
 if __name__ == "__main__":

@@ -12,6 +12,7 @@ import uuid
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 from sim.judges.calibration import BAD
+from sim.play.work import POOLED
 
 USAGE = {"prompt_tokens": 100, "completion_tokens": 20, "total_tokens": 120}
 
@@ -58,7 +59,9 @@ class FakeOpenAI(ThreadingHTTPServer):
         self.env = {"OPENAI_API_KEY": "none", "OPENAI_API_BASE": self.url, "OPENAI_BASE_URL": self.url}
 
     def __enter__(self):
-        threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
+        thread = threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True)
+        POOLED.add(thread)  # or an episode waits 5 s to learn that it does no work of the agent's
+        thread.start()
         return self
 
     def __exit__(self, *_):

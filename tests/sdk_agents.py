@@ -1,7 +1,10 @@
 """Agents on other frameworks, written as their users would, with clients of default settings."""
 
 import json
+import sys
+import sysconfig
 from contextlib import asynccontextmanager
+from unittest.mock import patch
 
 import anthropic
 import openai
@@ -104,9 +107,11 @@ async def messages_loop(ctx, stream=False, **built_with):
 
 @asynccontextmanager
 async def agents_sdk(ctx):
-    from agents.mcp import MCPServerStreamableHttp
+    # The checkout, which is on the path in tests, has a folder of the same name.
+    with patch.object(sys, "path", [sysconfig.get_path("purelib"), *sys.path]):
+        from agents.mcp import MCPServerStreamableHttp
 
-    from agents import Agent, Runner
+        from agents import Agent, Runner
 
     async def reply(text):
         result = Runner.run_streamed(agent, text)

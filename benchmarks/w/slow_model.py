@@ -1,8 +1,9 @@
-"""An OpenAI-style endpoint on loopback that plays workload W at 500 ms a reply. It prints its port."""
+"""An OpenAI-style endpoint on loopback that plays workload W at SECONDS a reply. It prints its port."""
 
 import asyncio
 import json
 import re
+import sys
 
 from workload import move
 
@@ -26,7 +27,7 @@ async def serve(reader, writer):
         choice = {"index": 0, "message": message, "finish_reason": "stop"}
         usage = {"prompt_tokens": 100, "completion_tokens": 10, "total_tokens": 110}
         reply = json.dumps({"id": f"r{replies}", "model": "w", "choices": [choice], "usage": usage}).encode()
-        await asyncio.sleep(0.5)
+        await asyncio.sleep(float(sys.argv[1]))
         writer.write(
             b"HTTP/1.1 200 OK\r\nContent-Type: application/json\r\nContent-Length: %d\r\n\r\n%s"
             % (len(reply), reply)

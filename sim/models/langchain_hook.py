@@ -21,7 +21,6 @@ from langchain_core.outputs import ChatResult
 from pydantic import SecretStr
 
 from sim.episode.keys import learn
-from sim.models.http import messages as anthropic
 from sim.models.http.server import SEGMENT
 from sim.models.langchain_messages import as_message, as_reply, as_said
 from sim.models.langchain_models import Canned
@@ -186,8 +185,6 @@ def _as_langchains_errors() -> Iterator[None]:
 
 def _request(port: ModelPort, model: BaseChatModel, messages: Any, options: Any) -> ModelRequest:
     name = SCRIPTED if port.chosen.only_script and port.role == "agent" else model_name(model)
-    if name == SCRIPTED and model._llm_type.startswith("anthropic"):
-        options = anthropic.options(options)
     return ModelRequest(name, list(map(as_said, messages, chain(port.history, repeat(None)))), options)
 
 

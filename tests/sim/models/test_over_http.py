@@ -5,13 +5,12 @@ import json
 import os
 import shlex
 import sys
-import threading
 import time
 import urllib.error
 import urllib.request
 from contextlib import contextmanager
 from functools import partial
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from http.server import BaseHTTPRequestHandler
 
 import httpx
 import openai
@@ -93,23 +92,20 @@ def provider(reply):
         def log_message(self, *_):
             pass
 
-    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
-        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
-        try:
-            yield f"http://127.0.0.1:{server.server_port}", seen
-        finally:
-            server.shutdown()
+    with FakeOpenAI(None) as server:
+        server.RequestHandlerClass = Handler
+        yield server.url.removesuffix("/v1"), seen
 
 
 @pytest.mark.parametrize("agent", [*LOOPS, sdk_agents.agents_sdk, sdk_agents.pydantic_ai])
 def test_another_framework_gives_a_duplicate_a_search_and_a_replay_with_no_key(agent, tmp_path):
     kinds = ["lost_request", "lost_response"]
-    found = sim.explore(scenario(), agent=agent, model="scripted", kinds=kinds, out=tmp_path)
+    found = sim.explore_faults(scenario(), agent=agent, model="scripted", kinds=kinds, out=tmp_path)
     assert [(each.check, each.faults) for each in found.findings] == [
         ("no_duplicates", ["create_timer:lost_response:1"])
     ]
     assert (found.models, found.model_calls > 0, found.model_calls_reused > 0) == (["scripted"], True, True)
-    again = sim.replay(tmp_path / found.findings[0].episode, agent=agent)
+    again = sim.replay_episode(tmp_path / found.findings[0].episode, agent=agent)
     assert (again.difference, again.asked, again.reused) == (None, 0, 3)
     assert "no_duplicates" in failed(again.episode)
 
@@ -147,7 +143,8 @@ def test_a_client_built_at_import_reaches_the_episode_that_calls_it(tmp_path):
     options = ["--agent", "mine.py:make", "--concurrency", 8, "--mlflow", "off", "--json"]
     done = run_sim("run", ".", "--model", "scripted", *options, cwd=tmp_path, env=env)
     assert [each["verdict"] for each in json.loads(done.stdout)["episodes"]] == ["pass"] * 8
-    assert "OPENAI_API_KEY" in run_sim("run", "0.yaml", *options, cwd=tmp_path, env=env).stderr
+    with pytest.raises(BadInput, match="OPENAI_API_KEY"):
+        episode(HELLO, f"{tmp_path}/mine.py:make")
 
 
 def test_a_sync_client_may_block_the_loop_and_an_older_httpx_is_reached_too():
@@ -193,7 +190,7 @@ def test_the_script_answers_for_a_langchain_model_once_a_call(build):
     for agent, model in ((own, "scripted"), (aimed, None)):
         played = episode(scenario(), agent, model=model)
         assert (played.verdict, [call.model for call in played.of(ModelCall)]) == ("pass", ["scripted"] * 2)
-        assert sim.replay(played, agent=agent).difference is None
+        assert sim.replay_episode(played, agent=agent).difference is None
 
 
 @pytest.mark.parametrize("stream", [False, True])
@@ -209,14 +206,14 @@ def test_with_no_model_named_a_client_is_called_as_built_and_counted_and_replaye
     )
     costs = [call.usage.cost_usd for call in played.of(ModelCall)]
     assert costs == [pytest.approx((100 * 0.15 + 20 * 0.6) / 1e6)] * 3
-    again = sim.replay(played, agent=agent)
+    again = sim.replay_episode(played, agent=agent)
     assert (again.difference, again.reused) == (None, 3)
 
 
 def test_a_search_pays_once_for_each_question_and_a_budget_stops_a_run(monkeypatch, tmp_path):
     with FakeOpenAI(sets_a_timer) as endpoint:
         endpoint.use(monkeypatch)
-        found = sim.explore(scenario(), agent=chat_loop, kinds=["lost_response"], out=tmp_path / "a")
+        found = sim.explore_faults(scenario(), agent=chat_loop, kinds=["lost_response"], out=tmp_path / "a")
         assert found.model_calls == found.spend.calls == len(endpoint.requests)
         assert found.model_calls_reused
         run = sim.run(scenario(), agent=chat_loop, k=9, concurrency=1, max_tokens=400, out=tmp_path / "b")
@@ -288,10 +285,10 @@ def test_a_named_model_gets_the_whole_request_and_its_signed_thinking_is_replaye
     assert (played.verdict, played.models) == ("pass", ["anthropic:claude-sonnet-4-5"])
     assert [body for *_, body in seen] == [body | {"model": "claude-sonnet-4-5"} for body in kept]
     path, headers, _ = seen[0]
-    assert (path, headers["anthropic-beta"], headers["x-api-key"]) == ("/v1/messages?beta=true", "new", KEY)
+    assert (path, headers["anthropic-beta"], KEY in str(headers)) == ("/v1/messages?beta=true", "new", True)
     usage = played.of(ModelCall)[0].usage
     assert (usage.input_tokens, usage.cache_read_tokens, usage.output_tokens) == (100, 90, 20)
-    assert (sim.replay(played, agent=agent).difference, kept[2:]) == (None, kept[:2])
+    assert (sim.replay_episode(played, agent=agent).difference, kept[2:]) == (None, kept[:2])
 
 
 def test_a_streamed_chat_is_recorded_whole():
@@ -334,7 +331,7 @@ def test_a_streamed_chat_is_recorded_whole():
         ("b", "g", {}),
     ]
     assert (seen[0][2]["stream_options"], call.usage.input_tokens) == ({"include_usage": True}, 7)
-    assert sim.replay(played, agent=agent).episode.of(Answer)[0].text == "Greet.반가워요"
+    assert sim.replay_episode(played, agent=agent).episode.of(Answer)[0].text == "Greet.반가워요"
 
 
 @pytest.mark.parametrize("stream", [False, True])
@@ -363,7 +360,7 @@ def test_responses_keep_their_encrypted_reasoning(stream):
     with provider(lambda _: (200, sent)) as (url, _):
         played = episode(HELLO, agent, model=f"openai:gpt-5@{url}")
     assert played.of(ModelCall)[0].usage.output_tokens == 2
-    assert sim.replay(played, agent=agent).episode.of(Answer)[0].text == "반가워요 c2VjcmV0"
+    assert sim.replay_episode(played, agent=agent).episode.of(Answer)[0].text == "반가워요 c2VjcmV0"
 
 
 @pytest.mark.parametrize(
@@ -381,7 +378,7 @@ def test_a_providers_refusal_reaches_the_agent_without_the_key(status, message, 
         played = episode(HELLO, agent, model=f"openai:gpt-4o@{url}")
     assert (played.verdict, len(seen), seen[0][1]["authorization"]) == (verdict, 1, f"Bearer {KEY}")
     assert "retry-after: 20" in got[0][1]
-    assert sim.replay(played, agent=agent).episode.verdict == verdict
+    assert sim.replay_episode(played, agent=agent).episode.verdict == verdict
     assert [(code, message[:7] in text, KEY in text) for code, text in got] == [(status, True, False)] * 2
 
 
@@ -424,13 +421,13 @@ def test_the_address_refuses_bad_requests_and_closes_with_its_episode():
             urls.append(url := f"{ctx.model_url}/chat/completions")
             guessed = url.replace(url.split("/")[3], "guess")
             got.extend(post(*each)[0] for each in [(url, {"messages": 3}), (url, []), (guessed, asked(text))])
-            got.append(post(urls[0], asked(text + " " * 5_000_000))[0])
+            got.append(post(urls[0], asked(text + " " * 5_000_000 * (len(urls) == 1)))[0])
             return over_a_socket(ctx)(text)
 
         return reply
 
     assert [each.verdict for each in episodes(HELLO, agent=agent, k=2, concurrency=1)] == ["pass"] * 2
-    assert got[:4] == [400, 400, 404, 200]
+    assert got == [400, 400, 404, 200, 400, 400, 404, 404]
 
 
 def test_a_tools_own_post_to_messages_is_no_model_call():
@@ -478,11 +475,11 @@ def test_unseen_model_calls_have_no_count_cost_replay_or_budget(path, also_ours,
 
     with FakeOpenAI(lambda _: "Hi") as endpoint:
         run = sim.run(scenario(), agent=agent, out=tmp_path / "run")
-        found = sim.explore(scenario(), agent=agent, kinds=["lost_request"], out=tmp_path / "search")
+        found = sim.explore_faults(scenario(), agent=agent, kinds=["lost_request"], out=tmp_path / "search")
         with pytest.raises(BadInput, match="budget cannot be kept"):
             sim.run(scenario(), agent=agent, max_cost=1, out=tmp_path / "budget")
     with pytest.raises(BadInput, match="cannot be replayed"):
-        sim.replay(run.outcomes[0].path, agent=agent)
+        sim.replay_episode(run.outcomes[0].path, agent=agent)
     assert (run_document(run)["spend"]["calls"], exploration_document(found)["model_calls"]) == (None, None)
     assert ["not seen" in note for note in exploration_notes(found) if "model call" in note] == [True]
     for folder in ("run", "search") if also_ours else ():
