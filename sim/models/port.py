@@ -15,7 +15,7 @@ from time import perf_counter
 from typing import Literal, Protocol
 
 from mock_mcp.errors import describe
-from mock_mcp.events import Log
+from mock_mcp.events import Json, Log
 from sim.episode.keys import safe_text
 from sim.episode.record import ModelCall, Said, Stop, shared_start
 from sim.models.cache import CacheReader, NoReply
@@ -57,8 +57,8 @@ class ModelPort:
     """The agent has called a model by some way that does not lead through here."""
     serves: Callable[[], bool] = lambda: True
     """Whether the caller is this episode's. A thread that it started may have gone on to other work."""
-    stored: dict[str, list[Said]] = field(default_factory=dict)
-    """By the id of a reply over HTTP: the conversation up to it, which a later request may only name."""
+    stored: dict[str, list[Json]] = field(default_factory=dict)
+    """By id: what OpenAI would keep of the Responses so far, which a later request may only name."""
     _previous: dict[str, list[Said]] = field(default_factory=dict)
 
     @cached_property

@@ -55,6 +55,8 @@ class Spend:
         """Why no further episode may start, if that is so."""
         if settings.has_budget and self.unseen:
             return "the budget cannot be held, as the agent's model calls are not seen"
+        if settings.max_tokens and self.cost_usd is None and not self.tokens:
+            return "the budget cannot be held, as the model counts no tokens"
         if settings.max_tokens and self.tokens >= settings.max_tokens:
             return f"the budget of {settings.max_tokens:,} tokens is spent"
         if settings.max_cost and self.cost_usd is None:

@@ -15,7 +15,7 @@ from mock_mcp.backend import parsed
 from mock_mcp.errors import describe
 from mock_mcp.events import Json
 from sim.episode.keys import learn_named, safe_text
-from sim.episode.record import Said, Stop, Usage
+from sim.episode.record import Stop, Usage
 from sim.models.http import chat, messages, responses
 from sim.models.http.protocol import Api
 from sim.models.port import ModelPort, Pending
@@ -25,7 +25,7 @@ from sim.settings import SCRIPTED
 APIS: dict[str, Api] = {"/chat/completions": chat, "/responses": responses, "/messages": messages}
 """By how their paths end."""
 
-_MALFORMED = (LookupError, TypeError, ValueError, AttributeError)
+MALFORMED = (LookupError, TypeError, ValueError, AttributeError)
 _TOO_LONG = re.compile(
     "context_length_exceeded|prompt is too long|maximum context length|exceeds the context window"
 )
@@ -54,6 +54,10 @@ def api_at(path: str) -> Api | None:
     return next((api for ending, api in APIS.items() if path.endswith(ending)), None)
 
 
+def malformed(api: Api, error: Exception) -> Response:
+    return Response.error(400, f"This is no request for {api.PATH}: {describe(error)}")
+
+
 def unserved(port: ModelPort, method: str, path: str) -> Response:
     """Whatever the agent made of the refusal could not be held against it."""
     reason = f"the episode's model serves chat completions, Responses and Messages, and not {method} {path}"
@@ -63,7 +67,7 @@ def unserved(port: ModelPort, method: str, path: str) -> Response:
 
 
 class Call:
-    """`url` is where the agent sent it, or None for `ctx.model_url`."""
+    """`url` is where the agent sent it, or None for `ctx.model_url`. A bad body raises `MALFORMED`."""
 
     def __init__(
         self, port: ModelPort, api: Api, body: Json, headers: Mapping[str, str], query: str, url: str | None
@@ -77,42 +81,32 @@ class Call:
         self._model = f"{api.PROVIDER}:{body.get('model')}" if self._as_built else chosen.name
         self._wants_usage = api is not chat or (body.get("stream_options") or {}).get("include_usage")
         self._response: Response | None = None
+        self._in_full = responses.recalled(body, port.stored) if api is responses else body
+        # A record keeps only the messages that are new, and knows the others by identity.
+        pairs = zip(api.prompt(self._in_full), chain(port.history, repeat(None)), strict=False)
+        said = [old if old and old == new else new for new, old in pairs]
+        self._request = ModelRequest(self._model, said, api.options(body))
 
     def answer(self, send: Callable[[bytes | None], Any]) -> Response:
         """`send` lets the agent's request go on, with another body if it is given one."""
-        with self._failing(), self._port.call(request := self._request()) as pending:
+        with self._failing(), self._port.call(self._request) as pending:
             if pending.reply is None:
                 with self._forwarding():
                     self._hear(pending, send(self._changed()) if self._as_built else self._post(0))
-            self._give(request, pending.reply)
+            self._give(pending.reply)
         assert self._response
         return self._response
 
     async def aanswer(self, send: Callable[[bytes | None], Awaitable[Any]] | None = None) -> Response:
         with self._failing():
-            async with self._port.acall(request := self._request()) as pending:
+            async with self._port.acall(self._request) as pending:
                 if pending.reply is None:
                     with self._forwarding():
                         asking = send(self._changed()) if send and self._as_built else self._post(1)
                         self._hear(pending, await asking)
-                self._give(request, pending.reply)
+                self._give(pending.reply)
         assert self._response
         return self._response
-
-    def _request(self) -> ModelRequest:
-        try:
-            said, options = self._api.prompt(self._body), self._api.options(self._body)
-            if earlier := self._body.get("previous_response_id"):
-                at = bool(self._body.get("instructions"))
-                said[at:at] = self._port.stored.get(earlier) or [Said(role="system", text=earlier)]
-        except _MALFORMED as error:
-            self._response = Response.error(
-                400, f"This is no request for {self._api.PATH}: {describe(error)}"
-            )
-            raise ModelError from None
-        # A record keeps only the messages that are new, and knows the others by identity.
-        pairs = zip(said, chain(self._port.history, repeat(None)), strict=False)
-        return ModelRequest(self._model, [old if old and old == new else new for new, old in pairs], options)
 
     def _sent(self) -> Json:
         """A stream of chat completions counts tokens only if asked. Other vendors refuse to be asked."""
@@ -167,7 +161,7 @@ class Call:
             if heard.is_success and not whole.get("error"):
                 pending.reply = self._api.read(whole)
                 pending.reply.wrapping = {self._api.PATH: whole}
-        except _MALFORMED:
+        except MALFORMED:
             pass
         if pending.reply is None:
             if not self._as_built:
@@ -180,14 +174,13 @@ class Call:
                 line for line in lines if not any(map(_only_counts, _events_in(line.decode())))
             )
 
-    def _give(self, request: ModelRequest, reply: Reply | None) -> None:
+    def _give(self, reply: Reply | None) -> None:
         assert reply
-        api, stored = self._api, self._port.stored
-        whole = reply.wrapping.get(api.PATH) or api.write(
-            reply.said, reply.usage or Usage(), digest(len(stored))
-        )
+        api, token = self._api, digest(len(self._port.log.events))
+        whole = reply.wrapping.get(api.PATH) or api.write(reply.said, reply.usage or Usage(), token)
         whole = {"model": self._body.get("model", SCRIPTED)} | whole
-        stored[whole.get("id", "")] = [*request.messages[bool(self._body.get("instructions")) :], reply.said]
+        if api is responses:
+            self._port.stored |= responses.to_store(self._in_full, whole)
         if self._response:
             return
         if not self._body.get("stream"):

@@ -14,7 +14,7 @@ from typing import Any
 
 from mock_mcp.backend import parsed
 from mock_mcp.wire.host import is_loopback
-from sim.models.http.call import Call, Response, api_at, unserved
+from sim.models.http.call import MALFORMED, Call, Response, api_at, malformed, unserved
 from sim.models.http.server import SEGMENT
 from sim.models.offline import NO_KEY
 from sim.models.port import PASSING, ModelPort, current_port
@@ -86,7 +86,12 @@ class _Transport:
             with suppress(self.httpx.RequestNotRead):
                 body = parsed(request.content.decode(errors="replace"))
         if api and isinstance(body, dict) and (ours or _asks_a_model(body, headers)):
-            return Call(port, api, body, headers, url.query.decode(), None if ours else str(url))
+            try:
+                return Call(port, api, body, headers, url.query.decode(), None if ours else str(url))
+            except MALFORMED as error:
+                if ours or port.chosen.only_script:
+                    return malformed(api, error)
+                port.missed = True  # its provider may well take it
         keyless = NO_KEY in (
             headers.get("x-api-key"),
             headers.get("authorization", "").removeprefix("Bearer "),

@@ -9,7 +9,7 @@ from mock_mcp.events import Json
 from sim.episode.record import Request, Said, Usage
 from sim.models.request import Reply, digest
 
-_ATTACHMENTS = ("image", "audio", "file", "document")
+_ATTACHMENTS = ("image", "audio", "file", "document", "search_result")
 
 
 class Api(Protocol):

@@ -14,9 +14,26 @@ if TYPE_CHECKING:
 PROVIDER, PATH = "openai", "/responses"
 
 
-def prompt(body: Json) -> list[Said]:
+def recalled(body: Json, stored: dict[str, list[Json]]) -> Json:
+    """With the items that it only names, as they are left with the provider."""
+
+    def named(key: str) -> list[Json]:
+        return stored.get(key) or [{"role": "system", "content": key}]
+
     given = body["input"]
-    said = _said([{"role": "user", "content": given}] if isinstance(given, str) else given)
+    items = [*named(earlier)] if (earlier := body.get("previous_response_id")) else []
+    for item in [{"role": "user", "content": given}] if isinstance(given, str) else given:
+        items += named(item["id"]) if item.keys() <= {"id", "type"} else [item]
+    return body | {"input": items}
+
+
+def to_store(body: Json, whole: Json) -> dict[str, list[Json]]:
+    items = {item.get("id"): [item] for item in whole["output"]}
+    return items | {whole.get("id"): [*body["input"], *whole["output"]]}
+
+
+def prompt(body: Json) -> list[Said]:
+    said = _said(body["input"])
     return [Said(role="system", text=body["instructions"]), *said] if body.get("instructions") else said
 
 

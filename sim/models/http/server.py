@@ -4,7 +4,7 @@ import asyncio
 
 from mock_mcp.errors import describe
 from mock_mcp.wire.exchange import Exchange
-from sim.models.http.call import Call, Response, api_at, unserved
+from sim.models.http.call import MALFORMED, Call, Response, api_at, malformed, unserved
 from sim.models.port import ModelPort
 
 SEGMENT = "sim-model"
@@ -33,6 +33,8 @@ async def _answer(port: ModelPort, exchange: Exchange) -> Response:
     path = scope["path"].partition(SEGMENT)[2]
     if scope["method"] != "POST" or not (api := api_at(path)):
         return unserved(port, scope["method"], path)
-    return await Call(
-        port, api, exchange.message, exchange.headers, scope["query_string"].decode(), None
-    ).aanswer()
+    try:
+        call = Call(port, api, exchange.message, exchange.headers, scope["query_string"].decode(), None)
+    except MALFORMED as error:
+        return malformed(api, error)
+    return await call.aanswer()

@@ -13,6 +13,7 @@ from functools import partial
 from http.server import BaseHTTPRequestHandler
 
 import httpx
+import httpx2
 import openai
 import pytest
 import sdk_agents
@@ -41,6 +42,11 @@ def no_keys(monkeypatch):
     for name in [name for name in os.environ if name.startswith(("OPENAI_", "ANTHROPIC_"))]:
         monkeypatch.delenv(name)
     monkeypatch.setenv("OPENAI_AGENTS_DISABLE_TRACING", "1")
+    with FakeOpenAI(lambda _: 500) as default:  # a client with default settings stays on this machine
+        monkeypatch.setenv("OPENAI_BASE_URL", default.url)
+        monkeypatch.setenv("ANTHROPIC_BASE_URL", default.url)
+        yield
+    assert not default.requests
 
 
 def sets_a_timer(request):
@@ -139,7 +145,7 @@ def test_a_client_built_at_import_reaches_the_episode_that_calls_it(tmp_path):
     for n in range(8):
         said = turn(user=f"Hello {n}", say=f"word{n}", expect={"must_include_all": [f"word{n}"]})
         (tmp_path / f"{n}.yaml").write_text(json.dumps({"id": f"S{n}", "turns": [said]}))
-    env = {name: value for name, value in os.environ.items() if not name.startswith("OPENAI_")}
+    env = {name: value for name, value in os.environ.items() if "TRACING" not in name}
     options = ["--agent", "mine.py:make", "--concurrency", 8, "--mlflow", "off", "--json"]
     done = run_sim("run", ".", "--model", "scripted", *options, cwd=tmp_path, env=env)
     assert [each["verdict"] for each in json.loads(done.stdout)["episodes"]] == ["pass"] * 8
@@ -150,6 +156,7 @@ def test_a_client_built_at_import_reaches_the_episode_that_calls_it(tmp_path):
 def test_a_sync_client_may_block_the_loop_and_an_older_httpx_is_reached_too():
     def agent(ctx):
         async def reply(text):
+            over_a_socket(ctx)(text)
             older = httpx.post(f"{ctx.model_url}/chat/completions", json=asked(text)).json()
             return (
                 openai.OpenAI().chat.completions.create(**asked(text)).choices[0].message.content
@@ -159,7 +166,7 @@ def test_a_sync_client_may_block_the_loop_and_an_older_httpx_is_reached_too():
         return reply
 
     played = episode(HELLO, agent, model="scripted")
-    assert (played.verdict, len(played.of(ModelCall))) == ("pass", 2)
+    assert (played.verdict, len(played.of(ModelCall))) == ("pass", 3)
 
 
 def test_asking_our_address_leaves_time_free_to_skip():
@@ -404,13 +411,85 @@ def test_a_protocol_that_the_model_does_not_speak_is_an_error():
     assert "--model anthropic:NAME" in played.stop.reason
 
 
-def test_what_the_script_cannot_stand_in_for_is_an_error():
+def on_a_mock(sent, **options):
+    """A client whose requests, if they got past the port, would end in `sent`."""
+    transport = httpx2.MockTransport(lambda request: sent.append(request) or httpx2.Response(200, json={}))
+    return openai.OpenAI(http_client=httpx2.Client(transport=transport), **options)
+
+
+@pytest.mark.parametrize("aimed", [False, True])
+def test_what_the_script_cannot_stand_in_for_is_an_error(aimed, monkeypatch):
+    sent = []
+
     def agent(ctx):
-        client = openai.OpenAI(base_url=ctx.model_url)
+        client = on_a_mock(sent, base_url=ctx.model_url if aimed else None)
         return lambda text: str(client.embeddings.create(model="e", input=text))
 
+    monkeypatch.delenv("OPENAI_BASE_URL")
     played = episode(HELLO, agent, model="scripted")
-    assert (played.verdict, "/embeddings" in played.stop.reason) == ("error", True)
+    assert (played.verdict, "/embeddings" in played.stop.reason, sent) == ("error", True, [])
+
+
+def test_a_named_model_takes_the_place_of_the_providers_own_address(monkeypatch):
+    sent = []
+
+    def agent(ctx):
+        create = on_a_mock(sent, api_key="own").chat.completions.create
+        return lambda text: create(**asked(text)).choices[0].message.content
+
+    monkeypatch.delenv("OPENAI_BASE_URL")
+    with FakeOpenAI(lambda _: "반가워요") as endpoint:
+        played = episode(HELLO, agent, model=f"openai:local@{endpoint.url}")
+    assert (played.verdict, played.models, sent) == ("pass", ["openai:local"], [])
+    assert sim.replay_episode(played, agent=agent).difference is None
+
+
+def test_a_request_that_cannot_be_read_goes_on_as_it_was_built_and_is_unseen():
+    sent = []
+
+    def agent(ctx):
+        create = on_a_mock(sent, api_key="own").chat.completions.create
+        return lambda text: str(create(model="m", messages=[text]))
+
+    assert (episode(HELLO, agent).unseen, len(sent)) == (True, 1)
+
+
+def test_an_item_that_a_request_only_names_is_part_of_its_prompt():
+    def agent(ctx):
+        create = openai.OpenAI().responses.create
+
+        def reply(text):
+            named = {"type": "item_reference", "id": create(input=text).output[0].id}
+            return create(input=[named, {"role": "user", "content": text}]).output_text
+
+        return reply
+
+    _, second = episode(HELLO, agent, model="scripted").of(ModelCall)
+    assert [said.text for said in second.adds] == ["반가워요", "안녕"]
+
+
+def test_a_budget_of_tokens_stops_a_model_that_counts_none(tmp_path):
+    with provider(lambda _: (200, {"choices": [{"message": {"content": "반가워요"}}]})) as (url, seen):
+        options = {"model": f"openai:m@{url}", "k": 5, "concurrency": 1, "max_tokens": 9}
+        run = sim.run(HELLO, agent=over_a_socket, out=tmp_path, **options)
+    assert ("counts no tokens" in run.stopped, len(seen)) == (True, 1)
+
+
+def test_a_langchain_model_on_an_sdk_client_is_one_call_and_its_readers_is_another(monkeypatch):
+    def agent(ctx):
+        async def reply(text):
+            async for _ in ChatOpenAI(model="outer").astream(text):
+                inner = await openai.AsyncOpenAI().chat.completions.create(**asked(text))
+            return inner.choices[0].message.content
+
+        return reply
+
+    with FakeOpenAI(lambda _: "반가워요") as endpoint:
+        endpoint.use(monkeypatch)
+        played = episode(HELLO, agent)
+    assert [call.model for call in played.of(ModelCall)] == [
+        f"openai:{r['model']}" for r in endpoint.requests
+    ]
 
 
 def test_the_address_refuses_bad_requests_and_closes_with_its_episode():
