@@ -5,11 +5,12 @@ import json
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import partial
 from itertools import zip_longest
 from typing import Any
 
 from mock_mcp.events import Json, ToolCall
-from sim.episode.normalize import Reader, marks_keys, read
+from sim.episode.normalize import Reader, Steps, marks_keys, read
 from sim.episode.record import Answer, AnyEvent, Approval, Episode, LocalCall, ModelCall
 
 
@@ -23,13 +24,13 @@ class Difference:
 
 def first_difference(recorded: Episode, now: Episode) -> Difference | None:
     """Model calls that run side by side may come in either order. All else keeps its order."""
-    keyed = marks_keys(recorded)
-    before, after = list(_marks(recorded, keyed)), list(_marks(now, keyed))
+    steps = partial(read, keyed=marks_keys(recorded), starts=[recorded.started_at, now.started_at])
+    before, after = list(_marks(steps(recorded))), list(_marks(steps(now)))
     for old, new in zip_longest(_unmatched(before, after), _unmatched(after, before)):
         if not old or not new or old.text != new.text:
             step = min(mark.step for mark in (old, new) if mark)
             # Where one side has an extra step, show what the other did at that very point.
-            was, is_now = _lines(recorded, step, keyed), _lines(now, step, keyed)
+            was, is_now = _lines(recorded, steps(recorded), step), _lines(now, steps(now), step)
             lines = difflib.unified_diff(was, is_now, n=2, lineterm="")
             return Difference(step, list(lines)[3:])
     return None
@@ -42,8 +43,8 @@ class _Mark:
     floats: bool
 
 
-def _marks(episode: Episode, keyed: bool) -> Iterator[_Mark]:
-    for step, event, reader, prompt in read(episode, keyed):
+def _marks(steps: Steps) -> Iterator[_Mark]:
+    for step, event, reader, prompt in steps:
         if isinstance(event, ModelCall):
             reply = reader.message(event.reply) if event.reply else event.error
             asked = [reader.question(event, prompt).hex(), event.model, event.tools]
@@ -70,8 +71,8 @@ def _unmatched(marks: list[_Mark], others: list[_Mark]) -> Iterator[_Mark]:
             yield mark
 
 
-def _lines(episode: Episode, wanted: int, keyed: bool) -> list[str]:
-    for step, event, reader, prompt in read(episode, keyed):
+def _lines(episode: Episode, steps: Steps, wanted: int) -> list[str]:
+    for step, event, reader, prompt in steps:
         if step != wanted:
             continue
         if isinstance(event, ModelCall):

@@ -1,9 +1,10 @@
-"""Reads an episode without what changes from run to run and means nothing: ids, volatile text, keys."""
+"""Reads an episode without what changes from run to run and means nothing: ids, the time, keys."""
 
 import hashlib
 import json
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
+from datetime import datetime, timedelta
 from typing import Any
 
 from mock_mcp.backend import KEY, key_among
@@ -11,6 +12,7 @@ from mock_mcp.events import Json, ToolCall
 from mock_mcp.upstream.secrets import in_texts
 from sim.episode.keys import without_keys
 from sim.episode.record import AnyEvent, Episode, ModelCall, Said, UserMessage, shared_start
+from sim.episode.timestamps import is_current, replace_stamps
 from sim.scenario.model import Scenario
 
 _BLOCK_ID = r"\blc_(?:run-+)?[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}"
@@ -24,10 +26,19 @@ class Reader:
     An idempotency key is read as its number in order of first use. So two runs with random keys read the
     same, and a key that was sent twice does not read like two keys. Unless it is `keyed`, keys are known
     by their names alone, as they must be to compare an episode with a file that does not mark them.
+
+    `starts` are when the episodes that are compared began. A prompt's date on any of those days is taken for
+    the current one, in all of them, so that a fixed date which happens to be one of them reads alike.
     """
 
-    def __init__(self, scenario: Scenario, keyed: bool = True) -> None:
+    def __init__(
+        self, scenario: Scenario, keyed: bool = True, starts: Collection[datetime | None] = ()
+    ) -> None:
         self._scenario, self._keyed = scenario, keyed
+        self._starts = [start for start in starts if start]
+        self._waited = 0.0
+        self._words = [message.text for message in scenario.history]
+        self._calls: list[ToolCall] = []
         self._key_of: dict[str, str] = {}
         self._volatile = [re.compile(pattern) for pattern in (_BLOCK_ID, *scenario.volatile)]
         self._key_names = {KEY, "idempotencyKey", getattr(scenario.world, "key", None) or KEY}
@@ -41,11 +52,14 @@ class Reader:
     def see(self, event: AnyEvent) -> None:
         if isinstance(event, UserMessage):
             self._exchanges += 1
+            self._waited += event.waited
+            self._words.append(event.text)
             # The scripted model's reply depends on the turn's reference as well as on the prompt.
             turn = self._scenario.turn(event.turn)
             part = turn.reactions[event.reaction] if turn and event.reaction is not None else turn
             self._place = f"{self._exchanges} {part.reference if part else []}"
         elif isinstance(event, ToolCall):
+            self._calls.append(event)
             self._key_names.add(key_among(event.args, required=event.args) or KEY)
             if event.key and self._keyed:
                 self._key_of[event.tool] = event.key
@@ -67,7 +81,22 @@ class Reader:
 
     def message(self, said: Said) -> Json:
         calls = [{"name": call.name, "args": self.args(call.name, call.args)} for call in said.calls]
-        return {"role": said.role, "text": self.plain(said.text), "calls": calls}
+        text = said.text if said.role in ("assistant", "tool") else self._without_now(said)
+        return {"role": said.role, "text": self.plain(text), "calls": calls}
+
+    def _without_now(self, said: Said) -> str:
+        # Any time zone is within a day of ours, and an agent's clock skips the user's waits.
+        shifts = [timedelta(days, wait) for days in (-1, 0, 1) for wait in (0, self._waited)]
+        days = {(start + shift).date() for start in self._starts for shift in shifts}
+
+        def read(stamp: re.Match[str]) -> str:
+            text = stamp[0]
+            quoted = any(text in words and words in said.text for words in self._words)
+            # A bare date may be in a result by chance. With its time, it was copied from there.
+            copied = ":" in text and any(text in f"{call.args}{call.result}" for call in self._calls)
+            return "‹now›" if is_current(stamp, days) and not (quoted or copied) else text
+
+        return said.text if said.text in self._words else replace_stamps(said.text, read)
 
     def args(self, tool: str, args: Json | str) -> Any:
         if isinstance(args, dict):
@@ -114,13 +143,16 @@ class Reader:
         return self._digests[id(said)][1]
 
 
+Steps = Iterator[tuple[int, AnyEvent, Reader, list[Said]]]
+
+
 def marks_keys(episode: Episode) -> bool:
     return any(call.key for call in episode.of(ToolCall))
 
 
-def read(episode: Episode, keyed: bool = True) -> Iterator[tuple[int, AnyEvent, Reader, list[Said]]]:
+def read(episode: Episode, keyed: bool = True, starts: Collection[datetime | None] = ()) -> Steps:
     """Each event with its step, the reader as it stood then, and for a model call, the whole prompt."""
-    reader = Reader(episode.scenario, keyed)
+    reader = Reader(episode.scenario, keyed, starts)
     previous: dict[str, list[Said]] = {}
     for step, event in enumerate(episode.events, 1):
         reader.see(event)

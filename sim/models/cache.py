@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Callable, Collection, Sequence
 from concurrent.futures import Future
 from dataclasses import dataclass
+from datetime import UTC, datetime
 
 from mock_mcp.events import FaultFired, Json
 from sim.episode.normalize import Reader, read
@@ -35,6 +36,7 @@ class ReplyCache:
 
     def __init__(self, keyed: bool = True) -> None:
         self.keyed = keyed
+        self.starts: list[datetime | None] = [datetime.now(UTC)]
         self.answers: dict[bytes, list[_Answer]] = defaultdict(list)
         self.asking: dict[bytes, Future[None]] = {}
         """The questions that are with the model now."""
@@ -42,7 +44,8 @@ class ReplyCache:
 
     def load(self, episode: Episode, before: int | None = None) -> None:
         """Takes what a recording's models answered, up to the step `before`."""
-        for step, event, reader, prompt in read(episode):
+        self.starts.append(episode.started_at)
+        for step, event, reader, prompt in read(episode, starts=self.starts):
             if step == before:
                 break
             following = episode.events[step] if step < len(episode.events) else None
@@ -73,7 +76,7 @@ class CacheReader:
     ) -> None:
         self.reused = self.asked = 0
         self._cache, self._refusal, self._stand_ins = cache, refusal, stand_ins
-        self._reader, self._seen = Reader(scenario, cache.keyed), 0
+        self._reader, self._seen = Reader(scenario, cache.keyed, cache.starts), 0
         self._given: set[_Answer] = set()
         self._open: dict[int, tuple[bytes, Future[None]]] = {}
 

@@ -12,7 +12,7 @@ from itertools import chain, repeat
 from typing import Any
 
 from langchain_core.caches import InMemoryCache
-from langchain_core.exceptions import ContextOverflowError, ModelAPIError
+from langchain_core.exceptions import ContextOverflowError, ModelAPIError, ModelInvalidRequestError
 from langchain_core.globals import get_llm_cache
 from langchain_core.language_models import BaseChatModel, llms
 from langchain_core.messages import AIMessage, AIMessageChunk
@@ -25,7 +25,7 @@ from sim.models.http.server import SEGMENT
 from sim.models.langchain_messages import as_message, as_reply, as_said
 from sim.models.langchain_models import Canned
 from sim.models.port import ModelPort, Pending, current_port, passing
-from sim.models.request import ContextOverflow, ModelError, ModelRequest
+from sim.models.request import ContextOverflow, InvalidRequest, ModelError, ModelRequest
 from sim.settings import SCRIPTED
 
 _generate, _agenerate = BaseChatModel._generate_with_cache, BaseChatModel._agenerate_with_cache
@@ -177,6 +177,8 @@ async def _acall(
 def _as_langchains_errors() -> Iterator[None]:
     try:
         yield
+    except InvalidRequest as error:
+        raise ModelInvalidRequestError(str(error)) from None
     except ModelError as error:
         raise (ContextOverflowError if isinstance(error, ContextOverflow) else ModelAPIError)(
             str(error)

@@ -57,8 +57,16 @@ class ScriptedModel(Canned):
     def bind_tools(
         self, tools: Sequence[Any], *, tool_choice: str | None = None, **kwargs: Any
     ) -> Runnable[LanguageModelInput, AIMessage]:
-        names = [
-            tool.name if isinstance(tool, BaseTool) else convert_to_openai_tool(tool)["function"]["name"]
-            for tool in tools
-        ]
-        return self.bind(tools=names, tool_choice=tool_choice)
+        return self.bind(tools=list(map(_Tool, tools)), tool_choice=tool_choice, **kwargs)
+
+
+class _Tool(dict[str, str]):
+    """A bound tool's name. Its schema is slow to make and seldom needed, and agents bind for every call."""
+
+    def __init__(self, tool: Any) -> None:
+        self._tool = tool
+        self["name"] = tool.name if isinstance(tool, BaseTool) else self.definition()["name"]
+
+    def definition(self) -> dict[str, Any]:
+        converted = convert_to_openai_tool(self._tool)
+        return converted.get("function") or {"name": converted["type"]} | converted  # a provider's own tool

@@ -19,8 +19,8 @@ from mock_mcp.events import Json, Log
 from sim.episode.keys import safe_text
 from sim.episode.record import ModelCall, Said, Stop, shared_start
 from sim.models.cache import CacheReader, NoReply
-from sim.models.request import Chosen, ContextOverflow, ModelError, ModelRequest, Reply
-from sim.models.script import Misspelt, Script
+from sim.models.request import Chosen, ContextOverflow, InvalidRequest, ModelError, ModelRequest, Reply
+from sim.models.script import Script, cannot_answer
 from sim.models.usage import usage_of
 from sim.settings import SCRIPTED, Price
 
@@ -109,6 +109,8 @@ class ModelPort:
         except NoReply as error:
             self.halt(Stop(by="harness", reason=str(error)))
             raise asyncio.CancelledError from None  # which no `except Exception` in the agent catches
+        if call.error and call.model == SCRIPTED:
+            raise InvalidRequest(call.error)
         if call.error:
             raise (ModelError if self._blame_provider(call) else ContextOverflow)(call.error)
         return known
@@ -116,7 +118,9 @@ class ModelPort:
     def _answering(self, call: ModelCall, request: ModelRequest, pending: Pending) -> Iterator[Pending]:
         try:
             if pending.reply is None and request.model == SCRIPTED:
-                pending.reply = self._from_script(request)
+                pending.reply = self._from_script(call, request)
+            elif request.model == SCRIPTED:
+                self.script.follow(request)
             if pending.reply is None:
                 yield from self._from_provider(call, pending)
             else:
@@ -130,12 +134,14 @@ class ModelPort:
             if self.replies:
                 self.replies.learn(call)
 
-    def _from_script(self, request: ModelRequest) -> Reply:
+    def _from_script(self, call: ModelCall, request: ModelRequest) -> Reply:
         try:
             return Reply(self.script.next_move(request))
+        except InvalidRequest as error:
+            call.error = str(error)
+            raise
         except Exception as error:  # a reference that cannot be played is never the agent's failure
-            remedy = "" if isinstance(error, Misspelt) else "; name a language model with --model"
-            self.halt(Stop(by="harness", reason=f"the scripted model cannot answer: {error}{remedy}"))
+            self.halt(cannot_answer(error))
             raise
 
     def _from_provider(self, call: ModelCall, pending: Pending) -> Iterator[Pending]:

@@ -69,6 +69,12 @@ class ContextOverflow(ModelError):
     status = 400
 
 
+class InvalidRequest(ModelError):
+    """The agent has sent a history that no provider takes."""
+
+    status = 400
+
+
 def _tool_name(tool: Any) -> Any:
     if isinstance(tool, dict):
         return (tool.get("function") or tool.get("toolSpec") or tool).get("name")

@@ -87,7 +87,7 @@ class Conversation:
             self.session.link.injector.advance(max(0, line.wait - waited))
             self.session.transcript.saved = False
             self.session.steps.clear()
-            self.port.script.begin(line.text, line.reference)
+            self.port.script.begin(line.text, line.reference, self.session.link.injector.backend.tools)
             await self._answer(agent, line, resumed=False)
         self.answered = True
         await self._finish_pending_work()
@@ -138,8 +138,8 @@ class Conversation:
         self.unanswered, self.session.asked = None, False
         self.session.log.add(Answer(text=without_reasoning(text)))
         await self.session.link.injector.settle()
-        if self.port.failure:  # the agent only apologised for its provider
-            self.session.halt(self.port.failure)
+        if failure := self.port.failure or self.port.script.failure:  # the agent only passed that on
+            self.session.halt(failure)
             hold_if_dead()
 
     async def hold(self) -> None:
@@ -220,7 +220,9 @@ class Conversation:
             if not instance.dead:
                 reason = f"the agent raised {describe(error)}"
                 self.session.halt(
-                    self.port.failure or Stop(by="agent", reason=reason, traceback=traceback.format_exc())
+                    self.port.failure
+                    or self.port.script.failure
+                    or Stop(by="agent", reason=reason, traceback=traceback.format_exc())
                 )
         finally:
             instance.closing = True

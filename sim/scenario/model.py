@@ -29,7 +29,10 @@ Texts = Annotated[list[Text], BeforeValidator(listed, json_schema_input_type=str
 
 
 class Step(Frozen):
-    """One move of the reference solution: a tool call, several at once, or the answer."""
+    """One move of the reference solution: a tool call, several at once, or the answer.
+
+    `local` and `output` steps only tell the scripted model how to get through an agent's graph.
+    """
 
     model_config = ConfigDict(validate_by_name=True, serialize_by_alias=True)
 
@@ -42,12 +45,18 @@ class Step(Frozen):
     parallel: list["Step"] = []
     """Calls that are made together."""
     say: Annotated[Text, AfterValidator(checked_templates)] | None = None
+    local: str | None = Field(default=None, exclude_if=lambda name: name is None)
+    """Calls a tool of the agent's own, such as a hand-off. Skipped if the agent does not offer it."""
+    output: Annotated[Json | Text | None, AfterValidator(checked_templates)] = Field(
+        default=None, exclude_if=lambda value: value is None
+    )
+    """The reply to a request for structured output or text, as from a router. Skipped if none comes."""
 
     @model_validator(mode="after")
     def _one_move(self) -> Self:
-        if [bool(self.call), bool(self.parallel), bool(self.say)].count(True) != 1:
-            raise ValueError("a step has exactly one of `call`, `parallel` and `say`")
-        if not self.call and (self.args or self.name or self.rejected):
+        if sum(map(bool, [self.call, self.parallel, self.say, self.local, self.output is not None])) != 1:
+            raise ValueError("a step has exactly one of `call`, `parallel`, `local`, `output` and `say`")
+        if not self.call and ((self.args and not self.local) or self.name or self.rejected):
             raise ValueError("`args`, `as` and `rejected` belong to a step with `call`")
         if not all(step.call for step in self.parallel):
             raise ValueError("`parallel` lists steps with `call` only")

@@ -60,7 +60,7 @@ def _checks_something(scenario: Scenario) -> bool:
 def _on_its_own(scenario: Scenario) -> Problems:
     named: set[str] = set()
     for where, step in _steps(scenario):
-        for query in queries_in([step.args, step.say]):
+        for query in queries_in([step.args, step.say, step.output]):
             for name in sorted(roots(query) - named):
                 yield where, f"{unknown('result', name, named)} (a step names its result with `as`)"
         named.add(step.name or "")
@@ -87,7 +87,11 @@ def tool_problems(scenario: Scenario, tools: Mapping[str, ToolSpec]) -> Problems
     yield from _matcher_problems(scenario, tools)
     for where, step in _steps(scenario):
         if step.call and step.call not in tools:
-            yield (*where, "call"), unknown("tool", step.call, tools)
+            problem = unknown("tool", step.call, tools)
+            hint = "" if problem.endswith("?") else " (for a tool of the agent's own, write `local:`)"
+            yield (*where, "call"), problem + hint
+        elif step.local and step.local in tools and tools[step.local].write:
+            yield (*where, "local"), f"{step.local} is a write of the world's; use `call:`"
         elif step.call and not _takes_anything(tools[step.call]):
             for name in sorted(step.args.keys() - (known := _arguments(tools[step.call]))):
                 yield (*where, "args", name), unknown(f"{step.call} argument", name, known)

@@ -131,7 +131,7 @@ def test_changed_tools_get_no_recorded_reply(record):
 
 def test_volatile_text_is_no_difference_once_it_is_declared(record):
     days = itertools.count(10)
-    agent = prompted(lambda: f"Today is 2027-01-{next(days)}.")
+    agent = prompted(lambda: f"Today is 2020-01-{next(days)}.")
     assert_same(record(scenario(volatile=[r"\d{4}-\d\d-\d\d"]), agent), agent=agent)
     assert sim.replay_episode(record(scenario(), agent), agent=agent).diverged_at == 2
 
