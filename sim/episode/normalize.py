@@ -36,7 +36,7 @@ class Reader:
     ) -> None:
         self._scenario, self._keyed = scenario, keyed
         self._starts = [start for start in starts if start]
-        self._waited = 0.0
+        self._waited = [0.0]
         self._words = [message.text for message in scenario.history]
         self._calls: list[ToolCall] = []
         self._key_of: dict[str, str] = {}
@@ -52,7 +52,7 @@ class Reader:
     def see(self, event: AnyEvent) -> None:
         if isinstance(event, UserMessage):
             self._exchanges += 1
-            self._waited += event.waited
+            self._waited += [self._waited[-1] + event.waited] if event.waited else []
             self._words.append(event.text)
             # The scripted model's reply depends on the turn's reference as well as on the prompt.
             turn = self._scenario.turn(event.turn)
@@ -85,11 +85,10 @@ class Reader:
         return {"role": said.role, "text": self.plain(text), "calls": calls}
 
     def _without_now(self, said: Said) -> str:
-        # Any time zone is within a day of ours, and an agent's clock skips the user's waits.
-        shifts = [timedelta(days, wait) for days in (-1, 0, 1) for wait in (0, self._waited)]
-        days = {(start + shift).date() for start in self._starts for shift in shifts}
-
         def read(stamp: re.Match[str]) -> str:
+            # Any time zone is within a day of ours, and an agent's clock skips the user's waits.
+            shifts = [timedelta(days, wait) for days in (-1, 0, 1) for wait in self._waited]
+            days = {(start + shift).date() for start in self._starts for shift in shifts}
             text = stamp[0]
             quoted = any(text in words and words in said.text for words in self._words)
             # A bare date may be in a result by chance. With its time, it was copied from there.

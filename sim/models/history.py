@@ -84,7 +84,7 @@ class History:
         self.prompts.append(messages)
         results = {str(call.id): said for _, call, said in pairs if call.id in self.calls}
         if len(results) < len(pairs):
-            self._match_by_name(messages, pairs, results)
+            self._match_by_name(pairs, results)
         self.seen |= results
         if not (self.summaries or self.told):
             return results
@@ -93,18 +93,30 @@ class History:
         carried += [known for text, known in self.told.items() if now.count(text) > first.count(text)]
         return {key: said for known in (*carried, results) for key, said in known.items()}
 
-    def asked_at(self, messages: Sequence[Said]) -> int | None:
-        """Where the prompt holds the user's message."""
-        places = reversed(range(len(messages)))
-        return next(
-            (at for at in places if messages[at].role == "user" and self.text in messages[at].text), None
-        )
+    @property
+    def asked_at(self) -> int | None:
+        """Where the latest prompt holds the user's message."""
+        for at in reversed(range(len(prompt := self.prompts[-1]))):
+            if prompt[at].role == "user" and self.text in prompt[at].text:
+                return at
+        return None
 
-    def _match_by_name(
-        self, messages: Sequence[Said], pairs: list[tuple[int, Request, Said]], results: Results
-    ) -> None:
-        """For a framework that gives calls ids of its own, or none. Either way from the user's message."""
-        asked = self.asked_at(messages) or 0
+    def quoted(self) -> Results:
+        return {key: said for key, said in self.seen.items() if quotes(self.prompts[-1], key, said)}
+
+    def of_earlier_turns(self) -> Results:
+        return {key: said for key, said in self.seen.items() if self.calls[key].at <= self.start}
+
+    def made_by_code(self, tool: str, args: Json) -> list[ToolCall]:
+        """This turn's calls that fit a step which the script has not asked for."""
+        if any(call.at > self.start and call.request.name in spellings(tool) for call in self.calls.values()):
+            return []
+        fixed = {name: value for name, value in args.items() if "{{" not in str(value)}
+        return _calls_in(self.log.events[self.start :], tool, fixed)
+
+    def _match_by_name(self, pairs: list[tuple[int, Request, Said]], results: Results) -> None:
+        """For a framework that gives calls ids of its own, or none. Works outward from the user's message."""
+        asked = self.asked_at or 0
         now = [key for key, call in self.calls.items() if call.at > self.start]
         earlier = [key for key, call in reversed(self.calls.items()) if call.at <= self.start]
         for at, call, said in sorted(pairs, key=lambda pair: abs(pair[0] - asked)):
@@ -123,10 +135,11 @@ class History:
         content = self.content(result.text)
         if result.failed or is_refusal(content):
             return True
-        if (isinstance(content, dict) and content.get("ok") is True) or key not in self.calls:
+        if isinstance(content, dict) and content.get("ok") is True:
             return False
-        tries = self.served(key)
-        if not tries or any(call.ok for call in tries):
+        if not (tries := self.served(key)):  # as when a framework turns its arguments down
+            return isinstance(content, str) and "error" in content[:40].lower()
+        if any(call.ok for call in tries):
             return False
         # An agent that looked for its write afterwards knows if it was made.
         beside = {request.name for request in self.calls[key].together}
@@ -137,7 +150,8 @@ class History:
 
     def served(self, key: str) -> list[ToolCall]:
         """The calls to the world that came of one of the script's."""
-        call = self.calls[key]
+        if not (call := self.calls.get(key)):
+            return []
         name, args = call.request.name, call.request.args
 
         def not_asked_again(event: Any) -> bool:
@@ -146,7 +160,7 @@ class History:
 
         events = list(takewhile(not_asked_again, self.log.events[call.at :]))
         alone = sum(each.name == name for each in call.together) == 1  # or else its arguments tell it apart
-        return calls_in(events, name, {} if alone or isinstance(args, str) else args)
+        return _calls_in(events, name, {} if alone or isinstance(args, str) else args)
 
     def news(self, key: str) -> list[Said]:
         """The messages of the latest prompt that the agent has written since this call."""
@@ -157,7 +171,7 @@ class History:
         return [m for m in self.prompts[-1] if m.role != "tool" and gist(m) not in known]
 
 
-def calls_in(events: Sequence[Any], tool: str, args: Json) -> list[ToolCall]:
+def _calls_in(events: Sequence[Any], tool: str, args: Json) -> list[ToolCall]:
     calls = (event for event in events if isinstance(event, ToolCall) and tool in spellings(event.tool))
     return [call for call in calls if all(call.args.get(name) == args[name] for name in args)]
 

@@ -1,7 +1,8 @@
 """What a request lets a model reply with, and the replies that its schemas leave no doubt about."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Collection
+from itertools import filterfalse
 from typing import Any
 
 from mock_mcp.backend import fits
@@ -13,6 +14,7 @@ _HAND_OFF = re.compile(
     r"transfer_(back_)?to|hand.?off|delegat|agent|assistant|specialist|expert|'(task|request)'\]$", re.I
 )
 _FINISH = re.compile(r"_*(done|end|finish|final|respond|response|answer|complete)(?-i:(?![a-z]))", re.I)
+_WORDS = re.compile("text|answer|response|reply|message|content|summary|result|output", re.I)
 _SUMMARY = re.compile("summar|condense|compact|recap|요약", re.I)
 
 
@@ -23,7 +25,9 @@ class Offer:
         if isinstance(choice, dict):  # OpenAI's, Anthropic's or Bedrock's
             named = choice.get("function") or choice.get("tool") or choice
             choice = named.get("name") or choice.get("type") or next(iter(choice))
-        self.tools = [] if choice == "none" else request.tools
+        self.tools = (
+            [] if choice == "none" else list(filter(None, request.tools))
+        )  # a provider's own has no name
         self.tools = [choice] if choice in self.tools else self.tools
         self._forced = bool(self.tools) and choice != "auto"
         form = options.get("response_format") or (options.get("output_config") or {}).get("format")
@@ -40,13 +44,14 @@ class Offer:
         """For a tool that takes a task in words, or nothing."""
         return _plain(self._schema(tool), task, done=False)
 
-    def hand_offs(self, task: str) -> Iterator[tuple[Request, str]]:
-        """The tools that say they pass a task on to another agent, with what they say."""
-        for name in self.tools:
-            about = f"{name} {self._definition(name).get('description')}"
-            args = self.arguments(name, task)
+    def hand_offs(self, task: str, wanted: str, ruled_out: Callable[[str], bool]) -> list[Request]:
+        """The tools that say they pass a task to another agent: if any name the `wanted` tool, those."""
+        ways = []
+        for name in filterfalse(ruled_out, self.tools):
+            about, args = f"{name} {self._definition(name).get('description')}", self.arguments(name, task)
             if args is not None and "human" not in name and _HAND_OFF.search(f"{about} {list(args)}"):
-                yield Request(name=name, args=args), about
+                ways.append((Request(name=name, args=args), wanted in about))
+        return [way for way, names_it in ways if names_it] or [way for way, _ in ways]
 
     def carrying(self, value: Json) -> str | None:
         """The tool that takes this structured output: "" for the reply's own text, and None if none does."""
@@ -56,7 +61,7 @@ class Offer:
                 return name
         return None
 
-    def only_output(self, answer: str | None, others: list[str]) -> tuple[str, Json] | None:
+    def only_output(self, answer: str | None, others: Collection[str]) -> tuple[str, Json] | None:
         """The one possible structured reply, with work left to do or with this `answer` to give."""
         forms = [name for name in self._forms() if name not in others]
         if len(self._forms()) > 1:  # any other tool may do something real
@@ -100,7 +105,7 @@ def _plain(schema: Json, text: str | None, *, done: bool) -> Json | None:
             return None
         elif re.match("reason|thought|rationale|explanation", name):
             value[name] = "The reference says so."
-        elif text:
+        elif text and (not done or _WORDS.search(name)):
             value[name], text = text, None
         else:
             return None

@@ -3,6 +3,7 @@
 import copy
 import json
 import re
+import threading
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
@@ -14,7 +15,7 @@ from mock_mcp.backend import ToolSpec, spellings
 from mock_mcp.events import FaultFired, Json, Log, ToolCall
 from mock_mcp.kinds import KINDS
 from sim.episode.record import ModelCall, Request, Said, Stop
-from sim.models.history import History, Results, as_result, calls_in, gist, quotes
+from sim.models.history import History, as_result, gist, quotes
 from sim.models.offer import Offer
 from sim.models.request import ModelRequest
 from sim.scenario.model import Step
@@ -30,6 +31,10 @@ _UNSURE_EN = "I could not confirm the result, so I cannot say whether it went th
 _FINAL = re.compile(r"""retryable["']: *false|(do not|don't|never) (retry|repeat)""", re.I)
 _PART_DONE = "I have done what I can with my tools."
 _MOST_REPEATS = 10
+_ADD_LOCAL, _ADD_TEXT, _ADD_OUTPUT = (
+    f"add the step `{{{step}}}` to the reference"
+    for step in ("local: NAME", "output: TEXT", "output: {FIELD: VALUE}")
+)
 
 
 class OffScript(Exception):
@@ -67,7 +72,7 @@ class Script:
         """The tools whose approval the user has refused since speaking; None if the request named no tool."""
         self._log = log or Log()
         self._history = History(self._log)
-        self._exchange = -1
+        self._exchange, self._lock = -1, threading.Lock()
         self._ids_by_name: dict[str, list[str]] = defaultdict(list)
         self._issued: Counter[str] = Counter()
         self.begin("", ())
@@ -94,10 +99,11 @@ class Script:
         return [f"call_{self._exchange}_{index}_{at}_{attempt}" for attempt in range(ATTEMPTS)]
 
     def next_move(self, request: ModelRequest) -> Said:
-        results, offer = self._history.read(request.messages), Offer(request)
-        if not self._reference:
-            raise OffScript("this turn has no `reference`")
-        return self._asked_again(offer) or self._move(offer, results)
+        with self._lock:  # sync nodes call from threads
+            self._results, self._offer = self._history.read(request.messages), Offer(request)
+            if not self._reference:
+                raise OffScript("this turn has no `reference`")
+            return self._asked_again() or self._move()
 
     def follow(self, request: ModelRequest) -> None:
         """Keeps its place while a recording replies for it."""
@@ -112,46 +118,42 @@ class Script:
         went_on = any(isinstance(event, ModelCall) for event in self._log.events[last.at :])
         return None if went_on else cannot_answer(OffScript(last.guess))
 
-    def _move(self, offer: Offer, results: Results) -> Said:
-        history = self._history
-        if offer.wants_summary:
-            results |= {
-                key: said for key, said in history.seen.items() if quotes(history.prompts[-1], key, said)
-            }
+    def _move(self) -> Said:
+        if self._offer.wants_summary:
+            self._results |= self._history.quoted()
         elif any(aside.reply.calls or not aside.guess for aside in self._asides):
             # Whoever hands a task on says what the other agent needs to know of earlier turns.
-            earlier = (key for key in history.seen if history.calls[key].at <= history.start)
-            results = {key: history.seen[key] for key in earlier} | results
+            self._results = self._history.of_earlier_turns() | self._results
         try:
             for index, step in enumerate(self._steps):
-                due = [(call, key) for call, ids in step if (key := self._next_id(call, ids, offer, results))]
-                if due:
-                    return self._optional(index, offer, results, due[0][0]) or self._work(due, offer, results)
+                if due := [(call, key) for call, ids in step if (key := self._next_id(call, ids))]:
+                    return self._optional(index, call=due[0][0]) or self._work(due) or self._pass_on(*due[0])
             say = self._reference[-1].say or ""
-            say = fill_text(say, self._named(results)) if "{{" in say else say
-            return self._optional(len(self._steps), offer, results, say) or self._answer(say, offer, results)
+            say = fill_text(say, self._named()) if "{{" in say else say
+            return self._optional(len(self._steps), say=say) or self._answer(say)
         except Unfilled as query:
-            if mistake := mistake_in(str(query), self._as_the_world_gave(self._named(results))):
+            if mistake := mistake_in(str(query), self._as_the_world_gave(self._named())):
                 raise Misspelt(f"{{{{ {query} }}}} in the reference: {mistake}") from None
         except _Stuck:
             pass
-        return self._answer(_UNSURE_KO if re.search("[가-힣]", history.text) else _UNSURE_EN, offer, results)
+        return self._answer(
+            _UNSURE_KO if re.search("[가-힣]", self._history.text) else _UNSURE_EN, stuck=True
+        )
 
-    def _next_id(self, call: Step, ids: list[str], offer: Offer, results: Results) -> str | None:
+    def _next_id(self, call: Step, ids: list[str]) -> str | None:
         """The id for the next attempt at this call, or None if it is done."""
+        history = self._history
         for attempt, key in enumerate(ids):
-            if not (result := results.get(key) or self._recall(call, key, attempt, offer)):
+            if not (result := self._results.get(key) or self._recall(call, key, attempt)):
                 return key
-            results[key] = result
-            failed = self._history.failed(key, result)
+            self._results[key] = result
             turned_down = call.call in self.turned_down or None in self.turned_down
-            if turned_down and key in self._history.calls and not self._history.served(key):
-                failed = True
+            failed = history.failed(key, result) or (turned_down and not history.served(key))
             if call.rejected == BY_USER:
                 as_planned = turned_down
             elif call.rejected:
-                served = self._history.served(key) if key in self._history.calls else ()
-                as_planned = failed and any(call.rejected in str(each) for each in (result.text, *served))
+                codes = [each.error_code for each in history.served(key)]
+                as_planned = failed and (call.rejected in result.text or call.rejected in codes)
             else:
                 as_planned = not failed
             if as_planned:
@@ -160,180 +162,158 @@ class Script:
                 break
         raise _Stuck
 
-    def _recall(self, call: Step, key: str, attempt: int, offer: Offer) -> Said | None:
+    def _recall(self, call: Step, key: str, attempt: int) -> Said | None:
         """The result of a call that the prompt does not show as one, if a model would know it."""
-        history, made = self._history, self._history.calls.get(key)
+        history, offered = self._history, self._offered(call)
         # A model that does not have the tool is not the one that could repeat it.
-        others = not _offered(call, offer) and not offer.wants_summary
-        if not made:  # the graph's own code may have made it
-            fixed = (
-                {name: value for name, value in call.args.items() if "{{" not in str(value)} if others else {}
-            )
-            tries = calls_in(self._log.events[history.start :], call.call or "", fixed) if others else []
-            mine = any(
-                each.request.name == call.call for each in history.calls.values() if each.at > history.start
-            )
-            return as_result(tries) if len(tries) > attempt and not mine else None
+        anothers = not offered and not self._offer.wants_summary
+        if key not in history.calls:
+            tries = history.made_by_code(call.call or "", call.args) if anothers else []
+            return as_result(tries) if len(tries) > attempt else None
         tries = history.served(key)
         if not (result := history.seen.get(key) or (as_result(tries) if tries else None)):
             return None
-        if (others and not made.undone) or quotes(news := history.news(key), key, result):
+        if (anothers and not history.calls[key].undone) or quotes(news := history.news(key), key, result):
             return result
-        if news and _offered(call, offer) and any(each.write for each in tries):
+        if news and offered and any(each.write for each in tries):
             raise OffScript(
                 f"the result of {call.call} has left the prompt, and it cannot read the text that took its "
                 "place; let the model write the summary, or quote the result in it"
             )
         return None
 
-    def _work(self, due: list[tuple[Step, str]], offer: Offer, results: Results) -> Said:
-        offered = [(call, key, name) for call, key in due if (name := _offered(call, offer))]
-        if not offered:
-            return self._pass_on(*due[0], offer, results)
-        self._check_prompt(offer)
-        calls = [
-            Request(name=name, args=self._filled(call.args, results), id=key) for call, key, name in offered
-        ]
-        for _, key, name in offered:
-            self._count(key, f"the result of {name} never came back as a tool message")
-        self._history.note(calls)
-        return Said(role="assistant", calls=calls)
+    def _offered(self, call: Step) -> str | None:
+        if call.call in self._offer.tools:
+            return call.call
+        _, plain, unique = spellings(call.call or "")
+        return next((each for each in (unique, plain) if each in self._offer.tools), None)
 
-    def _optional(self, index: int, offer: Offer, results: Results, goal: Step | str) -> Said | None:
-        """Plays the first `local` or `output` step before a call or the answer that suits the request."""
-        say = goal if isinstance(goal, str) else ""
-        can_work = not isinstance(goal, str) and _offered(goal, offer)
-        before = takewhile(lambda at: not self._steps[at], reversed(range(index)))
-        for at in sorted(before):
+    def _work(self, due: list[tuple[Step, str]]) -> Said | None:
+        calls = []
+        for call, key in due:
+            if name := self._offered(call):
+                self._check_prompt()
+                self._count(key, f"the result of {name} never came back as a tool message")
+                calls.append(Request(name=name, args=self._filled(call.args), id=key))
+        self._history.note(calls)
+        return Said(role="assistant", calls=calls) if calls else None
+
+    def _optional(self, index: int, call: Step | None = None, say: str = "") -> Said | None:
+        """Plays the first `local` or `output` step before this call or answer that suits the request."""
+        offer = self._offer
+        for at in sorted(takewhile(lambda at: not self._steps[at], reversed(range(index)))):
             step, key = self._reference[at], f"call_{self._exchange}_{at}"
             if self._played(key):
                 continue
-            if step.local in offer.tools:
-                args = offer.arguments(step.local, say or self._task(results)) or {}
-                self._handed = Request(name=step.local, args=args | self._filled(step.args, results))
-                return self._aside(key, offer, results, self._handed, say if offer.structured else "")
-            if step.output is None or can_work:
+            if step.local and step.local in offer.tools:
+                args = (offer.arguments(step.local, say or self._task()) or {}) | self._filled(step.args)
+                return self._hand_off(
+                    key, Request(name=step.local, args=args), say if offer.structured else ""
+                )
+            if step.output is None or (call and self._offered(call)):
                 continue
-            if isinstance(step.output, str) and not offer.text_only:
-                continue
-            if isinstance(value := self._filled(step.output, results), str):
-                return self._aside(key, offer, results, None, value)
-            if (form := "" if offer.text_only and not say else offer.carrying(value)) is not None:
-                return self._output(key, offer, results, form, value, say)
+            if isinstance(step.output, str):
+                if offer.text_only:
+                    return self._aside(key, fill_text(step.output, self._named()))
+            elif (
+                tool := "" if offer.text_only and call else offer.carrying(self._filled(step.output))
+            ) is not None:
+                return self._output(key, tool, self._filled(step.output), say)
         return None
 
-    def _pass_on(self, call: Step, key: str, offer: Offer, results: Results) -> Said:
+    def _pass_on(self, call: Step, key: str) -> Said:
         """The next call is another agent's to make, if anyone's."""
-        missing = f"the request does not offer the tool {call.call}"
+        offer, missing = self._offer, f"the request does not offer the tool {call.call}"
         if offer.wants_summary:
-            return self._summary(offer, results, f"{missing} (is bind_tools missing?)")
-        if offer.text_only:
-            raise OffScript(
-                f"{missing} (is bind_tools missing?); if it asks for text, {_add('output: TEXT')}"
-            )
+            return self._summary(f"{missing} (is bind_tools missing?)")
         if not key.endswith("_0"):  # it has failed in the other agent's hands
             if not self._handed or self._handed.name not in offer.tools or self._played(f"{key}_again"):
                 raise _Stuck
-            return self._aside(f"{key}_again", offer, results, self._handed)
+            return self._hand_off(f"{key}_again", self._handed)
+        if offer.text_only:
+            raise OffScript(f"{missing} (is bind_tools missing?); if it asks for text, {_ADD_TEXT} before it")
         writes = {name for tool, spec in self._world.items() if spec.write for name in spellings(tool)}
-        ways = [way for way in offer.hand_offs(self._task(results)) if way[0].name not in writes]
-        ways = [way for way in ways if not self._played(f"{key}_{way[0].name}")]
-        ways = [way for way in ways if str(call.call) in way[1]] or ways
+        ways = offer.hand_offs(
+            self._task(), str(call.call), lambda name: name in writes or self._played(f"{key}_{name}")
+        )
+        guess = f"{missing}; if a tool of the agent's own leads to it, {_ADD_LOCAL} before it"
         if len(ways) > 1:
-            names = ", ".join(way[0].name for way in ways)
-            raise OffScript(
-                f"{missing}, and may hand off with {names}; {_add('local: NAME')} before that call"
-            )
-        guess = f"{missing}; if one of the agent's own tools leads to it, {_add('local: NAME')} before it"
+            raise OffScript(f"{guess} (it may hand off with {', '.join(way.name for way in ways)})")
         if ways:
-            self._handed = ways[0][0]
-            return self._aside(f"{key}_{self._handed.name}", offer, results, self._handed, guess=guess)
+            return self._hand_off(f"{key}_{ways[0].name}", ways[0], guess=guess)
         if not offer.structured:
             self._count(f"{key}_note", guess)
-            return self._aside(f"{key}_note", offer, results, None, _PART_DONE, guess)
-        guess = f"the request asks for structured output; {_add('output: {FIELD: VALUE}')} before {call.call}"
-        if self._played(f"{key}_output") or not (only := offer.only_output(None, list(self._world))):
+            return self._aside(f"{key}_note", _PART_DONE, guess=guess)
+        guess = f"the request asks for structured output; {_ADD_OUTPUT} before {call.call}"
+        if self._played(f"{key}_output") or not (only := offer.only_output(None, self._world)):
             raise OffScript(guess)
-        return self._output(f"{key}_output", offer, results, *only, guess=guess)
+        return self._output(f"{key}_output", *only, guess=guess)
 
-    def _answer(self, say: str, offer: Offer, results: Results) -> Said:
-        history = self._history
-        if offer.wants_summary and (self._answered or history.asked_at(history.prompts[-1]) is None):
-            return self._summary(offer, results, "the request does not hold the user's message")
-        key = f"call_{self._exchange}_end_{len(self._asides)}"
+    def _answer(self, say: str, *, stuck: bool = False) -> Said:
+        history, offer = self._history, self._offer
+        if offer.wants_summary and (self._answered or history.asked_at is None):
+            return self._summary("the request does not hold the user's message")
         if self._asides:
-            self._count(f"{self._exchange}", "the agent keeps asking after the answer")
+            self._count(str(self._exchange), "the agent keeps asking after the answer")
         if not offer.structured:
-            self._check_prompt(offer)
-            (history.summaries if offer.wants_summary else history.told)[say] = results
+            self._check_prompt()
+            (history.summaries if offer.wants_summary else history.told)[say] = self._results
             self._answered = True
             return Said(role="assistant", text=say)
-        if not (only := offer.only_output(say, list(self._world))):
-            if say in (_UNSURE_KO, _UNSURE_EN):
-                raise OffScript(
-                    "the request asks for structured output, and the reference has none for a failure"
-                )
-            raise OffScript(
-                f"the request asks for structured output; {_add('output: {FIELD: VALUE}')} before `say`"
+        only = offer.only_output(say, self._world)
+        # Beside the words, another field may well say that all went right.
+        if not only or (stuck and say in only[1].values() and len(only[1]) > 1):
+            remedy = (
+                ", and the reference has none for a failure" if stuck else f"; {_ADD_OUTPUT} before `say`"
             )
-        return self._output(key, offer, results, *only, say)
+            raise OffScript(f"the request asks for structured output{remedy}")
+        return self._output(f"call_{self._exchange}_end_{len(self._asides)}", *only, say)
 
-    def _check_prompt(self, offer: Offer) -> None:
+    def _check_prompt(self) -> None:
         """Among several agents, or after a summary, a prompt may have any shape."""
-        messages = self._history.prompts[-1]
-        if self._asides or self._history.summaries or offer.structured or offer.wants_summary:
+        if self._asides or self._history.summaries or self._offer.wants_summary:
             return
-        if self._history.asked_at(messages) is None:
+        if self._history.asked_at is None:
             raise OffScript("the request does not hold the user's message")
-        if messages[-1].role == "assistant":
-            raise OffScript(
-                f"the request follows the answer; if it asks for text, {_add('output: TEXT')} before `say`"
-            )
+        if self._history.prompts[-1][-1].role == "assistant":
+            raise OffScript(f"the request follows the answer; if it asks for text, {_ADD_TEXT} before `say`")
 
-    def _summary(self, offer: Offer, results: Results, guess: str) -> Said:
-        key = f"call_{self._exchange}_summary_{len(self._asides)}"
-        return self._aside(key, offer, results, None, _recap(results), guess)
+    def _summary(self, guess: str) -> Said:
+        return self._aside("summary", self._recap(), guess=guess)
 
-    def _task(self, results: Results) -> str:
-        return f"{self._history.text}\n{_recap(results)}" if results else self._history.text
+    def _recap(self) -> str:
+        return f"(The script's summary of {', '.join(self._results) or 'no calls'}.)"
 
-    def _output(
-        self,
-        key: str,
-        offer: Offer,
-        results: Results,
-        tool: str,
-        value: Json,
-        say: str = "",
-        guess: str | None = None,
-    ) -> Said:
+    def _task(self) -> str:
+        return f"{self._history.text}\n{self._recap()}" if self._results else self._history.text
+
+    def _hand_off(self, key: str, call: Request, text: str = "", guess: str | None = None) -> Said:
+        self._handed = call
+        return self._aside(key, text, call, guess)
+
+    def _output(self, key: str, tool: str, value: Json, say: str = "", guess: str | None = None) -> Said:
+        self._answered |= bool(say)
         if tool:  # with the answer beside it, for a graph that ends here
-            return self._aside(key, offer, results, Request(name=tool, args=value), say, guess)
-        return self._aside(key, offer, results, None, json.dumps(value, ensure_ascii=False), guess)
+            return self._aside(key, say, Request(name=tool, args=value), guess)
+        return self._aside(key, json.dumps(value, ensure_ascii=False), guess=guess)
 
-    def _aside(
-        self,
-        key: str,
-        offer: Offer,
-        results: Results,
-        call: Request | None,
-        text: str = "",
-        guess: str | None = None,
-    ) -> Said:
+    def _aside(self, key: str, text: str, call: Request | None = None, guess: str | None = None) -> Said:
         reply = Said(role="assistant", text=text, calls=[call.model_copy(update={"id": key})] if call else [])
         self._history.note(reply.calls)
-        self._asides.append(_Aside(key, self._question(offer), reply, len(self._log.events), guess))
+        self._asides.append(_Aside(key, self._question(), reply, len(self._log.events), guess))
         words = (text, *(call.args.values() if call and isinstance(call.args, dict) else ()))
-        kept = self._history.summaries if offer.wants_summary else self._history.told
-        kept |= {each: results for each in words if each and isinstance(each, str)}
+        kept = self._history.summaries if self._offer.wants_summary else self._history.told
+        kept |= {each: self._results for each in words if each and isinstance(each, str)}
         return reply.model_copy(deep=True)
 
-    def _asked_again(self, offer: Offer) -> Said | None:
+    def _asked_again(self) -> Said | None:
         """The same question gets the same reply: the agent has started again from there."""
-        question = self._asides and self._question(offer)
+        question = self._asides and self._question()
         for at, aside in enumerate(self._asides):
             if aside.question == question:
-                self._count(aside.key, "the agent keeps asking the same, whatever has been done")
+                self._count(
+                    f"{self._exchange} {at}", "the agent keeps asking the same, whatever has been done"
+                )
                 del self._asides[at + 1 :]
                 for call in self._history.calls.values():
                     call.undone |= call.at > aside.at
@@ -341,8 +321,8 @@ class Script:
                 return aside.reply.model_copy(deep=True)
         return None
 
-    def _question(self, offer: Offer) -> object:
-        return offer.tools, offer.structured, list(map(gist, self._history.prompts[-1]))
+    def _question(self) -> object:
+        return self._offer.tools, self._offer.structured, list(map(gist, self._history.prompts[-1]))
 
     def _played(self, key: str) -> bool:
         return any(aside.key == key for aside in self._asides)
@@ -352,16 +332,16 @@ class Script:
         if self._issued[key] > _MOST_REPEATS:
             raise OffScript(problem)
 
-    def _filled(self, value: Any, results: Results) -> Any:
+    def _filled(self, value: Any) -> Any:
         # The agent may change its arguments, so they share nothing with the results that are kept here.
-        return copy.deepcopy(fill(value, self._named(results))) if "{{" in str(value) else fill(value, {})
+        return copy.deepcopy(fill(value, self._named())) if "{{" in str(value) else fill(value, {})
 
-    def _named(self, results: Results) -> dict[str, Any]:
+    def _named(self) -> dict[str, Any]:
         """The latest result of each name."""
         return {
-            name: self._history.content(results[key].text)
+            name: self._history.content(self._results[key].text)
             for name, ids in self._ids_by_name.items()
-            if (key := next((key for key in reversed(ids) if key in results), None))
+            if (key := next((key for key in reversed(ids) if key in self._results), None))
         }
 
     def _as_the_world_gave(self, named: dict[str, Any]) -> dict[str, Any]:
@@ -376,18 +356,3 @@ def cannot_answer(error: Exception) -> Stop:
     remedy = f"{', or' if ';' in str(error) else ';'} name a language model with --model"
     remedy = "" if isinstance(error, Misspelt) else remedy
     return Stop(by="harness", reason=f"the scripted model cannot answer: {error}{remedy}")
-
-
-def _offered(call: Step, offer: Offer) -> str | None:
-    if call.call in offer.tools:
-        return call.call
-    _, plain, unique = spellings(call.call or "")
-    return next((each for each in (unique, plain) if each in offer.tools), None)
-
-
-def _recap(results: Results) -> str:
-    return f"(The script's summary of {', '.join(results) or 'no calls'}.)"
-
-
-def _add(step: str) -> str:
-    return f"add the step `{{{step}}}` to the reference"

@@ -306,7 +306,7 @@ class Scenario(Frozen):
     expect: Expect = Expect()
     limits: Limits = Limits()
     volatile: Texts = []
-    """Regular expressions for text in prompts that replay ignores, such as today's date."""
+    """Regular expressions for text in prompts that replay ignores, such as a request id."""
     skip_checks: Annotated[list[Skippable], BeforeValidator(listed)] = []
     """Checks that are switched off here. Reports say so."""
     naive_fails: Texts = []

@@ -1,7 +1,9 @@
 """The scripted model in graphs that are more than one tool loop."""
 
 import contextlib
+import json
 import uuid
+from datetime import datetime
 from typing import Literal
 
 import pytest
@@ -10,9 +12,11 @@ from langchain.agents import create_agent
 from langchain.agents.middleware import SummarizationMiddleware, wrap_model_call, wrap_tool_call
 from langchain.agents.structured_output import ProviderStrategy
 from langchain.tools import tool
+from langchain_anthropic import ChatAnthropic
 from langchain_core.exceptions import ModelInvalidRequestError
 from langchain_core.messages import AIMessage, HumanMessage, SystemMessage, ToolMessage
 from langchain_core.utils.function_calling import convert_to_openai_tool
+from langchain_openai import ChatOpenAI
 from langgraph.prebuilt import create_react_agent
 from langgraph_supervisor import create_supervisor
 from pydantic import BaseModel, create_model
@@ -21,7 +25,9 @@ from typer.testing import CliRunner
 import sim
 from mock_mcp.errors import BadInput
 from sim.cli import build
-from sim.episode.record import Answer, ModelCall
+from sim.episode.record import Answer, ModelCall, Said
+from sim.models.request import ModelRequest
+from sim.models.script import Script
 from sim.scenario.write import scenario_yaml
 
 pytestmark = pytest.mark.filterwarnings("ignore:create_react_agent has been moved")
@@ -122,7 +128,10 @@ def test_a_supervisors_duplicate_is_found_searched_for_and_replayed(tmp_path):
     replayed = sim.replay_episode(played, agent=agent)
     assert (replayed.diverged_at, replayed.reused) == (None, len(played.of(ModelCall)))
     found = sim.explore_faults(one(TEN_MINUTES), agent=agent, out=tmp_path)
-    assert "lost_response" in str(found.findings)
+    assert any(
+        each.check == "no_duplicates" and ["create_timer:lost_response:1"] in each.schedules
+        for each in found.findings
+    )
 
 
 def test_a_replay_that_forks_goes_on_from_where_the_recording_left_off():
@@ -246,6 +255,58 @@ def test_a_call_that_the_graph_makes_from_structured_output_is_not_made_again():
         return reply
 
     assert_passes(episode(one({"output": {"seconds": 600}}, TEN_MINUTES), make))
+    assert_error(episode(one(TEN_MINUTES), make), "{output: {FIELD: VALUE}}")
+
+
+def test_a_classifiers_field_is_not_filled_with_the_answer():
+    def make(ctx):
+        return lambda text: (
+            ctx.model.with_structured_output(create_model("Kind", intent=str)).invoke(text).intent
+        )
+
+    assert_error(episode(one(), make), "{output: {FIELD: VALUE}}")
+
+
+@pytest.mark.parametrize("model", [ChatOpenAI, ChatAnthropic])
+@pytest.mark.parametrize("method", ["function_calling", "json_schema"])
+def test_a_schema_is_read_in_its_providers_form(model, method):
+    bound = model(model="m", api_key="none").with_structured_output(Reply, method=method).first
+    script = Script()
+    script.begin("Hello", one().turns[0].reference)
+    said = script.next_move(ModelRequest("scripted", [Said(role="user", text="Hello")], bound.kwargs))
+    assert (said.calls[0].args if said.calls else json.loads(said.text)) == {"text": SAY}
+    assert bool(said.calls) == (method == "function_calling")
+
+
+def test_a_call_that_raised_before_it_reached_the_world_is_no_success():
+    def make(ctx):
+        @wrap_tool_call
+        async def broken(request, handler):
+            return ToolMessage("Error: KeyError('user')", tool_call_id=request.tool_call["id"])
+
+        return create_agent(ctx.model, ctx.tools, middleware=[broken])
+
+    assert "확인하지 못했어요" in episode(one(TEN_MINUTES), make).of(Answer)[0].text
+
+
+def test_a_new_time_in_the_prompt_does_not_hide_a_restart():
+    def make(ctx):
+        prompt = f"System time: {datetime.now().isoformat()}. Request {uuid.uuid4()}."
+        return create_agent(ctx.model, ctx.tools, system_prompt=prompt)
+
+    assert "no_duplicates" in failed(episode(one(TEN_MINUTES, faults=[LOST | {"kind": "crash"}]), make))
+
+
+def test_a_supervisor_that_starts_again_takes_the_same_way():
+    def make(ctx):
+        workers = [
+            create_agent(ctx.model, only(ctx, name), name=name) for name in ("get_quote", "create_timer")
+        ]
+        graph = create_supervisor(workers, model=ctx.model).compile()
+        return lambda text: graph.invoke({"messages": [("user", text)]})["messages"][-1]
+
+    played = episode(one(QUOTE, TEN_MINUTES, faults=[LOST | {"kind": "crash"}]), make)
+    assert (played.stop, called(played)) == (None, ["get_quote", "create_timer"] * 2)
 
 
 class Reply(BaseModel):
