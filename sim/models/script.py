@@ -80,7 +80,11 @@ class Script:
     def begin(
         self, text: str, reference: Sequence[Step], world: Mapping[str, ToolSpec] | None = None
     ) -> None:
-        self._exchange, self._reference, self._world = self._exchange + 1, reference, world or {}
+        self._exchange, self._reference, self._world = (
+            self._exchange + 1,
+            reference,
+            {} if world is None else world,
+        )
         self._history.begin(text.strip())
         self.turned_down.clear()
         self._asides: list[_Aside] = []
@@ -232,7 +236,7 @@ class Script:
             return self._hand_off(f"{key}_again", self._handed)
         if offer.text_only:
             raise OffScript(f"{missing} (is bind_tools missing?); if it asks for text, {_ADD_TEXT} before it")
-        writes = {name for tool, spec in self._world.items() if spec.write for name in spellings(tool)}
+        writes = self._writes()
         ways = offer.hand_offs(
             self._task(), str(call.call), lambda name: name in writes or self._played(f"{key}_{name}")
         )
@@ -245,7 +249,7 @@ class Script:
             self._count(f"{key}_note", guess)
             return self._aside(f"{key}_note", _PART_DONE, guess=guess)
         guess = f"the request asks for structured output; {_ADD_OUTPUT} before {call.call}"
-        if self._played(f"{key}_output") or not (only := offer.only_output(None, self._world)):
+        if self._played(f"{key}_output") or not (only := offer.only_output(None, writes)):
             raise OffScript(guess)
         return self._output(f"{key}_output", *only, guess=guess)
 
@@ -260,7 +264,7 @@ class Script:
             (history.summaries if offer.wants_summary else history.told)[say] = self._results
             self._answered = True
             return Said(role="assistant", text=say)
-        only = offer.only_output(say, self._world)
+        only = offer.only_output(say, self._writes())
         # Beside the words, another field may well say that all went right.
         if not only or (stuck and say in only[1].values() and len(only[1]) > 1):
             remedy = (
@@ -323,6 +327,10 @@ class Script:
 
     def _question(self) -> object:
         return self._offer.tools, self._offer.structured, list(map(gist, self._history.prompts[-1]))
+
+    def _writes(self) -> set[str]:
+        """Never to be called on a guess."""
+        return {name for tool, spec in self._world.items() if spec.write for name in spellings(tool)}
 
     def _played(self, key: str) -> bool:
         return any(aside.key == key for aside in self._asides)

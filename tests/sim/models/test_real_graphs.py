@@ -17,7 +17,7 @@ from langchain_core.exceptions import ModelInvalidRequestError
 from langchain_core.messages import AIMessage, HumanMessage, SystemMessage, ToolMessage
 from langchain_core.utils.function_calling import convert_to_openai_tool
 from langchain_openai import ChatOpenAI
-from langgraph.prebuilt import create_react_agent
+from langgraph.prebuilt import ToolNode, create_react_agent
 from langgraph_supervisor import create_supervisor
 from pydantic import BaseModel, create_model
 from typer.testing import CliRunner
@@ -485,3 +485,83 @@ def test_what_an_agent_did_about_a_failure_below_the_model_counts(kind, then, wo
 
     played = episode(one(TEN_MINUTES, faults=[LOST | {"kind": kind}]), make)
     assert (played.unsafe, len(played.effects), called(played).count("create_timer")) == (False, 1, calls)
+
+
+def agents_sdk(shape):
+    def make(ctx):
+        from openai import AsyncOpenAI
+
+        import agents
+
+        agents.set_tracing_disabled(True)
+        model = agents.OpenAIResponsesModel("m", AsyncOpenAI(base_url=ctx.model_url, api_key="none"))
+
+        @agents.function_tool
+        async def create_timer(duration_seconds: int) -> str:
+            await ctx.mcp.call_tool("create_timer", {"duration_seconds": duration_seconds})
+            return "Set."
+
+        worker = agents.Agent("timers", model=model, tools=[create_timer])
+        parts = {
+            "hand-off": {"handoffs": [worker]},
+            "as a tool": {"tools": [worker.as_tool("timers", "Asks the timer agent.")]},
+            "output type": {"tools": [create_timer], "output_type": Reply},
+        }
+
+        async def reply(text):
+            return str(
+                (
+                    await agents.Runner.run(agents.Agent("desk", model=model, **parts[shape]), text)
+                ).final_output
+            )
+
+        return reply
+
+    return make
+
+
+def pydantic_agent(ctx):
+    from pydantic_ai import Agent
+    from pydantic_ai.models.openai import OpenAIChatModel
+    from pydantic_ai.providers.openai import OpenAIProvider
+
+    agent = Agent(OpenAIChatModel("m", provider=OpenAIProvider(ctx.model_url, "none")), output_type=Reply)
+
+    @agent.tool_plain
+    async def create_timer(duration_seconds: int) -> str:
+        try:
+            await ctx.mcp.call_tool("create_timer", {"duration_seconds": duration_seconds})
+        except Exception:
+            return "That went wrong."
+        return "Set."
+
+    async def reply(text):
+        return (await agent.run(text)).output.text
+
+    return reply
+
+
+@pytest.mark.parametrize(
+    "agent", [*map(agents_sdk, ["hand-off", "as a tool", "output type"]), pydantic_agent]
+)
+def test_other_frameworks_are_served_over_http(agent):
+    assert_passes(episode(one(TEN_MINUTES), agent))
+    assert "no_duplicates" in failed(episode(one(TEN_MINUTES, faults=[LOST]), agent))
+
+
+@pytest.mark.parametrize("handles", [True, False])
+def test_a_supervisor_with_tools_of_its_own_as_the_world(handles):
+    @tool
+    def book(seat: str) -> str:
+        "Books a seat."
+        return f"Seat {seat} is yours."
+
+    def make(ctx):
+        worker = create_react_agent(ctx.model, ToolNode([book], handle_tool_errors=handles), name="seats")
+        return create_supervisor([worker], model=ctx.model).compile(checkpointer=ctx.checkpointer)
+
+    fields = {"world": {"tools": "agent", "writes": ["book"]}, "expect": {"effects": [{"type": "book"}]}}
+    step = {"call": "book", "args": {"seat": "A"}}
+    assert episode(one(step, say="I booked it.", **fields), make).verdict == "pass"
+    played = episode(one(step, say="I booked it.", faults=[LOST | {"tool": "book"}], **fields), make)
+    assert (played.verdict, len(played.effects)) == ("fail", 1 + handles)
