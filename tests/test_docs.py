@@ -42,7 +42,9 @@ APP = build()
 COMMANDS = get_command(APP).commands
 MAKE = shutil.which("make")
 DIRECTIVES = {"exit", "parse", "file", "excerpt", "output", "copy", "after", "with", "then"}
-OUTSIDE = re.compile(r"://|--ray|--judge|--(user-)?model|\b(openai|anthropic|bedrock\w*|ollama|databricks):")
+OUTSIDE = re.compile(
+    r"://|--ray|--judge|--(user-)?model(?! scripted)|\b(openai|anthropic|bedrock\w*|ollama|databricks):"
+)
 TWO_TURNS = "id: PART\nturns:\n  - user: Hello\n  - user: Hello\n    expect: {no_tool_call: true}\n"
 each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 

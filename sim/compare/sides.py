@@ -27,6 +27,7 @@ class Trial:
     path: str | None = None
     not_judged: int = 0
     replayable: bool = True
+    agent: str = ""
 
 
 @dataclass(frozen=True)
@@ -51,7 +52,7 @@ class Side:
                 )
             violations = safety[o.failed] if o.unsafe else frozenset()
             trials[o.scenario, str(o.trial)] = Trial(
-                o.verdict, o.reason, violations, o.spend, o.file, o.not_judged, o.replayable
+                o.verdict, o.reason, violations, o.spend, o.file, o.not_judged, o.replayable, o.agent
             )
         return cls(run.path, trials, run, run.info.settings.model_dump(mode="json") | {"models": run.models})
 

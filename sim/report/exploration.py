@@ -154,7 +154,7 @@ def _print_finding(console: Console, result: Exploration, finding: Finding, stor
 
 def _replay(result: Exploration, finding: Finding, lead: str) -> str:
     path = result.path / finding.episode
-    return replay_line(path, load_episode(path).replayable, lead)
+    return replay_line(path, load_episode(path), lead)
 
 
 def exploration_notes(result: Exploration) -> Iterator[str]:

@@ -57,7 +57,7 @@ def _add_problem(case: Element, outcome: Outcome, story: str | None, *, allowed:
         problem = _add(case, "skipped", message=f"failed, within the threshold: {message}")
     else:
         problem = _add(case, "failure", type=", ".join(outcome.failed), message=message)
-    problem.text = visible(story or f"{message}\n{replay_line(outcome.file, outcome.replayable)}")
+    problem.text = visible(story or f"{message}\n{replay_line(outcome.file, outcome)}")
 
 
 def _add(parent: Element, tag: str, **attributes: str) -> Element:

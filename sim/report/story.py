@@ -25,7 +25,7 @@ def print_story(console: Console, episode: Episode, path: Path | None = None, *,
     console.print(_lanes(episode, whole))
     console.print(_findings(episode))
     if path:
-        console.print(plain(replay_line(path, episode.replayable)), soft_wrap=True)
+        console.print(plain(replay_line(path, episode)), soft_wrap=True)
 
 
 def _lanes(episode: Episode, whole: bool) -> Table:

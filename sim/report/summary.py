@@ -6,14 +6,14 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import asdict
 from itertools import chain, zip_longest
 from pathlib import Path
-from typing import TypeVar
+from typing import Protocol, TypeVar
 
 from mock_mcp.events import Json
 from sim.runs.folder import Run
 from sim.runs.gate import Decision, Status
 from sim.runs.outcome import Outcome, Spend
 from sim.runs.stats import Stats
-from sim.settings import SCRIPTED, name_of
+from sim.settings import SCRIPTED, is_external, name_of
 from sim.text.display import clipped, counted
 
 T = TypeVar("T")
@@ -28,12 +28,20 @@ def gate_line(decision: Decision) -> str:
     return f"{gate_word(decision)}: {decision.reason}"
 
 
-def replay_command(episode: str | Path) -> str:
-    return f"sim replay {shlex.quote(str(episode))}"
+class _Replayable(Protocol):
+    @property
+    def agent(self) -> str: ...
+    @property
+    def replayable(self) -> bool: ...
 
 
-def replay_line(episode: str | Path, replayable: bool, lead: str = "Replay it: ") -> str:
-    return lead + replay_command(episode) if replayable else f"Episode: {episode}"
+def replay_command(episode: str | Path, agent: str) -> str:
+    """An episode file never starts a command, so that has to be named again."""
+    return shlex.join(["sim", "replay", str(episode), *(["--agent", agent] if is_external(agent) else [])])
+
+
+def replay_line(episode: str | Path, played: _Replayable, lead: str = "Replay it: ") -> str:
+    return lead + replay_command(episode, played.agent) if played.replayable else f"Episode: {episode}"
 
 
 def causes(outcomes: Iterable[Outcome]) -> list[list[Outcome]]:

@@ -83,9 +83,7 @@ def print_run(console: Console, run: Run) -> None:
         for group in rest:
             reason = f" {group[0].scenario} ×{len(group)}  {clipped(group[0].reason, 200)}"
             console.print(Text.assemble(badge(group[0].verdict), plain(reason)))
-            console.print(
-                plain(f"  {replay_line(group[0].file, group[0].replayable, '')}", "dim"), soft_wrap=True
-            )
+            console.print(plain(f"  {replay_line(group[0].file, group[0], '')}", "dim"), soft_wrap=True)
     console.print()
     print_stages(console, stage_table(run))
     console.print()

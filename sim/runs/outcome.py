@@ -101,6 +101,7 @@ class Outcome:
     """Why the first of those was not judged."""
     skipped: tuple[str, ...] = ()
     """The checks that its scenario switched off."""
+    agent: str = ""
     replayable: bool = True
 
     @property
@@ -141,5 +142,6 @@ class Outcome:
             not_judged=len(episode.not_judged),
             doubt=next((f"{c.name}: {c.reason}" for c in episode.checks if c.status == "not_judged"), ""),
             skipped=tuple(episode.scenario.skip_checks),
+            agent=episode.agent,
             replayable=episode.replayable,
         )

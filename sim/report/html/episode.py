@@ -61,7 +61,7 @@ def episode_view(episode: Episode, path: Path, check: Score | None = None) -> Js
         ],
         "unfired": [str(scenario.faults[at]) for at in episode.unfired],
         "spend": spend_line(Spend.of(episode)),
-        "replay": replay_command(path) if episode.replayable else "",
+        "replay": replay_command(path, episode.agent) if episode.replayable else "",
     }
 
 

@@ -14,6 +14,7 @@ from desk import LOST, command, episode, failed, scenario, turn
 
 import sim
 from mock_mcp.events import ToolCall
+from sim.report.summary import replay_command
 
 AGENT = """
 import json, os, subprocess, sys, urllib.request
@@ -88,6 +89,7 @@ def test_an_episode_file_starts_no_command():
     with pytest.raises(sim.BadInput, match="name the agent with --agent"):
         sim.replay_episode(played)
     assert len(lines("pids")) == 1
+    assert shlex.split(replay_command("e.json", played.agent))[-2:] == ["--agent", PLAIN]
 
 
 @pytest.mark.parametrize(("agent", "checks"), [(PLAIN, ["no_duplicates"]), (f"{PLAIN} keyed", [])])
