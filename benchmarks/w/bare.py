@@ -6,11 +6,11 @@ The client has the same lean options as ours, and the server is built once, so t
 import asyncio
 import json
 import sys
-from contextlib import nullcontext
-from itertools import cycle, islice
+from itertools import chain, cycle, islice, repeat
 from pathlib import Path
 from types import SimpleNamespace
 
+from langchain_core.outputs import ChatGeneration, ChatResult
 from langchain_core.tools import StructuredTool
 from langgraph.checkpoint.memory import InMemorySaver
 from mcp import Client, types
@@ -20,10 +20,9 @@ from workload import serve
 import sim
 from mock_mcp.instance import tool_specs
 from mock_mcp.securities import world
-from sim.models import langchain_hook
+from sim.models.langchain_messages import as_message, as_said
 from sim.models.langchain_models import ScriptedModel
-from sim.models.port import PORT, Pending
-from sim.models.request import Reply
+from sim.models.request import ModelRequest, Reply
 from sim.models.script import Script
 from sim_agents import naive
 
@@ -54,37 +53,29 @@ def as_tool(listing):
     )
 
 
-class ScriptOnly:
-    """All that the scripted model asks of a model port. It records nothing."""
+class BareScript(ScriptedModel):
+    """The scripted model with no port to record it."""
 
-    history = ()
-
-    def __init__(self):
-        self.script = Script()
-
-    def serves(self):
-        return True
-
-    def acall(self, request):
-        said = self.script.next_move(request)
-        self.history = [*request.messages, said]
-        return nullcontext(Pending(Reply(said)))
+    async def _agenerate(self, messages, stop=None, run_manager=None, **options):
+        prompt = list(map(as_said, messages, chain(now.history, repeat(None))))
+        said = now.script.next_move(ModelRequest("scripted", prompt, options))
+        now.history = [*prompt, said]
+        return ChatResult(generations=[ChatGeneration(message=as_message(Reply(said)))])
 
 
 async def talk(graph, thread, turns=3):
     now.timers = []
-    PORT.set(port := ScriptOnly())
+    now.script, now.history = Script(), []
     for turn in islice(cycle(W.turns), turns):
-        port.script.begin(turn.user[0], turn.reference)
+        now.script.begin(turn.user[0], turn.reference)
         await graph.ainvoke({"messages": [("user", turn.user[0])]}, {"configurable": {"thread_id": thread}})
     assert len(now.timers) == turns
 
 
 async def main(episodes, turns=3):
-    langchain_hook.install()
     saver, tools = InMemorySaver(), [as_tool(listing) for listing in LISTINGS]
     ctx = SimpleNamespace(
-        model=ScriptedModel(), tools=tools, policy=world.policy, checkpointer=saver, store=None
+        model=BareScript(), tools=tools, policy=world.policy, checkpointer=saver, store=None
     )
     graph = naive.make(ctx)
     for episode in map(str, range(episodes)):
