@@ -26,19 +26,6 @@ def explored(scenario: sim.Scenario, **options: object) -> Exploration:
         return sim.explore_faults(scenario, agent="naive", out=folder, **options)
 
 
-def search() -> None:
-    found = []
-    for share in (False, True):
-        result = explored(sim.load_scenario(W), depth=2, share=share)
-        found.append([(finding.check, finding.cause, finding.schedules) for finding in result.findings])
-        print(
-            f"W, depth 2, share={share}: {result.schedules} schedules, "
-            f"{result.episodes} episodes, {result.model_calls} calls, {result.model_calls_reused} reused, "
-            f"{len(result.findings)} findings"
-        )
-    print(f"The same findings, schedule for schedule: {found[0] == found[1]}")
-
-
 def random(repeats: int = 21) -> None:
     """Each tool call has a 10% chance of a fault, of a kind drawn evenly."""
     counts: dict[int, int] = {}
@@ -115,6 +102,6 @@ def careful() -> None:
 
 
 if __name__ == "__main__":
-    parts = {"search": search, "random": random, "careful": careful, "replay": replay}
+    parts = {"random": random, "careful": careful, "replay": replay}
     for name in sys.argv[1:] or parts:
         parts[name]()

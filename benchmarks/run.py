@@ -9,6 +9,7 @@ import sys
 import tempfile
 from contextlib import contextmanager
 from pathlib import Path
+from unittest.mock import patch
 
 from inputs import conversation
 from measure import SIM, best, measure
@@ -113,6 +114,27 @@ def search():
     ratio("the search of W, 32 at once / one reply of a 500 ms model", whole / 0.5, 42)
 
 
+def search_calls():
+    with tempfile.TemporaryDirectory() as out:
+        made = sim.explore_faults(HERE / "W.yaml", agent="naive", depth=2, out=f"{out}/shared")
+        # Each schedule whole, and from the start.
+        with patch("sim.search.schedules.Start.enough", None):
+            whole = sim.explore_faults(
+                HERE / "W.yaml", agent="naive", depth=2, share=False, out=f"{out}/whole"
+            )
+    print(f"  {made.schedules} schedules; {made.model_calls:,} model calls against {whole.model_calls:,}")
+    ratio(
+        "model calls of a search at depth 2 / each from the start", made.model_calls / whole.model_calls, 0.33
+    )
+
+
+def search_workers():
+    search = [*SIM, "explore", "*", "--agent", "naive", "--workers"]
+    one, two = (measure(*search, workers, statuses=(1,)).wall for workers in (1, 2))
+    print(f"  seconds: one {one:.1f}, two {two:.1f}")
+    ratio("speed of the library's search, two workers / one", one / two, 1.7, at_least=True)
+
+
 def latency():
     with slow_model() as address, tempfile.TemporaryDirectory() as out:
         whole = measure(*ours("--model", address, "--concurrency", 50, "--out", out)(200)).wall
@@ -168,7 +190,20 @@ def start_up():
 
 PARTS = {
     part.__name__: part
-    for part in (cpu, long, mlflow, latency, search, model_port, waiting, workers, scale, start_up)
+    for part in (
+        cpu,
+        long,
+        mlflow,
+        latency,
+        search,
+        search_calls,
+        search_workers,
+        model_port,
+        waiting,
+        workers,
+        scale,
+        start_up,
+    )
 }
 
 if __name__ == "__main__":
