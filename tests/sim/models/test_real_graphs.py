@@ -2,9 +2,12 @@
 
 import contextlib
 import json
+import sys
+import sysconfig
 import uuid
 from datetime import datetime
 from typing import Literal
+from unittest.mock import patch
 
 import pytest
 from desk import LOST, ONE_TIMER, TEN_MINUTES, called, episode, failed, scenario, turn
@@ -491,7 +494,9 @@ def agents_sdk(shape):
     def make(ctx):
         from openai import AsyncOpenAI
 
-        import agents
+        # The checkout, which is on the path in tests, has a folder of the same name.
+        with patch.object(sys, "path", [sysconfig.get_path("purelib"), *sys.path]):
+            import agents
 
         agents.set_tracing_disabled(True)
         model = agents.OpenAIResponsesModel("m", AsyncOpenAI(base_url=ctx.model_url, api_key="none"))

@@ -3,7 +3,8 @@
 from datetime import UTC, datetime, timedelta
 
 import pytest
-from desk import episode, scenario
+from desk import TEN_MINUTES, episode, scenario
+from fake_openai import FakeOpenAI, calls
 from langchain.agents import create_agent
 
 import sim
@@ -75,3 +76,19 @@ def test_a_recording_replays_whatever_its_age(age):
     recorded.started_at -= age
     replayed = sim.replay_episode(recorded, agent=stamped())
     assert (replayed.diverged_at, replayed.reused) == (None, len(recorded.of(ModelCall)))
+
+
+def test_a_search_shares_as_many_replies_as_it_would_with_no_time_in_the_prompt(tmp_path, monkeypatch):
+    def model(request):
+        done = request["messages"][-1]["role"] == "tool"
+        return "맞췄어요." if done else calls(("create_timer", TEN_MINUTES["args"]))
+
+    with FakeOpenAI(model) as endpoint:
+        endpoint.use(monkeypatch)
+        timed, plain = (
+            sim.explore_faults(
+                scenario(), agent=agent, model="openai:m", kinds=["lost_request"], out=tmp_path / name
+            )
+            for name, agent in {"a": stamped(), "b": lambda ctx: create_agent(ctx.model, ctx.tools)}.items()
+        )
+    assert timed.model_calls_reused == plain.model_calls_reused > 0
