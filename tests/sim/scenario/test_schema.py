@@ -18,7 +18,7 @@ def test_it_is_a_schema_of_the_draft_that_it_declares():
 
 def test_every_bundled_scenario_fits_it():
     paths = [*ROOT.glob("scenarios/**/*.yaml"), *ROOT.glob("examples/scenarios/*.yaml")]
-    paths.append(ROOT / "sim/starter/scenario.yaml.tmpl")
+    paths.append(ROOT / "sim/cli/templates/scenario.yaml.tmpl")
     assert len(paths) > 10
     assert [
         (path.name, e.message) for path in paths for e in VALIDATOR.iter_errors(read_yaml(path).data)
