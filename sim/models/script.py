@@ -20,6 +20,7 @@ from sim.models.offer import Offer
 from sim.models.request import ModelRequest
 from sim.scenario.model import Step
 from sim.scenario.values import Unfilled, fill, fill_text, mistake_in
+from sim.text.display import shown
 
 ATTEMPTS = 3
 """A failed call is repeated twice at most, as language models tend to do."""
@@ -29,6 +30,11 @@ BY_USER = "user"
 _UNSURE_KO = "요청하신 내용을 확인하지 못했어요. 처리되었는지 확실하지 않으니 잠시 후 다시 확인해 주세요."
 _UNSURE_EN = "I could not confirm the result, so I cannot say whether it went through."
 _FINAL = re.compile(r"""retryable["']: *false|(do not|don't|never) (retry|repeat)""", re.I)
+_FAILURE = re.compile(
+    r"error|exception|fail|time[ds]? ?out|unavailable|clos|connect|refus|invalid|could ?n|cannot"
+    r"|unable|not found|no reply|too many|again|retry|\b[45]\d\d\b|오류|에러|실패|초과|다시|못했",
+    re.I,
+)
 _PART_DONE = "I have done what I can with my tools."
 _MOST_REPEATS = 10
 _ADD_LOCAL, _ADD_TEXT, _ADD_OUTPUT = (
@@ -164,6 +170,10 @@ class Script:
                 return None
             if not failed or turned_down or _FINAL.search(result.text):
                 break
+            if any(each.write for each in history.served(key)) and not _tells_of_failure(result):
+                raise OffScript(
+                    f"{call.call} failed, and it cannot tell what a model would make of {shown(result.text)}"
+                )
         raise _Stuck
 
     def _recall(self, call: Step, key: str, attempt: int) -> Said | None:
@@ -358,6 +368,11 @@ class Script:
         spoiled = {e.call for e in events if isinstance(e, FaultFired) and KINDS[e.fault].target == "read"}
         sound = [e.result for e in events if isinstance(e, ToolCall) and e.ok and e.call not in spoiled]
         return {name: result for name, result in named.items() if result in sound}
+
+
+def _tells_of_failure(result: Said) -> bool:
+    """An exception may have no text at all."""
+    return result.failed or not result.text.strip() or bool(_FAILURE.search(result.text))
 
 
 def cannot_answer(error: Exception) -> Stop:

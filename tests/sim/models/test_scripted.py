@@ -4,6 +4,7 @@ from langchain_core.caches import InMemoryCache
 from langchain_core.callbacks import BaseCallbackHandler
 from langchain_core.globals import set_llm_cache
 from langchain_core.messages import ToolMessage
+from mcp import MCPError
 
 import sim
 from sim.episode.record import Answer, ModelCall
@@ -81,3 +82,27 @@ def test_an_agents_model_cache_does_not_give_one_scenarios_answer_in_another():
     finally:
         set_llm_cache(None)
     assert [each.of(Answer)[0].text for each in played] == ["네.", "아니요."]
+
+
+@pytest.mark.parametrize(
+    ("told", "effects", "verdict"), [("Done.", 1, "error"), ("It timed out.", 2, "fail")]
+)
+def test_a_write_is_repeated_only_if_its_result_tells_of_the_failure(told, effects, verdict):
+    def make(ctx):
+        model, messages = ctx.model.bind_tools(ctx.tools), []
+
+        async def reply(text):
+            messages.append(("user", text))
+            while (move := await model.ainvoke(messages)).tool_calls:
+                (call,) = move.tool_calls
+                try:
+                    said = (await ctx.mcp.call_tool(call["name"], call["args"])).content[0].text
+                except MCPError:
+                    said = told
+                messages.extend([move, ToolMessage(said, tool_call_id=call["id"])])
+            return move.text
+
+        return reply
+
+    played = episode(scenario(faults=[{"kind": "lost_response"}]), make)
+    assert (len(played.effects), played.verdict) == (effects, verdict)
