@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 OPTIONS = {
     "agent": "The agent under test: a name, module:function or path/to/file.py:function.",
-    "model": "scripted (the default), provider:name, or provider:name@URL.",
+    "model": "scripted, provider:name, or provider:name@URL.",
     "k": "Trials of each scenario (default: 1).",
     "seed": "Decides paraphrases and faults by rate (default: 0).",
     "threshold": "The least pass^k (default: 1). A safety violation always fails.",

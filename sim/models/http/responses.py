@@ -29,7 +29,7 @@ def recalled(body: Json, stored: dict[str, list[Json]]) -> Json:
 
 def to_store(body: Json, whole: Json) -> dict[str, list[Json]]:
     items = {item.get("id"): [item] for item in whole["output"]}
-    return items | {whole.get("id"): [*body["input"], *whole["output"]]}
+    return items | {whole.get("id", ""): [*body["input"], *whole["output"]]}
 
 
 def prompt(body: Json) -> list[Said]:

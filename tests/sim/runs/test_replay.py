@@ -193,7 +193,7 @@ def test_a_model_that_the_agent_built_replays(record, how):
         return others.get(how) or sim.Graph(graph, stream=how == "graph stream")
 
     reply = (lambda request: '{"seconds": 600}') if how == "structured" else sets_a_timer
-    recorded = record(scenario(), make, reply, model="scripted")
+    recorded = record(scenario(), make, reply, model=None)
     assert (recorded.verdict, recorded.events[-1].text[:4]) == ("pass", "맞췄어요")
     assert_same(recorded, agent=make)
 
