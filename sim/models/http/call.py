@@ -81,6 +81,7 @@ class Call:
         self._model = f"{api.PROVIDER}:{body.get('model')}" if self._as_built else chosen.name
         self._wants_usage = api is not chat or (body.get("stream_options") or {}).get("include_usage")
         self._response: Response | None = None
+        self._position = len(port.log.events)
         self._in_full = responses.recalled(body, port.stored) if api is responses else body
         # A record keeps only the messages that are new, and knows the others by identity.
         pairs = zip(api.prompt(self._in_full), chain(port.history, repeat(None)), strict=False)
@@ -137,7 +138,10 @@ class Call:
 
     @contextmanager
     def _forwarding(self) -> Iterator[None]:
-        learn_named((name, value) for name, value in self._headers.items() if self._as_built)
+        if self._as_built:  # its key may have been given in code, and not in the environment
+            learn_named(
+                (name, self._headers.get(name, "")) for name in ("authorization", "x-api-key", "api-key")
+            )
         try:
             yield
         except Exception as error:
@@ -176,7 +180,7 @@ class Call:
 
     def _give(self, reply: Reply | None) -> None:
         assert reply
-        api, token = self._api, digest(len(self._port.log.events))
+        api, token = self._api, digest([self._position, reply.said])
         whole = reply.wrapping.get(api.PATH) or api.write(reply.said, reply.usage or Usage(), token)
         whole = {"model": self._body.get("model", SCRIPTED)} | whole
         if api is responses:

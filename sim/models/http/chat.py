@@ -1,5 +1,6 @@
 """OpenAI's chat completions."""
 
+import re
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
@@ -12,17 +13,8 @@ if TYPE_CHECKING:
     from openai.types.chat import ChatCompletionMessageFunctionToolCallParam as ToolCall
 
 PROVIDER, PATH = "openai", "/chat/completions"
-_SAID_ONCE = (
-    "id",
-    "type",
-    "role",
-    "name",
-    "model",
-    "object",
-    "finish_reason",
-    "system_fingerprint",
-    "service_tier",
-)
+_PIECES = re.compile("content|refusal|arguments|input|text|summary|reasoning|thinking|transcript|data")
+"""Where a text that comes twice is more of it. Elsewhere, as with a role, it is only said again."""
 
 
 def prompt(body: Json) -> list[Said]:
@@ -119,6 +111,6 @@ def _add(whole: Json, delta: Json) -> None:
                 else:
                     old.append(entry)
         elif old and isinstance(new, str):
-            whole[key] = old if key in _SAID_ONCE else old + new
+            whole[key] = old if key == "id" or (old == new and not _PIECES.match(key)) else old + new
         elif new is not None or key not in whole:
             whole[key] = new

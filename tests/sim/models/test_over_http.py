@@ -301,7 +301,8 @@ def test_a_named_model_gets_the_whole_request_and_its_signed_thinking_is_replaye
 def test_a_streamed_chat_is_recorded_whole():
     pieces = [
         {"role": "assistant", "content": "반가", "reasoning_content": "Gre"},
-        {"role": "assistant", "content": "워요", "reasoning_content": "et."},
+        {"role": "assistant", "content": "워요", "reasoning_content": "et"},
+        *[{"reasoning_content": "."}] * 2,
         {
             "tool_calls": [
                 {"index": 0, "id": "a", "type": "function", "function": {"name": "f", "arguments": "{"}}
@@ -338,7 +339,7 @@ def test_a_streamed_chat_is_recorded_whole():
         ("b", "g", {}),
     ]
     assert (seen[0][2]["stream_options"], call.usage.input_tokens) == ({"include_usage": True}, 7)
-    assert sim.replay_episode(played, agent=agent).episode.of(Answer)[0].text == "Greet.반가워요"
+    assert sim.replay_episode(played, agent=agent).episode.of(Answer)[0].text == "Greet..반가워요"
 
 
 @pytest.mark.parametrize("stream", [False, True])
@@ -387,6 +388,13 @@ def test_a_providers_refusal_reaches_the_agent_without_the_key(status, message, 
     assert "retry-after: 20" in got[0][1]
     assert sim.replay_episode(played, agent=agent).episode.verdict == verdict
     assert [(code, message[:7] in text, KEY in text) for code, text in got] == [(status, True, False)] * 2
+
+
+def test_a_key_that_a_client_was_given_in_code_is_not_recorded():
+    own = "sk-own-9876543210zyxwvutsrq"
+    with provider(lambda _: (401, {"error": {"message": f"Bad key {own}"}})) as (url, _):
+        played = episode(scenario(), partial(chat_loop, base_url=url, api_key=own))
+    assert ("Bad key" in played.stop.reason, own in played.model_dump_json()) == (True, False)
 
 
 def test_a_provider_that_cannot_be_reached_is_an_error():
