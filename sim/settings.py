@@ -166,6 +166,7 @@ class Options(TypedDict, total=False):
 
     agent: Any
     model: "str | BaseChatModel | None"
+    only_script: bool | None
     user_model: "str | BaseChatModel | None"
     price: str | Price | None
     max_tokens: int | None
@@ -191,7 +192,8 @@ def make_settings(**options: Any) -> Settings:
     """Settings from a caller's options, in which faults may be written as TOOL:KIND:CALL."""
     if faults := options.get("faults"):
         options["faults"] = [Fault.parse(fault) if isinstance(fault, str) else fault for fault in faults]
-    options.setdefault("only_script", options.get("model") == SCRIPTED)
+    if options.get("only_script") is None:
+        options["only_script"] = options.get("model") == SCRIPTED
     try:
         return Settings(**{name: value for name, value in options.items() if value is not None})
     except ValidationError as error:
