@@ -205,7 +205,7 @@ def test_the_examples_do_what_the_page_says(page, reader):
     [
         ("```sh\nsim run TIMER-001 --agnet naive\n```", "No such option"),
         ("```sh\nsim run TIMER-001 --agent naive\n```", "DUPLICATE"),
-        ("```sh\nsim run TIMER-001 --model scripted\n```", "leave the machine"),
+        ("```sh\nsim run TIMER-001 --model openai:m\n```", "leave the machine"),
         ("<!-- test: parse -->\n```sh\nsim serve --prot 1\n```", "No such option"),
         ("<!-- test: parse -->\n```python\nimport sim\nsim.walk()\n```", "walk"),
         ("<!-- test: after sim list agents; output -->\n```text\nreckless\n```", "careful"),

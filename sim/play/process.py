@@ -19,6 +19,7 @@ from mock_mcp.errors import BadInput
 from sim.episode.record import Stop
 from sim.play.context import Context
 from sim.play.session import INSTANCE, Session
+from sim.settings import SCRIPTED
 from sim.text.display import clipped, shown
 
 GRACE_SECONDS = 5
@@ -46,7 +47,7 @@ def process_agent(command: str) -> Callable[[Context], Any]:
                 stdin=PIPE,
                 stdout=PIPE,
                 stderr=errors,
-                env=_environment(ctx),
+                env=_environment(ctx, instance.session),
                 limit=MAX_RESULT,
                 pass_fds=[theirs],
                 start_new_session=True,
@@ -64,11 +65,13 @@ def process_agent(command: str) -> Callable[[Context], Any]:
     return make
 
 
-def _environment(ctx: Context) -> dict[str, str]:
-    keys = dict.fromkeys(("OPENAI_API_KEY", "ANTHROPIC_API_KEY"), "none")  # the SDKs insist on one
+def _environment(ctx: Context, session: Session) -> dict[str, str]:
+    """The SDKs insist on a key. With `--model` the port has the real one, and the process needs none."""
+    keys = dict.fromkeys(("OPENAI_API_KEY", "ANTHROPIC_API_KEY"), "none")
+    named = session.port.chosen.only_script or session.port.chosen.name != SCRIPTED
     addresses = dict.fromkeys(("OPENAI_BASE_URL", "OPENAI_API_BASE", "ANTHROPIC_BASE_URL"), ctx.model_url)
     episode = {"SIM_MCP_URL": ctx.mcp_url, "SIM_THREAD_ID": ctx.thread_id, "PYTHONUNBUFFERED": "1"}
-    return keys | dict(os.environ) | addresses | episode
+    return keys | dict(os.environ) | (keys if named else {}) | addresses | episode
 
 
 async def _really(session: Session, work: Coroutine[Any, Any, Any]) -> Any:

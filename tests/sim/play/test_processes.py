@@ -137,3 +137,9 @@ def test_a_client_of_the_handshake_protocol_sees_a_lost_reply_as_its_timeout():
     Path("agent.py").write_text('OLDER = {"mcp-protocol-version": "2025-11-25"}\n' + older)
     played = episode(scenario(faults=[LOST]), PLAIN, hold=0)
     assert played.of(ToolCall)[0].outcome == "timeout" and "Request timed out" in played.model_dump_json()
+
+
+def test_with_a_named_model_it_is_not_given_the_providers_key(monkeypatch):
+    monkeypatch.setenv("OPENAI_API_KEY", "made-up-for-this-test")
+    episode(scenario(), "exec:echo $OPENAI_API_KEY > key", model="scripted")
+    assert lines("key") == ["none"]

@@ -12,7 +12,7 @@ from mcp import MCPError
 from rich.console import Console
 
 import sim
-from sim.models.script import Script
+from sim.models.port import ModelPort
 from sim.report.exploration import conclusion, print_exploration
 from sim.runs.gate import Status
 from sim.search.exploration import Exploration
@@ -133,8 +133,8 @@ def test_a_budget_goes_to_writes_first_and_the_rest_is_shown_as_not_run(explore)
 
 
 def test_the_count_of_calls_is_what_the_script_was_really_asked(explore, monkeypatch):
-    asked, next_move = [], Script.next_move
-    monkeypatch.setattr(Script, "next_move", lambda *args: asked.append(1) or next_move(*args))
+    asked, next_move = [], ModelPort._from_script
+    monkeypatch.setattr(ModelPort, "_from_script", lambda *args: asked.append(1) or next_move(*args))
     shared = explore(scenario(), depth=2)
     assert shared.model_calls == len(asked)
     apart = explore(scenario(), depth=2, share=False)

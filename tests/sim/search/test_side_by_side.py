@@ -24,7 +24,8 @@ class Model:
         with self.lock:
             self.now += 1
             self.most = max(self.most, self.now)
-        time.sleep(0.03)
+        for _ in range(self.patience):  # until a second question is with it
+            time.sleep(0.01 * (self.most == 1))
         with self.lock:
             self.now -= 1
         last = request["messages"][-1]
@@ -37,8 +38,9 @@ def in_a_thread(ctx):
     return lambda text: graph.invoke({"messages": text})["messages"][-1].text
 
 
-def searched(monkeypatch, out, agent="naive", **options):
+def searched(monkeypatch, out, agent="naive", patience=3, **options):
     with FakeOpenAI(model := Model()) as endpoint:
+        model.patience = patience
         endpoint.use(monkeypatch)
         result = sim.explore_faults(
             scenario(), agent=agent, model="openai:gpt-4o-mini", kinds=KINDS, depth=2, out=out, **options
@@ -54,7 +56,7 @@ def found(result):
 @pytest.mark.parametrize("agent", ["naive", in_a_thread])
 def test_the_result_and_the_number_of_questions_do_not_depend_on_concurrency(monkeypatch, tmp_path, agent):
     alone, one = searched(monkeypatch, tmp_path / "a", agent, budget=14, concurrency=1)
-    together, many = searched(monkeypatch, tmp_path / "b", agent, budget=14)
+    together, many = searched(monkeypatch, tmp_path / "b", agent, patience=50, budget=14)
     assert alone.findings and found(together) == found(alone)
     assert (one, many > 1, together.model_calls) == (1, True, alone.model_calls)
 
