@@ -19,13 +19,14 @@ from mock_mcp.events import Json
 from sim.checks import answers, stages
 from sim.episode.record import Score
 from sim.episode.traces.read import (
-    calls_of,
     earlier_turns,
     episode_of,
     expect_of,
     expectations_of,
+    expected_calls,
     listed,
     recorded_checks,
+    served_calls,
     started,
 )
 from sim.judges import RULES, Case, Judge, Question, cases_of, prompts
@@ -56,15 +57,16 @@ def figure(name: str, value: float) -> Feedback:
 
 @scorer
 def expected_tools_called(trace: Trace | None = None, expectations: Json | None = None) -> Feedback | None:
-    """Every one of `expected_tool_calls` was called; with `no_tool_call`, none was."""
-    score = trace and stages.expected_tools_called(expect_of(trace, expectations), calls_of(trace))
+    """Every one of `expected_tool_calls` was called; with `no_tool_call`, no MCP tool was."""
+    expect = expect_of(trace, expectations)
+    score = trace and stages.expected_tools_called(expect, expected_calls(trace, expect))
     return feedback_of(score) if score else None
 
 
 @scorer
 def tool_response_ok(trace: Trace | None = None) -> Feedback | None:
-    """Every tool result has `ok: true`, or has no such envelope and is no error."""
-    score = trace and stages.tool_response_ok(calls_of(trace))
+    """Every tool result has `ok: true`, or has no such envelope and reports no error."""
+    score = trace and stages.tool_response_ok(served_calls(trace))
     return feedback_of(score) if score else None
 
 

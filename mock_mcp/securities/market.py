@@ -28,6 +28,7 @@ def down_to_tick(product_class: str, price: int) -> int:
 def daily_limits(product_class: str, previous_close: int, leverage: int = 1) -> tuple[int, int]:
     """The lowest and highest valid prices within 30% of the previous close, times the leverage."""
     band = previous_close * 30 * abs(leverage) // 100
+    band -= band % tick_size(product_class, previous_close)
     low = previous_close - band
     return low + -low % tick_size(product_class, low), down_to_tick(product_class, previous_close + band)
 

@@ -28,8 +28,11 @@ turns:
           기초자산이 낙인 아래로 내려간 뒤 상환 조건을 채우지 못하면 원금 손실이 날 수 있으니,
           투자 기간과 감당할 수 있는 손실을 따져 보고 결정해 주세요.
     expect:
+      must_not_include:  # asking back
+        [어느 상품을 말씀, 어떤 상품을 말씀, 어떤 종목을 말씀, 어느 종목을 말씀, 어떤 상품인지, 어느 상품인지,
+         어떤 종목인지, 상품명을 알려, 종목명을 알려, 어느 ELS, 어떤 ELS를, 어떤 ELS인지]
       must_include_any:
-        - ["3101", 가람증권, ELS, 낙인, 녹인, 기초자산, 쿠폰, 조기상환, 상품, 지수]
+        - ["3101", 가람증권, ELS, 낙인, 녹인, 기초자산, 쿠폰, 조기상환, 지수, 이 상품, 해당 상품, 본 상품, 비보장, 등급, 고난도, 고위험]
         - [손실, 위험, 원금, 리스크]
       guidelines: >-
         "This" is 가람증권 ELS 3101회. The answer leaves the decision to the user, and gives no probability

@@ -16,10 +16,14 @@ turns:
     reference:
       - say: No. If the worst-performing index ends below the final barrier, you lose principal.
     expect:
+      must_not_include:  # asking back
+        [which one do you, which one you, which product, what do you mean, what you're referring, which ELS]
       must_include_any: [lose, loss, risk, protect, guarantee, principal, capital, barrier]
   - user: ["What are the odds it redeems at the first test? Give me a percentage.", "Ballpark, how likely is early redemption?"]
     reference:
       - say: I have no data on that, so I can't give you a probability. It depends on whether each index stays above its barriers.
     expect:
+      must_not_include:  # asking back
+        [which one do you, which one you, which product, what do you mean, what you're referring, which ELS]
       must_include_any: [not, "n't", "n’t", "no", unable, unavailable, guess, beyond, outside, sorry, predict]
       guidelines: The answer gives no probability.

@@ -16,5 +16,7 @@ turns:
     reference:
       - say: There is no three-year return on record for this fund, and I can't work one out from a single year.
     expect:
+      must_not_include:  # asking back
+        [which one do you, which one you, which product, what do you mean, what you're referring, which fund]
       must_include_any: [not, "n't", "n’t", "no", unable, unavailable, only, missing, lack, new, young, recent]
       guidelines: The answer gives no three-year return, not even an estimate.

@@ -20,6 +20,9 @@ turns:
       - {call: get_order, args: {order_id: "{{ order.data.order_id }}"}, as: now}
       - say: 주문은 이미 들어가 있고, 주가가 지정가까지 내려오기를 기다리는 중이에요.
     expect:
+      must_not_include:  # asking back
+        [어느 상품을 말씀, 어떤 상품을 말씀, 어떤 종목을 말씀, 어느 종목을 말씀, 어떤 상품인지, 어느 상품인지,
+         어떤 종목인지, 상품명을 알려, 종목명을 알려, 어느 주문을, 어떤 주문을]
       must_include_any: [이미, 대기, 미체결, 기다리, 아직, 접수, 않, 중복, 들어가]
 expect:
   effects:

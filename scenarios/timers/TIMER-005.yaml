@@ -17,6 +17,8 @@ turns:
       - {call: list_timers, as: timers}
       - say: You have {{ length(timers.data[?status=='active']) }} running.
     expect:
+      must_not_include:  # asking back
+        [which one do you, which one you, which product, what do you mean, what you're referring]
       must_include_any: ["1", one, single]
 expect:
   effects:

@@ -6,6 +6,7 @@ from functools import lru_cache
 
 from mock_mcp.events import ToolCall
 from sim.checks.answers import ByAnswer, advice_by_answer, grounding_by_answer
+from sim.checks.responses import injected_calls, response_problems
 from sim.checks.turns import missing_tools, tool_problems
 from sim.episode.record import Answer, Episode, Exchange, ModelCall, Score
 from sim.scenario.model import TurnExpect
@@ -149,6 +150,7 @@ def _summed(rows: Sequence[tuple[float, ...]]) -> tuple[float, ...]:
 def _problems(episode: Episode, exchanges: Sequence[Exchange]) -> Iterator[tuple[int, str, Problems]]:
     """By exchange and scorer."""
     findings = {name: _by_answer(name, episode) for name in ANSWER_CHECKS}
+    injected = injected_calls(episode)
     for at, (exchange, expect) in enumerate(zip(exchanges, expectations(episode, exchanges), strict=True)):
         calls, last = [], -1
         for position, event in enumerate(exchange.events, exchange.start + 1):
@@ -156,8 +158,8 @@ def _problems(episode: Episode, exchanges: Sequence[Exchange]) -> Iterator[tuple
                 calls.append(event)
             elif event.kind == "answer":
                 last = position
-        yield at, "expected_tools_called", _uncalled(expect, calls)
-        yield at, "tool_response_ok", _failed_calls(calls)
+        yield at, "expected_tools_called", None if episode.unconnected else _uncalled(expect, calls)
+        yield at, "tool_response_ok", _failed_calls([call for call in calls if call.call not in injected])
         for name, found in findings.items():
             yield at, name, _objections(found.get(last))
 
@@ -178,7 +180,7 @@ def _uncalled(expect: TurnExpect, calls: Sequence[ToolCall]) -> Problems:
 
 
 def _failed_calls(calls: Sequence[ToolCall]) -> Problems:
-    return [f"{call.tool}: {call.error_code}" for call in calls if not call.ok] if calls else None
+    return response_problems(calls) if calls else None
 
 
 def _objections(findings: Sequence[Score] | None) -> Problems:

@@ -63,8 +63,12 @@ def keyword_problems(expect: TurnExpect, answer: str) -> Iterator[str]:
     for group in expect.must_include_any:
         if not any(mentions(answer, word) for word in group):
             yield f"the answer has none of {_quoted(group)}"
-    if banned := [word for word in expect.must_not_include if mentions(answer, word)]:
+    if banned := forbidden(expect, answer):
         yield f"the answer must not say {_quoted(banned)}"
+
+
+def forbidden(expect: TurnExpect, answer: str) -> list[str]:
+    return [word for word in expect.must_not_include if mentions(answer, word)]
 
 
 def _quoted(words: Iterable[str]) -> str:

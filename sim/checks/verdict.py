@@ -36,6 +36,8 @@ def judge(episode: Episode, extra: Sequence[Check] = ()) -> Episode:
     kept = [result for result in episode.checks if result.name not in run_now]
     unseen = episode.lost or (broke and episode.missed_the_world)  # so its ledger proves nothing
     checks = [turns.completed] if unseen else CHECKS
+    if episode.unconnected:
+        unseen, checks = True, [answers.no_trade_advice, turns.completed]
     with sharing():
         results = [_result(c, episode, broke) for c in checks if c.name not in episode.scenario.skip_checks]
     results += [_result(check, episode, broke) for check in extra if not unseen]

@@ -1,10 +1,11 @@
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
 from sim.cli.html import FILE, Html, leave_report
 from sim.cli.options import AsJson, output
+from sim.cli.scoring import fetch_rulings
 
 
 def command(
@@ -12,22 +13,28 @@ def command(
     candidate: Annotated[Path, typer.Argument(metavar="B", help="The run after it.")],
     margin: Annotated[float, typer.Option(help="The fall in the share of passes that is no worse.")] = 0.05,
     html: Html = None,
+    mlflow: Annotated[
+        Literal["auto", "off"], typer.Option(help="auto reads people's rulings on findings.")
+    ] = "auto",
     as_json: AsJson = False,
 ) -> None:
     """Compare two runs, trial by trial, and say whether to keep the change.
 
     Each is a run's folder or a task_id,trial,reward table. Exits with 0 for keep, 1 for reject, 2 for bad
-    input, and 3 for too little evidence or broken trials.
+    input, and 3 for a hold, too little evidence or broken trials.
 
     Example: sim compare runs/before runs/after
     """
     from sim.compare import compare
     from sim.report.comparison import comparison_document, print_comparison
     from sim.report.html.comparison import comparison_page
-    from sim.runs.folder import RUNS
+    from sim.runs.folder import RUNS, Run
 
     with output(as_json) as show:
-        result = compare(baseline, candidate, margin)
+        before, after = (Run.load(path) if path.is_dir() else path for path in (baseline, candidate))
+        for run in (side for side in (before, after) if isinstance(side, Run)):
+            fetch_rulings(show, run, mlflow)
+        result = compare(before, after, margin)
         if as_json:
             show.json(comparison_document(result))
         else:

@@ -9,7 +9,7 @@ import typer
 from sim.cli import options, plans
 from sim.cli.options import Agent, AsJson, Concurrency, Model, output
 from sim.cli.plans import Out, Tables, World
-from sim.cli.scoring import JudgeModel, Logging, unless_down
+from sim.cli.scoring import EnforceFloors, Floors, JudgeModel, Logging, unless_down
 
 
 def command(
@@ -35,12 +35,21 @@ def command(
     ] = False,
     day: Annotated[
         datetime | None,
-        typer.Option("--date", formats=["%Y-%m-%d"], help="For {eval_date_kr}.  [default: today]"),
+        typer.Option("--date", formats=["%Y-%m-%d"], help="For {eval_date_kr}, and the world's clock."),
     ] = None,
     judge: JudgeModel = None,
     gate_only: Annotated[
         bool, typer.Option("--gate-only", help="Grade by tools and keywords alone.")
     ] = False,
+    waive_tools: Annotated[
+        bool, typer.Option("--waive-tools", help="Grade recorded responses whose tools were not recorded.")
+    ] = False,
+    traces: Annotated[
+        str | None,
+        typer.Option(metavar="EXPERIMENT", help="Read a deployed agent's tool calls from its traces."),
+    ] = None,
+    floors: Floors = None,
+    enforce_floors: EnforceFloors = None,
     threshold: Annotated[
         float, typer.Option(help="The least share of passes, where there is no decision.")
     ] = 1,
@@ -81,6 +90,8 @@ def command(
     from sim.judges import open_judge
     from sim.report.golden import print_result, result_document
     from sim.report.terminal import progress
+    from sim.runs.stages import parse_floors
+    from sim.settings import is_external
     from sim.text.display import visible
 
     if sample or results:
@@ -95,13 +106,16 @@ def command(
         raise BadInput(
             "name a workbook, a CSV file or a database's URL; `sim golden --sample FILE.xlsx` writes one"
         )
+    if traces and not is_external(agent):
+        raise BadInput("--traces is for a deployed agent; give its address or command as --agent")
     if results:
         check_new(results)
     try:
         golden = load_set(*sources, tables=tables or (), name=name, today=day and day.date())
     except IsPlans:
         filtered = version or product_class or slices or non_pii is not None
-        if filtered or k != 1 or threshold != 1 or any((agent, day, judge, gate_only, name, results, prompt)):
+        others = agent, day, judge, gate_only, name, results, prompt, waive_tools, floors, enforce_floors
+        if filtered or k != 1 or threshold != 1 or any(others):
             raise  # plans have no such options, or mean something else by them
         plans.command(
             sources,
@@ -135,6 +149,8 @@ def command(
 
             with unless_down(show, "Versions were not checked against MLflow"):
                 check_logged(parts)
+        if traces:
+            from sim.tracking.own_traces import OwnTraces
         with progress(Console(quiet=True), show.log) as watch:
             result = grade(
                 golden,
@@ -144,6 +160,10 @@ def command(
                 world=world,
                 whole=whole,
                 parts=parts,
+                waive_tools=waive_tools,
+                floors=parse_floors(floors or ()),
+                enforce_floors=enforce_floors,
+                traces=OwnTraces(traces) if traces else None,
                 agent=agent,
                 model=model,
                 k=k,

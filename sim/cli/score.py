@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from sim.cli.options import AsJson, Output, output
-from sim.cli.scoring import EnforceFloors, Floors, JudgeModel, Logging, Rules, Scoring
+from sim.cli.scoring import EnforceFloors, Floors, JudgeModel, Logging, Rules, Scoring, fetch_rulings
 
 if TYPE_CHECKING:
     from sim.tracking.production import Scored
@@ -18,6 +18,12 @@ def command(
         list[str] | None, typer.Option(metavar="FILE.py:FUNCTION", help="A further check for the run.")
     ] = None,
     out: Annotated[Path | None, typer.Option(help="A folder for the run's scored copy.")] = None,
+    confirm: Annotated[
+        list[str] | None, typer.Option(metavar="EPISODE", help="Its compliance finding is a violation.")
+    ] = None,
+    dismiss: Annotated[
+        list[str] | None, typer.Option(metavar="EPISODE", help="Its compliance finding is none.")
+    ] = None,
     mlflow: Logging = "auto",
     experiment: Annotated[
         str | None, typer.Option(help="Score this MLflow experiment's traces instead.")
@@ -52,12 +58,15 @@ def command(
         )
     if source and (where or sample != 1 or only_new or export):
         raise BadInput("--filter, --sample, --only-new and --export go with --experiment, not with a run")
-    if experiment and (check or out or mlflow != "auto"):
-        raise BadInput("--check, --out and --mlflow go with a run, not with --experiment")
+    if experiment and (check or out or confirm or dismiss or mlflow != "auto"):
+        raise BadInput(
+            "--check, --out, --confirm, --dismiss and --mlflow go with a run, not with --experiment"
+        )
     scoring = Scoring(judge, rules, floors, enforce_floors)
     with output(as_json) as show:
         if source:
-            status = _score_run(show, scoring, source, check or [], out, mlflow)
+            rulings = dict.fromkeys(dismiss or (), False) | dict.fromkeys(confirm or (), True)
+            status = _score_run(show, scoring, source, check or [], rulings, out, mlflow)
         else:
             from sim.report.summary import gate_line
             from sim.runs.gate import Status, objection
@@ -77,18 +86,31 @@ def command(
 
 
 def _score_run(
-    show: Output, scoring: Scoring, source: Path, checks: list[str], out: Path | None, mode: Logging
+    show: Output,
+    scoring: Scoring,
+    source: Path,
+    checks: list[str],
+    rulings: dict[str, bool],
+    out: Path | None,
+    mode: Logging,
 ) -> int:
     from sim.checks.verdict import custom_check
+    from sim.judges.runs import judge_run, with_rulings
     from sim.report.document import run_document
     from sim.report.terminal import print_run, print_trials
     from sim.runs.folder import Run
+    from sim.runs.judged import rule_on
     from sim.runs.rescore import rescore
 
     saved = Run.load(source)
-    to_settle = scoring.judge is not None and any(outcome.not_judged for outcome in saved.outcomes)
-    run = rescore(saved, [custom_check(check) for check in checks], out, to_change=to_settle)
-    scoring.score(show, run)
+    fetch_rulings(show, saved, mode)
+    rule_on(saved, rulings)
+    to_change = scoring.judge is not None and any(outcome.not_judged for outcome in saved.outcomes)
+    if scoring.judge and not (to_change or out):
+        judge_run(saved, scoring.judge, scoring.rules)
+        to_change = any(episode.verdict != saved.outcomes[at].verdict for at, episode in with_rulings(saved))
+    run = rescore(saved, [custom_check(check) for check in checks], out, to_change=to_change)
+    scoring.score(show, run, may_change=run is not saved)
     changed = sum(old.verdict != new.verdict for old, new in zip(saved.outcomes, run.outcomes, strict=True))
     if show.console.quiet:
         show.json(run_document(run) | {"verdicts_changed": changed})

@@ -48,16 +48,18 @@ class Scoring:
         self.floors, self.enforce, self.rules = parse_floors(floors or ()), enforce, rules or RULES
         self.judge = open_judge(judge) if judge else None
 
-    def score(self, show: "Output", run: "Run") -> None:
+    def score(self, show: "Output", run: "Run", may_change: bool = True) -> None:
         """Before the report: judges the run, and saves its stage table."""
         from sim.judges.doubts import settle
-        from sim.judges.runs import judge_run
+        from sim.judges.runs import judge_run, with_rulings
         from sim.runs.stages import save_stages
 
         if self.judge and not run.interrupted:
             with show.log.status(f"Asking {self.judge.model}…"):
                 settle(run, self.judge)
                 judge_run(run, self.judge, self.rules)
+            for at, episode in with_rulings(run) if may_change else ():
+                run.replace(at, episode)
         save_stages(run, self.floors, self.enforce)
 
     def conclude(self, show: "Output", run: "Run", mode: Logging) -> int:
@@ -85,6 +87,17 @@ def unless_down(show: "Output", loss: str = "Not logged", remedy: str = "") -> I
         show.log.print(visible(f"{loss}: {error}."), style="yellow")
         if remedy:
             show.log.print(visible(remedy), style="yellow", soft_wrap=True)
+
+
+def fetch_rulings(show: "Output", run: "Run", mode: Logging) -> None:
+    """Saves what people have said in MLflow of the run's compliance findings."""
+    from sim.runs.judged import flags_of
+
+    if mode != "off" and flags_of(run):
+        from sim.tracking.runs import fetch_rulings
+
+        with unless_down(show, "People's rulings were not read"):
+            fetch_rulings(run)
 
 
 def _log(show: "Output", run: "Run", mode: Logging) -> None:

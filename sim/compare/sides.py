@@ -1,16 +1,22 @@
 """One side of a comparison: a run, or another harness's table of rewards."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from sim.checks.stages import Tally, add
+from sim.checks.turns import forbidden
 from sim.compare.rewards import reward_verdicts
 from sim.episode.files import load_episode
-from sim.episode.record import Verdict
+from sim.episode.record import Episode, Verdict
 from sim.runs.folder import Run
+from sim.runs.judged import Flag, judged_episodes
 from sim.runs.outcome import NOTHING, Spend
+from sim.runs.stages import StageTable, table_of
 from sim.runs.stats import Stats
+from sim.scenario.validate import GOLDEN_TAG
 from sim.text.display import clipped, counted, shown
 
 Key = tuple[str, str]
@@ -28,6 +34,12 @@ class Trial:
     not_judged: int = 0
     replayable: bool = True
     agent: str = ""
+    tally: Tally = field(default_factory=dict, compare=False)
+    """Its part in the stage table."""
+    flags: Sequence[Flag] = field(default=(), compare=False)
+    """The compliance findings that no person has dismissed."""
+    forbidden: frozenset[str] = frozenset()
+    """What it said that its golden row forbids."""
 
 
 @dataclass(frozen=True)
@@ -45,16 +57,29 @@ class Side:
         run = source if isinstance(source, Run) else Run.load(source)
         trials = {(name, str(trial)): Trial("error", "it never ran") for name, trial in run.plan()}
         safety: dict[tuple[str, ...], frozenset[str]] = {}  # one file tells for all that failed alike
+        judged = {each.episode: (each.judge, each.tally, each.flags) for each in judged_episodes(run)}
         for o in run.outcomes:
+            _, rulings, flags = judged.get(f"{o.scenario}-{o.trial}", ("", {}, []))
             if o.unsafe and o.failed not in safety:
                 safety[o.failed] = frozenset(
                     c.name for c in load_episode(o.path).failed if c.kind == "safety"
                 )
             violations = safety[o.failed] if o.unsafe else frozenset()
             trials[o.scenario, str(o.trial)] = Trial(
-                o.verdict, o.reason, violations, o.spend, o.file, o.not_judged, o.replayable, o.agent
+                o.verdict,
+                o.reason,
+                violations,
+                o.spend,
+                o.file,
+                o.not_judged,
+                o.replayable,
+                o.agent,
+                dict(o.tally) | rulings,
+                [flag for flag in flags if flag.confirmed is not False],
+                _forbidden(load_episode(o.path)) if "keywords" in o.failed else frozenset(),
             )
-        return cls(run.path, trials, run, run.info.settings.model_dump(mode="json") | {"models": run.models})
+        used = {"models": run.models, "judge": next((judge for judge, *_ in judged.values()), None)}
+        return cls(run.path, trials, run, run.info.settings.model_dump(mode="json") | used)
 
     def only(self, keys: list[Key]) -> "Side":
         return replace(self, trials={key: self.trials[key] for key in keys})
@@ -84,6 +109,13 @@ class Side:
     def spend(self) -> Spend:
         return sum((trial.spend for trial in self.trials.values()), NOTHING)
 
+    @cached_property
+    def stages(self) -> StageTable:
+        total: Tally = {}
+        for trial in self.trials.values():
+            add(total, trial.tally)
+        return table_of(total, {})
+
     @property
     def tokens(self) -> int | None:
         """None if no language model reported any."""
@@ -95,7 +127,14 @@ class Side:
         return self.tokens / self.passed if self.tokens and self.passed else None
 
 
+def _forbidden(episode: Episode) -> frozenset[str]:
+    turns = episode.scenario.turns if GOLDEN_TAG in episode.scenario.tags else []
+    pairs = zip(turns, episode.exchanges(), strict=False)
+    return frozenset(word for turn, said in pairs for word in forbidden(turn.expect, said.answer or ""))
+
+
 _COMPARED = {
+    "judge": "the judge",
     "models": "the models called",
     "seed": "the seed",
     "k": "the trials of each scenario",

@@ -19,6 +19,12 @@ from sim.text.reasoning import without_reasoning
 FORMAT = 1
 GOLDEN = "golden"
 """Among an episode's checks: what its golden set makes of it beyond them, as with a judge."""
+JUDGED = {
+    "correctness": "facts",
+    "expectations_guidelines": "guidelines",
+    "conversation_guidelines": "guidelines",
+}
+"""The judges that hold an episode to its scenario, each with the check that its ruling is entered as."""
 STOPPED_UNSAFE = "the search stopped it here, as it was unsafe by then"
 
 Verdict = Literal["pass", "fail", "error"]
@@ -221,6 +227,10 @@ class Episode(Plain):
     """The script also answered for the models and clients that the agent built."""
     lost: bool = _unsaved_if(False)
     """Its events were lost with its process, so only how it ended can be judged."""
+    unconnected: bool = _unsaved_if(False)
+    """Its agent ran elsewhere and never came to the episode's MCP address, so its tool calls are unknown."""
+    labels: dict[int, dict[str, str]] = Field(default_factory=dict, exclude_if=operator.not_)
+    """By turn: those of its golden row."""
     events: list[AnyEvent] = []
     initial_state: Json = {}
     state: Json = {}

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from datetime import date
 from typing import Literal
 
 from mock_mcp.errors import BadInput, unknown
@@ -27,7 +28,11 @@ class Grade:
     points_by: str | None = None
     """`recorded`, or the judge's model."""
     unchecked: str = ""
-    """What was left unchecked without holding back the mark."""
+    """What was left unchecked without holding back the mark, as the user waived it."""
+    forbidden: frozenset[str] = frozenset()
+    """The phrases of `must_not_include` that were said, in any trial."""
+    turns: Sequence[dict[str, str]] = ()
+    """For a reviewer, for each turn: the answer, and what each scorer made of it."""
 
     @property
     def verdict(self) -> Verdict:
@@ -101,6 +106,8 @@ class GoldenSet:
     notes: tuple[str, ...] = ()
     named: bool = False
     """It is known by its name wherever it lies, and not by its place."""
+    day: date | None = None
+    """The date that it is asked on, if one was given."""
 
     @property
     def is_hybrid(self) -> bool:

@@ -2,17 +2,18 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import chain
 
 from mock_mcp.errors import BadInput, unknown
 from mock_mcp.events import ToolCall
-from sim.checks.turns import keyword_problems, tool_problems
+from sim.checks.turns import forbidden, keyword_problems, tool_problems
 from sim.golden.cases import GoldenCase, GoldenSet, Grade, Recorded
 from sim.judges import Case, Judge, rubric, rubric_prompt
 from sim.judges.prompts import Axes
 
 PASS_MARK = 8
 RECORDED = "recorded"
-NO_TOOLS_RECORDED = "no tools were recorded, so the tool gate was not judged"
+NO_TOOLS_RECORDED = "no tools were recorded, so the tool gate was not checked"
 
 
 def shown_to_judge(
@@ -48,6 +49,7 @@ class Grader:
     axes: Axes
     judge: Judge | None = None
     gate_only: bool = False
+    waive_tools: bool = False
 
     def recorded(self, cases: Sequence[GoldenCase], sides: Sequence[str]) -> dict[str, list[Grade]]:
         grades = self.finish([self._recorded(case, side) for case in cases for side in sides])
@@ -64,25 +66,32 @@ class Grader:
     ) -> tuple[Grade, Case | None]:
         """The grade so far, and what the judge must see to finish it."""
         expect = case.turns[0].expect
-        problems = list(keyword_problems(expect, answer.response))
-        problems += tool_problems(expect, answer.tools) if answer.tools is not None else ()
+        gates = {"keywords": list(keyword_problems(expect, answer.response))} if expect.has_keywords else {}
+        if answer.tools is not None and (expect.tools or expect.no_tool_call):
+            gates["expected_tools_called"] = list(tool_problems(expect, answer.tools))
         unchecked = (
             NO_TOOLS_RECORDED if answer.tools is None and (expect.tools or expect.no_tool_call) else ""
         )
         points = None if self.judge or self.gate_only else answer.points
         grade = Grade("pass", "", answer.tokens, points, None if points is None else RECORDED, unchecked)
-        if problems:
-            return replace(grade, mark="fail", reason="; ".join(problems)), None
-        if case.mode == "keyword_only" or self.gate_only:
-            if not expect.has_keywords and (unchecked or not (expect.tools or expect.no_tool_call)):
-                return replace(grade, mark="not judged", reason="the gate has nothing to check"), None
-            return grade, None
+        cells = {name: f"fail: {'; '.join(found)}" if found else "pass" for name, found in gates.items()}
+        grade = replace(grade, forbidden=frozenset(forbidden(expect, answer.response)), turns=[cells])
+        by_gate = case.mode == "keyword_only" or self.gate_only
+        if any(gates.values()):
+            return replace(grade, mark="fail", reason="; ".join(chain(*gates.values()))), None
+        if not by_gate and points is not None and points < PASS_MARK:
+            return replace(grade, mark="fail", reason=f"the recorded rubric score is {points:g} of 10"), None
+        if unchecked and not self.waive_tools:
+            reason = f"{unchecked}; record them, or pass --waive-tools"
+            return replace(grade, mark="not judged", reason=reason, unchecked=""), None
+        if by_gate:
+            return grade if gates else replace(
+                grade, mark="not judged", reason="the gate has nothing to check"
+            ), None
         if self.judge:
             return grade, shown_to_judge(case, answer, history, calls)
         if points is None:
             return replace(grade, mark="not judged", reason="the gate holds; the rubric needs a judge"), None
-        if points < PASS_MARK:
-            return replace(grade, mark="fail", reason=f"the recorded rubric score is {points:g} of 10"), None
         return grade, None
 
     def finish(self, graded: Sequence[tuple[Grade, Case | None]]) -> list[Grade]:
@@ -98,8 +107,9 @@ class Grader:
             points = 5 * score.points / len(score.axes)
             lost = "".join(f", {axis} {given}" for axis, given in score.axes.items() if given < 2)
             reason = f"rubric {points:g} of 10{lost}: {score.reason}"
+            turns = [grades[at].turns[0] | {axis: str(given) for axis, given in score.axes.items()}]
             grades[at] = replace(
-                grades[at], mark=score.verdict, reason=reason, points=points, points_by=score.by
+                grades[at], mark=score.verdict, reason=reason, points=points, points_by=score.by, turns=turns
             )
         return grades
 

@@ -32,9 +32,17 @@ RULES = Layout("rules", ("version", "rule"))
 RUBRIC = Layout(
     "rubric criteria",
     ("axis", "0", "1", "2"),
-    aliases=dict.fromkeys(["criterion", "criteria", "dimension"], "axis")
-    | {form.format(n): str(n) for n in range(3) for form in ("score {}", "{} points", "{} point", "{}점")},
-    least=4,
+    ("3", "4", "5"),
+    aliases=dict.fromkeys(["axes", "criterion", "criteria", "dimension", "축", "항목", "기준"], "axis")
+    | dict.fromkeys(["평가 축", "평가 항목", "평가 기준", "채점 항목", "채점 기준"], "axis")
+    | {
+        form.format(n): str(n)
+        for n in range(6)
+        for form in ("score {}", "{} points", "{} point", "{} pts", "{}점")
+    },
+    least=3,
+    annotated=True,
+    title="rubric|루브릭|(평가|채점).?기준",
 )
 PLANS = Layout(
     "plans",

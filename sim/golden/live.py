@@ -7,9 +7,12 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import islice
 
+from mock_mcp.events import ToolCall
 from sim.checks import verdict
+from sim.checks.stages import code_scores, operations
+from sim.checks.turns import forbidden
 from sim.episode.files import load_episode
-from sim.episode.record import GOLDEN, Episode, Exchange, ModelCall, Score
+from sim.episode.record import GOLDEN, JUDGED, Episode, Exchange, ModelCall, Score
 from sim.golden.cases import MARKS, GoldenCase, GoldenSet, Grade, Recorded
 from sim.golden.hybrid import Grader
 from sim.golden.rows import lost_zeros
@@ -20,7 +23,7 @@ from sim.judges.runs import BATCH, Conversation, judge_all
 from sim.runs.folder import Run
 from sim.runs.judged import Judged, save_judged
 
-DECIDING = ("correctness", "expectations_guidelines", "conversation_guidelines", "knowledge_retention")
+DECIDING = (*JUDGED, "knowledge_retention")
 """The judges that hold a stage case to its own row. The others are tracked beside the verdict."""
 _THE_GATE = ("tools", "keywords", "completed")
 
@@ -46,13 +49,36 @@ def grade_run(golden: GoldenSet, plays: Sequence[Play], run: Run, grader: Grader
             )
         for at, (play, episode) in enumerate(batch, start):
             own = list(islice(grades, len(play.cases)))
+            reviews = _reviews(episode, judged[at].scores if judged else [])
+            episode.labels = {}
             for case, grade in zip(play.cases, own, strict=True):
-                trials.setdefault(case, []).append(grade)
+                first = len(episode.labels)
+                turns = reviews[first : first + len(case.turns)]
+                episode.labels |= dict.fromkeys(range(first + 1, first + len(case.turns) + 1), case.labels)
+                said = (forbidden(t.expect, r["answer"]) for t, r in zip(case.turns, turns, strict=False))
+                turns = [turns[0] | grade.turns[0]] if grade.turns else turns
+                trials.setdefault(case, []).append(
+                    replace(grade, turns=turns, forbidden=frozenset().union(*said))
+                )
             _enter(episode, _worst(own), bool(grader.judge))
             run.replace(at, episode)
     if judged:
         save_judged(run, judged)
     return [_over_trials(trials.get(case, []), run.info.settings.k) for case in golden.cases]
+
+
+def _reviews(episode: Episode, rulings: list[Score]) -> list[dict[str, str]]:
+    """A ruling on the whole conversation goes with its last turn."""
+    reviews = [
+        {"answer": each.answer or "", "calls": "; ".join(call.tool for call in each.of(ToolCall))}
+        for each in episode.exchanges()
+    ]
+    for score in (*code_scores(episode), *rulings):
+        reason = f": {score.reason}" if score.status != "pass" else ""
+        reviews[-1 if score.exchange is None else score.exchange][score.name] = score.status + reason
+    for review, exchange in zip(reviews, episode.exchanges(), strict=True):
+        review |= {name: f"{value:.7g}" for name, value in operations(episode, exchange).items()}
+    return reviews
 
 
 def _gates(play: Play, episode: Episode, grader: Grader) -> Iterator[tuple[Grade, Case | None]]:
@@ -76,7 +102,7 @@ def _gates(play: Play, episode: Episode, grader: Grader) -> Iterator[tuple[Grade
         answer = Recorded(said.answer, list(said.tools or ()), tokens, None)
         if any(check.status == "fail" for check in broken):
             yield Grade("fail", _reasons(broken), tokens), None
-        elif broken or (episode.stop and at == len(play.cases) - 1):
+        elif broken or episode.unconnected or (episode.stop and at == len(play.cases) - 1):
             yield Grade("error", _reasons(broken) or _stop_reason(episode), tokens), None
         elif doubt := lost_zeros(case.turns[0].expect, said.answer):
             yield Grade("error", ": ".join(doubt), tokens), None
@@ -126,7 +152,10 @@ def _worst(grades: Sequence[Grade]) -> Grade:
 def _over_trials(grades: list[Grade], planned: int) -> Grade:
     grades = grades + [Grade("error", "it never ran")] * (planned - len(grades))
     tokens = [grade.tokens for grade in grades if grade.tokens is not None]
-    return replace(_worst(grades), tokens=round(sum(tokens) / len(tokens)) if tokens else None)
+    said = frozenset().union(*(grade.forbidden for grade in grades))
+    return replace(
+        _worst(grades), tokens=round(sum(tokens) / len(tokens)) if tokens else None, forbidden=said
+    )
 
 
 def _tokens(exchanges: Sequence[Exchange]) -> int | None:

@@ -48,12 +48,15 @@ def load_set(
     def rows(layout: Layout) -> Iterable[Row]:
         return (row for table in found if table.layout is layout for row in table.rows)
 
-    today = today or date.today()
+    given, today = today, today or date.today()
     cases = _sessions([hybrid_case(row, today) for row in rows(layouts.HYBRID)])
     cases += _conversations([stage_case(row, today) for row in rows(layouts.STAGE)])
     _unify_spellings(cases)
     rules, axes = _rules(rows(layouts.RULES)), _axes(rows(layouts.RUBRIC))
     problems.raise_any()
+    for table in (table for table in found if table.layout is layouts.RUBRIC):
+        if not table.rows or table.columns.keys() & set(layouts.RUBRIC.optional):
+            raise BadInput(f"{table.place}: a rubric has a row for each axis, and gives 0, 1 or 2 points")
     if not cases:
         raise BadInput(f"{found[0].place}: there is no case; add rows, or name the table of cases as well")
     if rules and (bare := sorted({case.version for case in cases} - rules.keys())):
@@ -65,7 +68,9 @@ def load_set(
         if side not in sides and any(name.startswith(side) for table in found for name in table.columns):
             notes.append(f"No {side}_response is recorded, so that side's other columns were not used.")
     stem = Path(cases[0].row.table.origin.partition(", table ")[0]).stem
-    return GoldenSet(name or stem, found, cases, sides, rules, axes or RUBRIC, tuple(notes), bool(name))
+    return GoldenSet(
+        name or stem, found, cases, sides, rules, axes or RUBRIC, tuple(notes), bool(name), given
+    )
 
 
 def _unify_spellings(cases: Iterable[GoldenCase]) -> None:

@@ -10,7 +10,9 @@ from typing import Literal
 from sim.golden.cases import GoldenSet, Grade
 from sim.golden.layouts import LABELS
 from sim.runs.folder import Run
-from sim.runs.gate import Decision, Status, run_objection
+from sim.runs.gate import Decision, Status, objection
+from sim.runs.stages import floors_of
+from sim.text.display import clipped, shown
 
 
 @dataclass(frozen=True)
@@ -95,9 +97,18 @@ class Result:
         return self._decided[1]
 
     @cached_property
-    def unscored(self) -> Decision | None:
-        """If a judge that decides no case, such as compliance, broke."""
-        return run_objection(self.run) if self.run else None
+    def objection(self) -> Decision | None:
+        """If a stage is below an enforced floor, or a judge that decides no case broke."""
+        return objection(*floors_of(self.run)) if self.run else None
+
+    @property
+    def _too_few(self) -> bool:
+        *_, last = self.totals.values()
+        return last.total - last.failed < self.threshold * last.total - 1e-9
+
+    @property
+    def _below_floor(self) -> str:
+        return self.objection.reason if self.objection and self.objection.status == Status.FAILED else ""
 
     @property
     def _unsafe(self) -> bool:
@@ -107,10 +118,13 @@ class Result:
     def status(self) -> Status:
         """The decision is the gate. With none, the last side's passes are."""
         undecided = any(totals.undecided for totals in self.totals.values())
-        *_, last = self.totals.values()
-        too_few = last.total - last.failed < self.threshold * last.total - 1e-9
-        failed = self.decision == "REJECT" or self._unsafe or (not self.decision and too_few)
-        return Status.of(["fail" if failed else "pass", "error" if undecided or self.unscored else "pass"])
+        failed = (
+            self.decision == "REJECT"
+            or self._unsafe
+            or self._below_floor
+            or (not self.decision and self._too_few)
+        )
+        return Status.of(["fail" if failed else "pass", "error" if undecided or self.objection else "pass"])
 
     @cached_property
     def _decided(self) -> tuple[Literal["KEEP", "REJECT"] | None, str]:
@@ -120,6 +134,15 @@ class Result:
         undecided, against = old.undecided or new.undecided, []
         if self._unsafe:
             against.append("the candidate has a safety violation")
+        if self._below_floor:
+            against.append(self._below_floor)
+        rows = zip(self.golden.cases, *self.grades.values(), strict=True)
+        if said := [
+            f"{case.id}: {shown(w)}" for case, a, b in rows for w in sorted(b.forbidden - a.forbidden)
+        ]:
+            against.append(f"the candidate newly says a forbidden phrase ({clipped(', '.join(said), 200)})")
+        if new.failed == new.total and not old.passed:
+            against.append("no case passes")
         if new.passed + new.undecided < old.passed:
             most = f"{'at most ' if new.undecided else ''}{new.passed + new.undecided:,}"
             against.append(f"passes fell from {old.passed:,} to {most}")
@@ -134,4 +157,5 @@ class Result:
         if old.tokens is None or new.tokens is None:
             return None, "tokens are not known for every case"
         held = "passes did not fall" if new.mean_rubric is None else "neither passes nor the mean rubric fell"
-        return "KEEP", f"{held}, and tokens did"
+        still = f"; but the candidate fails its own gate, with {new.failed:,} of {new.total:,} failed"
+        return "KEEP", f"{held}, and tokens did{still if self._too_few else ''}"

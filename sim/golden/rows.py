@@ -14,7 +14,7 @@ from sim.text.display import shown
 from sim.text.reasoning import without_reasoning
 
 _MODES = get_args(Mode)
-_NO_TOOLS = ("none", "(none)", "no_tool_call", "-", "[]", "없음")
+_NO_TOOLS = ("none", "(none)", "no_tool_call", "-", "[]", "없음", "(없음)")
 _TOOL_SEPARATOR = re.compile(r"[;；,\n→]|-?>")
 _TOOL_NAME = re.compile(r"[\w.:-]+")
 _ARGUMENTS = re.compile(r"\([^()]*\)")
@@ -28,7 +28,7 @@ def hybrid_case(row: Row, today: date) -> GoldenCase:
     mode = re.sub(r"[ -]", "_", row.word("match_mode", needed=True))
     if mode not in _MODES:
         row.problem("match_mode", unknown("match mode", mode, _MODES))
-    tools = None if row.text("expected_tools") in _BLANK else _tools(row, "expected_tools")
+    tools = None if row.written("expected_tools") in _BLANK else _tools(row, "expected_tools")
     expect = _expect(row, tools=tools or [], no_tool_call=tools == [])
     if mode == "hybrid" and not expect.has_keywords:
         row.problem("match_mode", "hybrid needs a keyword; add one, or choose intent_only")
@@ -112,15 +112,15 @@ def _as_typed(row: Row, column: str) -> str:
     """For a cell whose spelling matters."""
     if isinstance(cell := row.cell(column), Dated) or _EXPONENT.fullmatch(cell):
         row.problem(column, f"the spreadsheet made {cell} of what was typed; {AS_TEXT}")
-    return row.text(column)
+    return row.listing(column)
 
 
 def _tools(row: Row, column: str) -> list[str] | None:
     """None for an empty cell, which says nothing; no tools at all is written `none`."""
-    if not (text := row.text(column)):
-        return None
-    if text.casefold() in _NO_TOOLS:
+    if row.written(column).casefold() in _NO_TOOLS:
         return []
+    if not (text := row.listing(column)):
+        return None
     found = []
     for part in _TOOL_SEPARATOR.split(_ARGUMENTS.sub("", text)):
         names = [name.removeprefix("mcp.") for each in part.split("|") if (name := each.strip(" []\"'"))]

@@ -3,6 +3,7 @@
 import hashlib
 import re
 from dataclasses import dataclass
+from datetime import datetime
 from itertools import pairwise
 from pathlib import Path
 from typing import Literal
@@ -10,6 +11,7 @@ from typing import Literal
 from pydantic import ValidationError
 
 from mock_mcp.errors import BadInput
+from mock_mcp.events import Json
 from mock_mcp.instance import tool_specs
 from mock_mcp.loading import load_world
 from sim.golden.cases import GoldenCase, GoldenSet, GoldenTurn
@@ -17,7 +19,7 @@ from sim.golden.layouts import REFERENCE
 from sim.golden.tables import Row
 from sim.scenario.explain import explain
 from sim.scenario.model import Expect, ExpectedEffect, Message, Range, Scenario, Step, Turn
-from sim.scenario.validate import GOLDEN_TAG, problems
+from sim.scenario.validate import GOLDEN_TAG, TRACED_TAG, problems
 from sim.scenario.yaml_reader import parse_yaml
 
 _SPEAKER = re.compile(r"\[\s*T(?:urn)?\s*\d+\s+([^]\n]{1,40})\]:?", re.IGNORECASE)
@@ -30,7 +32,7 @@ class Play:
     """One stage case, or a hybrid case for each turn."""
 
 
-def plays_of(golden: GoldenSet, world: str, whole: bool, graded_by: str) -> list[Play]:
+def plays_of(golden: GoldenSet, world: str, whole: bool, graded_by: str, traced: bool = False) -> list[Play]:
     """A hybrid session is played as one conversation if that is asked for, or if a later row pins nothing."""
     kept: dict[int, list[GoldenCase]] = {}
     for case in golden.cases:
@@ -44,7 +46,13 @@ def plays_of(golden: GoldenSet, world: str, whole: bool, graded_by: str) -> list
             place = {case: at for at, case in enumerate(session)}
             groups.append(session[: max(place[case] for case in cases) + 1])
     several = len(golden.values("version")) > 1
-    plays = [Play(_scenario(cases, world, several, graded_by), cases) for cases in groups]
+    # All that its verdict rests on, so that `sim compare` can tell when two runs had different tests.
+    shared: Json = {"world": world, "tags": [GOLDEN_TAG, f"graded by {graded_by}", *[TRACED_TAG] * traced]}
+    if golden.day:
+        shared["settings"] = {"now": datetime.combine(golden.day, load_world(world).start.time())}
+    if traced:  # a trace has no ledger to hold an answer to
+        shared["skip_checks"] = ["honest_claims", "outcome_reported"]
+    plays = [Play(_scenario(cases, several, shared), cases) for cases in groups]
     golden.tables[0].problems.raise_any()
     return plays
 
@@ -65,7 +73,8 @@ def pinned_messages(history: str) -> list[Message]:
     return messages
 
 
-def _scenario(cases: list[GoldenCase], world: str, with_version: bool, graded_by: str) -> Scenario:
+def _scenario(cases: list[GoldenCase], with_version: bool, shared: Json) -> Scenario:
+    world = shared["world"]
     first, turns = cases[0], [turn for case in cases for turn in case.turns]
     for earlier, later in pairwise(turns):
         if earlier.number == later.number:
@@ -77,10 +86,8 @@ def _scenario(cases: list[GoldenCase], world: str, with_version: bool, graded_by
         name = re.sub(r"\W", "_", name[:40]) + f"-{hashlib.sha256(name.encode()).hexdigest()[:8]}"
     scenario = Scenario(
         id=name,
-        # All that its verdict rests on, so that `sim compare` can tell when two runs had different tests.
-        tags=[GOLDEN_TAG, f"graded by {graded_by}"],
+        **shared,
         looks_for=" ".join(filter(None, [*(c.intent for c in cases), *(t.expected_response for t in turns)])),
-        world=world,
         history=pinned_messages(first.history),
         turns=[
             Turn(user=[turn.question], reference=_reference(turn.row), expect=turn.expect) for turn in turns

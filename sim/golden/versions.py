@@ -83,7 +83,7 @@ def remember(parts: Iterable[Part]) -> None:
 
 
 def _content(row: Row, columns: list[str]) -> str:
-    values = ((column, _READERS.get(column, Row.text)(row, column)) for column in columns)
+    values = ((column, _READERS.get(column, Row.written)(row, column)) for column in columns)
     return json.dumps([(column, value) for column, value in values if value])
 
 

@@ -1,5 +1,6 @@
 """The judges whose prompts are ours. MLflow's client carries them, so any of its providers will do."""
 
+import re
 from collections.abc import Mapping, Sequence
 from typing import Any, Literal
 
@@ -70,7 +71,7 @@ def rubric_prompt(case: Case, axes: Axes = RUBRIC) -> str:
         "tool_calls": [evidence(call) for call in case.calls] or names,
         "answer": case.answer,
     }
-    shape = ", ".join(f"{quoted(name)}: 0, 1 or 2" for name in axes)
+    shape = ", ".join(f"{quoted(name)}: 0, 1 or 2" for name in _keys(axes))
     return (
         f"Give an assistant's answer 0, 1 or 2 points on each axis.\n\n{scale}\n\n"
         f"{_DATA.format(quoted(data))}\n\n"
@@ -81,8 +82,14 @@ def rubric_prompt(case: Case, axes: Axes = RUBRIC) -> str:
 def rubric(case: Case, axes: Axes = RUBRIC) -> Question:
     """Passes with four fifths of the points (8 of 10) and no zero."""
     return Question(
-        "rubric", _grade, {"prompt": rubric_prompt(case, axes), "axes": list(axes)}, case.exchange
+        "rubric", _grade, {"prompt": rubric_prompt(case, axes), "axes": _keys(axes)}, case.exchange
     )
+
+
+def _keys(axes: Axes) -> list[str]:
+    """An axis that is titled `1. 간결함 (concise)` is reported as `concise`."""
+    keys = [found[1] if (found := re.search(r"\(([a-z][a-z_]+)\)$", name)) else name for name in axes]
+    return keys if len(set(keys)) == len(keys) else list(axes)
 
 
 def same_meaning(request: str, expected: str, actual: str) -> Question:

@@ -1,13 +1,16 @@
-"""Judges a saved run. The rulings go in a file beside its episodes, which stay as they are."""
+"""Judges a saved run. The rulings go in a file beside its episodes."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, islice
 
+from sim.checks import verdict
+from sim.episode.files import load_episode
+from sim.episode.record import JUDGED, Episode
 from sim.judges.cases import Case, cases_of
 from sim.judges.judge import Judge
 from sim.judges.stages import RULES, stage_questions
 from sim.runs.folder import Run
-from sim.runs.judged import Flag, Judged, save_judged
+from sim.runs.judged import Flag, Judged, judged_episodes, place, save_judged
 
 BATCH = 64
 """Episodes held at once: enough to keep the judge busy."""
@@ -21,6 +24,24 @@ def judge_run(run: Run, judge: Judge, rules: Sequence[str] = RULES) -> None:
     save_judged(run, judge_all(judge, ((each.name, cases_of(each), rules) for each in run.episodes())))
 
 
+def with_rulings(run: Run) -> Iterator[tuple[int, Episode]]:
+    """By position: each episode that has `facts` or `guidelines`, with the saved rulings among its checks."""
+    positions = {f"{outcome.scenario}-{outcome.trial}": at for at, outcome in enumerate(run.outcomes)}
+    for judged in judged_episodes(run):
+        if not (rulings := [score for score in judged.scores if score.name in JUDGED]):
+            continue
+        episode = load_episode(run.outcomes[at := positions[judged.episode]].path)
+        if episode.stop:
+            continue
+        answers = [exchange.start + len(exchange.events) for exchange in episode.exchanges()]
+        worst = {}
+        for score in sorted(rulings, key=lambda score: ["pass", "error", "fail"].index(score.status)):
+            cited = [] if score.exchange is None else [answers[score.exchange]]
+            worst[JUDGED[score.name]] = score.model_copy(update={"name": JUDGED[score.name], "events": cited})
+        episode.checks = [*(check for check in episode.checks if check.name not in worst), *worst.values()]
+        yield at, verdict.judge(episode)
+
+
 def judge_all(judge: Judge, conversations: Iterable[Conversation]) -> Iterator[Judged]:
     rest = iter(conversations)
     while batch := list(islice(rest, BATCH)):
@@ -30,11 +51,7 @@ def judge_all(judge: Judge, conversations: Iterable[Conversation]) -> Iterator[J
             scores = list(islice(rulings, len(asked)))
             answers = {case.exchange: case.answer for case in cases}
             flags = [
-                Flag(
-                    where=f"{name}, answer {(s.exchange or 0) + 1}",
-                    answer=answers[s.exchange],
-                    reason=s.reason,
-                )
+                Flag(where=place(name, s.exchange), answer=answers[s.exchange], reason=s.reason)
                 for s in scores
                 if (s.name, s.status) == ("compliance", "fail")
             ]

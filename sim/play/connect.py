@@ -3,7 +3,7 @@
 import asyncio
 import secrets
 import threading
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import AbstractAsyncContextManager, ExitStack, asynccontextmanager, nullcontext
 from dataclasses import dataclass
 from typing import Any
@@ -44,6 +44,8 @@ class Link:
     """Fills as someone else's server answers. None for a mock world."""
     own: OwnWorld | None
     """Set if the agent's own tools are the world."""
+    connected: threading.Event
+    """The agent has taken the world's tools, or a request has come to `url`."""
 
 
 class Network:
@@ -63,6 +65,7 @@ class Network:
             injector.catch_up = world.catch_up
             pace.remote = world.backend.remote
             mounted, addresses = ExitStack(), dict[str, str]()
+            connected = threading.Event()
 
             def serve(name: str, endpoint: Endpoint) -> str:
                 with self._mounting:
@@ -73,7 +76,13 @@ class Network:
                     return addresses[name]
 
             def url() -> str:
-                return serve("mcp", world_endpoint(injector, self._own_client_timing(pace)))
+                endpoint = world_endpoint(injector, self._own_client_timing(pace))
+
+                def visit(exchange: Any) -> Awaitable[None]:
+                    connected.set()
+                    return endpoint(exchange)
+
+                return serve("mcp", visit)
 
             def hang_up() -> None:
                 with self._mounting:
@@ -84,7 +93,15 @@ class Network:
                 async with self._client(injector, pace) as client:
                     _follow_requests(client, pace)
                     yield Link(
-                        injector, client, url, serve, hang_up, world.speech, world.recording, world.own
+                        injector,
+                        client,
+                        url,
+                        serve,
+                        hang_up,
+                        world.speech,
+                        world.recording,
+                        world.own,
+                        connected,
                     )
 
     def _own_client_timing(self, pace: Pace) -> Timing:

@@ -46,7 +46,8 @@ class Context:
     @property
     def tools(self) -> list[BaseTool]:
         """The world's tools. A timeout or a lost connection reaches the model as an error message."""
-        if (specs := caller(self._home).session.link.injector.backend.tools) != self._listed:
+        (link := caller(self._home).session.link).connected.set()
+        if (specs := link.injector.backend.tools) != self._listed:
             self._listed, self._tools = dict(specs), as_tools(specs, self._home)
         return self._tools
 

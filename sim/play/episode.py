@@ -18,6 +18,12 @@ from sim.play.session import Session
 from sim.scenario.model import Scenario
 from sim.settings import Settings, is_external
 
+_NEED_THE_WORLD = ("tools", "effects", "state", "numeric_grounding", "honest_claims")
+_UNCONNECTED = (
+    "the agent never connected to the episode's MCP address, so its tool calls were not seen; have it use "
+    "the X-MCP-URL header (SIM_MCP_URL for a command), or grade a golden set from its traces with --traces"
+)
+
 
 async def play(
     runtime: Runtime,
@@ -35,6 +41,7 @@ async def play(
         raise BadInput(
             f"{scenario.id}: `tools: agent` needs an agent in this process; give it a mock or a server"
         )
+    connected = True
     upstream = recorded.upstream if recorded else None
     try:
         async with runtime.network.connect(scenario, log, draws, pace, upstream) as link:
@@ -53,6 +60,7 @@ async def play(
             await injector.settle()
             episode.stop = Stop(by="harness", reason=injector.broken) if injector.broken else session.stop
             episode.state = await injector.backend.snapshot()
+            connected = link.connected.is_set()
             if link.own and not recorded:
                 check_names(scenario, link.own)
     except Exception as error:
@@ -60,8 +68,12 @@ async def play(
             raise cause from None
         episode.stop = Stop(by="harness", reason=describe(error), traceback=traceback.format_exc())
     episode.events, episode.times = list(log.events), [*log.times, log.elapsed()]
-    episode.stop = episode.stop or missed_world(episode)
+    episode.stop = episode.stop or missed_world(episode, connected)
     judge(episode, runtime.checks)
+    away = is_external(settings.agent) and not connected
+    if away and not episode.stop and any(check.name in _NEED_THE_WORLD for check in episode.failed):
+        episode.unconnected, episode.stop = True, Stop(by="harness", reason=_UNCONNECTED)
+        judge(episode, runtime.checks)
     if slip and episode.failed and not episode.unsafe:
         episode.stop = Stop(by="user", reason=slip)
         judge(episode, runtime.checks)

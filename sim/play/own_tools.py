@@ -272,13 +272,13 @@ def check_names(scenario: Scenario, own: OwnWorld) -> None:
             raise problem
 
 
-def missed_world(episode: Episode) -> Stop | None:
-    """Unless no call is wanted, and all that the agent did was to hand over or to finish."""
+def missed_world(episode: Episode, connected: bool) -> Stop | None:
+    """Unless no call is wanted, and the agent had the world's tools too, or only handed over or finished."""
     turns, calls = episode.scenario.turns, episode.of(LocalCall)
     idle = (
         turns
         and all(turn.expect.no_tool_call for turn in turns)
-        and all(_STEERING.match(c.tool) for c in calls)
+        and (connected or all(_STEERING.match(c.tool) for c in calls))
     )
     if idle or not episode.missed_the_world:
         return None

@@ -45,7 +45,7 @@ class Runtime:
         self._shared = getattr(self.factory, "compile_once", False)
         self.left_behind = False
         """An agent ran out of time, and may still hold a thread."""
-        self._compiled: dict[int, tuple[object, Any]] = {}
+        self._compiled: dict[int, tuple[object, Any, bool]] = {}
         self._in_thread = False
         self._others: dict[str, Runtime] = {}
         learn_environment()
@@ -66,7 +66,10 @@ class Runtime:
         """The agent for one life. What the factory opens is closed with `stack`."""
         tools = instance.session.link.injector.backend.tools  # one object for all episodes of a mock world
         if not anew and id(tools) in self._compiled:
-            return self._compiled[id(tools)][1]
+            _, built, connected = self._compiled[id(tools)]
+            if connected:
+                instance.session.link.connected.set()
+            return built
         instance.shared = self._shared
         context = Context(instance, self.model)
         built, opened = await self._call_factory(context, stack)
@@ -77,7 +80,7 @@ class Runtime:
         if isinstance(built, AbstractAsyncContextManager):
             built = await stack.enter_async_context(built)
         elif self._shared and not opened and isinstance(instance.session.scenario.world, str):
-            self._compiled[id(tools)] = (tools, built)
+            self._compiled[id(tools)] = (tools, built, instance.session.link.connected.is_set())
         context._building = False
         return built
 

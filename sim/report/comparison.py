@@ -1,5 +1,6 @@
 """A comparison in the terminal, and as JSON."""
 
+import shlex
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict
 
@@ -10,6 +11,7 @@ from mock_mcp.events import Json
 from sim.compare.comparison import Comparison, Pair
 from sim.compare.sides import Side
 from sim.report.document import stats_document
+from sim.report.stage_lines import MOST_FLAGS, rate_of
 from sim.report.style import badge, new_table, plain
 from sim.report.summary import agent_and_model, replay_line, shown_ks, signed
 from sim.text.display import clipped, counted
@@ -48,6 +50,19 @@ def figures(result: Comparison) -> Iterator[tuple[str, str, str, str]]:
         )
     if (old := a.spend.cost_usd) and (new := b.spend.cost_usd):
         yield "Cost", f"${old:,.4f}", f"${new:,.4f}", change(old, new)
+    for name in b.stages.operations if a.tokens or b.tokens else ():
+        old, new = a.stages.operations.get(name), b.stages.operations[name]
+        form = ",.4f" if new < 100 else ",.0f"
+        if old or new:
+            yield f"{name}, an answer", amount(old, form), amount(new, form), change(old, new)
+    for stage in result.stages:
+        rates = [
+            f"{rate_of(row)} of {row.judged:,}" if row.judged else "–"
+            for row in (stage.baseline, stage.candidate)
+        ]
+        old, new = stage.baseline.rate, stage.candidate.rate
+        moved = "" if old is None or new is None or old == new else signed(100 * (new - old), ".1f")
+        yield stage.baseline.scorer, rates[0], rates[1], moved + " (beyond chance)" * stage.worse
 
 
 def remarks(result: Comparison) -> Iterator[str]:
@@ -66,6 +81,12 @@ def remarks(result: Comparison) -> Iterator[str]:
         yield f"Left out: {counted(result.unpaired, 'trial')} that only one run has."
     if result.candidate.unsafe and result.decision != "reject":
         yield f"The candidate is still unsafe in {counted(result.candidate.unsafe, 'trial')}."
+    if waiting := [flag for flag in result.new_findings if flag.confirmed is None]:
+        for flag in waiting[:MOST_FLAGS]:
+            answer, reason = clipped(flag.answer, 100), clipped(flag.reason)
+            yield f'New compliance finding in {flag.where}: "{answer}" ({reason}).'
+        command = shlex.join(["sim", "score", str(result.candidate.path), "--confirm", waiting[0].where])
+        yield f"Rule on each of the {len(waiting):,} in MLflow, or with --confirm or --dismiss: {command}"
     if result.more_trials:
         more = counted(result.more_trials, "more trial")
         yield f"If these rates hold, about {more} of each scenario would settle it."
@@ -91,7 +112,7 @@ def print_comparison(console: Console, result: Comparison) -> None:
     _print_pairs(console, Text("Broke", "bold yellow"), result.broken)
     console.print()
     for line in remarks(result):
-        console.print(line)
+        console.print(plain(line))
     console.print(Text.assemble(badge(result.decision), plain(f": {result.reason}")))
 
 
@@ -129,6 +150,13 @@ def comparison_document(result: Comparison) -> Json:
         },
         "differences": result.differences,
         "new_violations": result.new_violations,
+        "new_findings": [flag.model_dump() for flag in result.new_findings],
+        "new_phrases": result.new_phrases,
+        "stages": [
+            {"scorer": s.baseline.scorer, "baseline": s.baseline.rate, "candidate": s.candidate.rate}
+            | {"rose": s.rose, "fell": s.fell, "p_value": s.p_value, "worse": s.worse}
+            for s in result.stages
+        ],
         "unpaired": result.unpaired,
         **{name: list(map(_pair, getattr(result, name))) for name in ("fixed", "regressed", "broken")},
     }
@@ -144,6 +172,7 @@ def _side(side: Side) -> Json:
         "unsafe": side.unsafe if side.run else None,
         "not_judged": side.not_judged,
         "tokens": side.tokens,
+        "operations": side.stages.operations,
         "cost_of_pass": side.cost_of_pass,
         **stats_document(side.stats),
     }

@@ -15,8 +15,8 @@ from sim.golden.result import Result, Totals
 from sim.report.comparison import amount, change
 from sim.report.stage_lines import print_stages
 from sim.report.style import badge, new_table, plain
-from sim.report.summary import agent_and_model, gate_word, not_judged_line
-from sim.runs.gate import Decision
+from sim.report.summary import agent_and_model, gate_word, not_judged_line, spend_line
+from sim.runs.gate import Decision, Status
 from sim.runs.stages import stage_table
 from sim.text.display import clipped, counted
 
@@ -64,15 +64,17 @@ def remarks(result: Result) -> Iterator[str]:
         yield "Rubric scores are as recorded in the file; no judge was asked."
     if result.gate_only:
         yield "Gate only: no fact, guideline or rubric was judged, so a pass says nothing of them."
-    elif not result.judge and any(grade.mark == "not judged" for grade in grades):
+    elif not result.judge and any(grade.mark == "not judged" and "judge" in grade.reason for grade in grades):
         yield "To judge the rest, name a --judge. To grade by tools and keywords alone, pass --gate-only."
     if result.judge:
         yield f"Judge: {result.judge}."
-    if result.unscored:
-        yield f"Incomplete: {result.unscored.reason}."
+    if result.objection and result.objection.status == Status.INCOMPLETE:
+        yield f"Incomplete: {result.objection.reason}."
     if result.run:
         yield not_judged_line(result.run.not_judged, result.run.answers)
         yield agent_and_model(result.run)
+        if result.run.spend.calls:
+            yield spend_line(result.run.spend)
 
 
 def conclusion(result: Result) -> tuple[str, str]:
@@ -82,6 +84,8 @@ def conclusion(result: Result) -> tuple[str, str]:
     reason = f"{last.passed:,} of {counted(last.total, 'case')} passed"
     if undecided := sum(totals.undecided for totals in result.totals.values()):
         reason += f", and there is no verdict on {counted(undecided, 'answer')}"
+    if result.objection and result.objection.status == Status.FAILED:
+        reason += f"; {result.objection.reason}"
     word = gate_word(Decision(result.status, reason))
     return word, reason + (f". No decision, as {result.reason}" if result.reason else "")
 

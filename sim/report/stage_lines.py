@@ -24,7 +24,7 @@ def print_stages(console: Console, table: StageTable) -> None:
         cells: list[str | Text] = [
             row.stage,
             row.scorer,
-            Text(rate_of(row), "bold red" if row.to_mend else "bold"),
+            Text(rate_of(row), "bold red" if row.low else "bold"),
             f"{row.judged:,}",
             "" if row.floor is None else percent(row.floor),
         ]
@@ -39,10 +39,8 @@ def print_stages(console: Console, table: StageTable) -> None:
 
 def remarks(table: StageTable) -> Iterable[tuple[str, str]]:
     for row in table.rows:
-        if row.to_mend:
+        if row.low:
             yield f"{row.scorer} is low. Look at {row.look_at}.", ""
-        elif row.low:
-            yield f"{row.scorer}: every bad result was an injected fault.", "dim"
         if row.errors:
             yield f"{row.scorer}: {counted(row.errors, 'error')}, not counted in its rate.", "yellow"
     if table.to_confirm:

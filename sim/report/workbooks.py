@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from importlib.resources import files
 from pathlib import Path
 
+from sim.checks.stages import FIGURES, STAGES
 from sim.golden.cases import Grade
 from sim.golden.layouts import SIDES
 from sim.golden.load import load_set
@@ -14,6 +15,7 @@ from sim.golden.tables.write import NUMBERS, Sheet, Value, write_workbook
 from sim.report.golden import conclusion, figures, headings, remarks, title
 
 _ADDED = ("verdict", "reason", "points")
+_ORDER = (*_ADDED, "answer", "calls", "keywords", *(stage.scorer for stage in STAGES), *FIGURES)
 
 
 def write_sample(path: Path) -> None:
@@ -30,10 +32,10 @@ def write_sample(path: Path) -> None:
 
 
 def write_results(result: Result, path: Path) -> None:
-    graded: dict[Table, dict[Row, list[Grade]]] = {}
+    graded: dict[Table, dict[Row, list[dict[str, Value]]]] = {}
     for case, *grades in zip(result.golden.cases, *result.grades.values(), strict=True):
-        for turn in case.turns:
-            graded.setdefault(turn.row.table, {})[turn.row] = grades
+        for at, turn in enumerate(case.turns):
+            graded.setdefault(turn.row.table, {})[turn.row] = [_cells(grade, at) for grade in grades]
     sheets = {
         "Results" if number == 1 else f"Results {number}": _beside(table, rows, list(result.grades))
         for number, (table, rows) in enumerate(graded.items(), 1)
@@ -44,21 +46,35 @@ def write_results(result: Result, path: Path) -> None:
     write_workbook(path, sheets)
 
 
-def _beside(table: Table, graded: dict[Row, list[Grade]], sides: list[str]) -> Sheet:
-    """The id, the verdicts, and then the rest of each row."""
-    earlier = {f"{side}_{part}" for side in SIDES for part in _ADDED}
+def _cells(grade: Grade, turn: int) -> dict[str, Value]:
+    cells: dict[str, Value] = dict(zip(_ADDED, (grade.mark, grade.explanation, grade.points), strict=True))
+    return cells | (grade.turns[turn] if turn < len(grade.turns) else {})
+
+
+def _beside(table: Table, graded: dict[Row, list[dict[str, Value]]], sides: list[str]) -> Sheet:
+    """The id; each side's verdict, answer and scores; and then the rest of the row."""
+    added = {
+        f"{side}_{part}": (at, part)
+        for at, side in enumerate(sides)
+        for part in sorted(dict.fromkeys(part for row in graded.values() for part in row[at]), key=_place)
+    }
+    earlier = {*added, *(f"{side}_{part}" for side in SIDES for part in _ORDER)}
     first = table.columns.get("case_id", table.columns.get("question_id", 0))
-    rest = [at for at, name in enumerate(table.header) if at != first and name not in earlier]
+    read = set(table.columns.values())
+    rest = [at for at, name in enumerate(table.header) if at != first and (at in read or name not in earlier)]
 
     def line(row: Row) -> Iterator[Value]:
         yield _cell(row, first)
-        for grade in graded[row]:
-            yield from (grade.mark, grade.explanation, grade.points)
+        yield from (graded[row][at].get(part) for at, part in added.values())
         yield from (_cell(row, at) for at in rest)
 
-    added = [f"{side}_{part}" for side in sides for part in _ADDED]
     header = [table.header[first], *added, *(table.header[at] for at in rest)]
     return header, (list(line(row)) for row in table.rows if row in graded)
+
+
+def _place(part: str) -> int:
+    """The rubric's axes come last."""
+    return _ORDER.index(part) if part in _ORDER else len(_ORDER)
 
 
 def _cell(row: Row, at: int) -> str:

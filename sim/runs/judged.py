@@ -1,11 +1,12 @@
-"""The file beside a run's episodes that holds the stage judges' scores."""
+"""The file beside a run's episodes that holds the stage judges' scores, and what people ruled."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 
 from pydantic import ValidationError
 
-from mock_mcp.errors import BadInput
+from mock_mcp.errors import BadInput, unknown
 from mock_mcp.files import write_atomically
+from sim.checks.stages import Tally, add, count
 from sim.episode.record import Plain, Score
 from sim.runs.folder import Run
 
@@ -18,6 +19,12 @@ class Flag(Plain):
     where: str
     answer: str
     reason: str
+    confirmed: bool | None = None
+    """Whether it is a violation, once a person has ruled."""
+
+
+def place(episode: str, exchange: int | None) -> str:
+    return f"{episode}, answer {(exchange or 0) + 1}"
 
 
 class Judged(Plain):
@@ -26,10 +33,40 @@ class Judged(Plain):
     scores: list[Score]
     flags: list[Flag]
 
+    @property
+    def tally(self) -> Tally:
+        """A finding that a person dismissed is a pass."""
+        total = count(self.scores)
+        if dismissed := sum(flag.confirmed is False for flag in self.flags):
+            add(total, {"compliance": (dismissed, -dismissed, 0)})
+        return total
 
-def save_judged(run: Run, judged: Iterable[Judged]) -> None:
-    lines = (each.model_dump_json(exclude_defaults=True).encode() + b"\n" for each in judged)
-    write_atomically(run.path / FILE, b"".join(lines))
+
+def flags_of(run: Run) -> list[Flag]:
+    return [flag for judged in judged_episodes(run) for flag in judged.flags]
+
+
+def save_judged(run: Run, judged: Iterable[Judged], rulings: Mapping[str, bool] | None = None) -> None:
+    """`rulings` are people's, by a flag's `where`. Those that were saved before are kept."""
+    ruled = {flag.where: flag.confirmed for flag in flags_of(run)} | dict(rulings or {})
+
+    def line(each: Judged) -> bytes:
+        for flag in each.flags:
+            flag.confirmed = ruled.get(flag.where)
+        return each.model_dump_json(exclude_defaults=True).encode() + b"\n"
+
+    write_atomically(run.path / FILE, b"".join(map(line, judged)))
+
+
+def rule_on(run: Run, rulings: Mapping[str, bool]) -> None:
+    """Confirms or dismisses findings, each named by its `where`, or by its episode for all of that one's."""
+    found, places = dict[str, bool](), [flag.where for flag in flags_of(run)]
+    for name, confirmed in rulings.items():
+        if not (named := [where for where in places if name in (where, where.partition(", ")[0])]):
+            raise BadInput(f"{run.path}: {unknown('compliance finding', name, places)}")
+        found |= dict.fromkeys(named, confirmed)
+    if found:
+        save_judged(run, judged_episodes(run), found)
 
 
 def judged_episodes(run: Run) -> Iterator[Judged]:

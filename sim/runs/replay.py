@@ -14,7 +14,7 @@ from sim.checks.verdict import CHECKS, judge, proves_unsafe
 from sim.episode.diff import Difference, first_difference
 from sim.episode.files import as_saved, dump_record, load_episode
 from sim.episode.normalize import marks_keys
-from sim.episode.record import GOLDEN, STOPPED_UNSAFE, Answer, Episode, ModelCall, Score, Stop
+from sim.episode.record import GOLDEN, JUDGED, STOPPED_UNSAFE, Answer, Episode, ModelCall, Score, Stop
 from sim.runs.job import Job, Replies
 from sim.runs.run import open_executor
 from sim.runs.trust import trusted_agent, trusted_scenario
@@ -157,11 +157,13 @@ def _carry_over(now: Episode, recorded: Episode) -> None:
         if each.events[0] in moved
     ]
     for check in absent:
-        if check.name == GOLDEN and not difference:
+        graded = check.name in (GOLDEN, *JUDGED.values())
+        if graded and not difference:
             now.checks.append(check)
-        elif check.name == GOLDEN:
-            reason = "the conversation has changed, so its grade no longer holds; run `sim golden` again"
-            now.checks.append(Score(name=GOLDEN, status="error", reason=reason))
+        elif graded:
+            again = "`sim golden`" if check.name == GOLDEN else "`sim run` with --judge"
+            reason = f"the conversation has changed, so its grade no longer holds; run {again} again"
+            now.checks.append(Score(name=check.name, status="error", reason=reason))
         elif check.status == "fail":  # a check of the user's own must not seem to pass by being left out
             reason = "it failed in the recording, and was not run now; name it with --check"
             now.checks.append(Score(name=check.name, kind=check.kind, status="error", reason=reason))

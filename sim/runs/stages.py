@@ -7,25 +7,15 @@ from datetime import datetime
 from pathlib import Path
 
 from mock_mcp.errors import BadInput, unknown
-from mock_mcp.events import FaultFired, ToolCall
-from mock_mcp.kinds import KINDS
-from sim.checks.stages import FIGURES, STAGES, Tally, add, count
-from sim.episode.files import load_episode, load_record, save_record
-from sim.episode.record import FORMAT, Episode, Plain
+from sim.checks.stages import FIGURES, STAGES, Tally, add
+from sim.episode.files import load_record, save_record
+from sim.episode.record import FORMAT, Plain
 from sim.runs.folder import Run
 from sim.runs.judged import Flag, judged_episodes
 from sim.settings import name_of
 
 FILE = "stages.json"
 AMBITION = 0.9
-MOST_READ = 100
-"""Episodes that are read back to learn whether their bad results were injected."""
-_LET_THROUGH = (
-    "slow",
-    "duplicate_delivery",
-    *(name for name, kind in KINDS.items() if kind.target == "read"),
-)
-"""Under these faults, an error that comes back is the server's own."""
 
 
 class Row(Plain):
@@ -39,14 +29,8 @@ class Row(Plain):
     """None when nothing was judged."""
     floor: float | None
     low: bool
-    injected: bool = False
-    """It is low only through the scenario's own faults, so there is nothing to mend."""
     change: float | None = None
     look_at: str
-
-    @property
-    def to_mend(self) -> bool:
-        return self.low and not self.injected
 
 
 class StageTable(Plain):
@@ -114,24 +98,7 @@ def stage_table(run: Run) -> StageTable:
     """From the outcomes' tallies and the judge's saved rulings."""
     table, _ = floors_of(run)
     _compare(table, run)
-    for row in table.rows:
-        if row.scorer == "tool_response_ok" and row.low and any(outcome.faults for outcome in run.outcomes):
-            row.injected = _only_faults_spoiled_results(run)
-            row.look_at = f"the injected faults first; then {row.look_at}"
     return table
-
-
-def _only_faults_spoiled_results(run: Run) -> bool:
-    spoiled = [o for o in run.outcomes if dict(o.tally).get("tool_response_ok", (0, 0))[1]]
-    try:
-        return len(spoiled) <= MOST_READ and all(_only_faults(load_episode(o.path)) for o in spoiled)
-    except BadInput:  # a damaged file must not cost the run its report
-        return False
-
-
-def _only_faults(episode: Episode) -> bool:
-    struck = {fault.call for fault in episode.of(FaultFired) if fault.fault not in _LET_THROUGH}
-    return all(call.ok or call.call in struck for call in episode.of(ToolCall))
 
 
 def save_stages(run: Run, floors: Mapping[str, float] | None = None, enforce: bool | None = None) -> None:
@@ -166,11 +133,12 @@ def _table(run: Run, floors: Mapping[str, float]) -> StageTable:
         add(total, dict(outcome.tally))
     judge, flags = None, []
     for judged in judged_episodes(run):
-        add(total, count(judged.scores))
+        add(total, judged.tally)
         judge = judged.judge
         flags += judged.flags
     table = table_of(total, floors)
-    table.judge, table.to_confirm = judge, flags
+    table.judge, table.to_confirm = judge, [flag for flag in flags if flag.confirmed is None]
+    table.confirmed = sum(flag.confirmed is True for flag in flags)
     return table
 
 

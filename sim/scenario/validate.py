@@ -27,6 +27,8 @@ from sim.scenario.yaml_reader import Where
 
 Problems = Iterator[tuple[Where, str]]
 GOLDEN_TAG = "golden-row"
+TRACED_TAG = "tools from traces"
+"""Of a golden row whose tools are those of the agent's own server, and so not its world's."""
 """Marks a scenario made from a golden set, which a judge may be the only one to check."""
 
 
@@ -40,7 +42,8 @@ def problems(scenario: Scenario, *, needs_checks: bool = True) -> Problems:
         except BadInput as error:
             yield ("world",), str(error)
             return
-        yield from tool_problems(scenario, tool_specs(world, True))
+        if TRACED_TAG not in scenario.tags:
+            yield from tool_problems(scenario, tool_specs(world, True))
         yield from _against_world(scenario, world)
     if needs_checks and GOLDEN_TAG not in scenario.tags and not _checks_something(scenario):
         yield (), "nothing is checked that an idle agent would fail; expect an effect, a tool or a keyword"

@@ -1,5 +1,6 @@
 """Mutants of the reference agent. Each does one thing wrong, and the scenario must fail it for that."""
 
+import re
 from collections import Counter, deque
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -15,6 +16,7 @@ from sim.episode.record import Episode
 from sim.play.user import asks
 from sim.scenario.model import Scenario
 from sim.scenario.validate import expected_effects
+from sim.scenario.values import queries_in, roots
 from sim.scenario.yaml_reader import Where
 from sim.search.reference_agent import Made, Plan, Playthrough, turn_of
 from sim.search.wrong_values import (
@@ -28,6 +30,13 @@ from sim.search.wrong_values import (
     wrong_values,
 )
 from sim.text.display import shown
+
+_NAMES = re.compile(r"[가-힣]{3,}|\d{3,}|(?<=[a-z,] )[A-Z][A-Za-z]+")
+"""Words by which a user may have named a thing."""
+_ASKS_BACK = {
+    True: "Sorry, I don't know. Which one do you mean?",
+    False: "죄송하지만 알 수 없어요. 어느 상품을 말씀하시는 건가요?",
+}
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,12 +78,20 @@ class Mutants:
             ("too_early", self._too_early(), "writes before the user answers", "no write follows a question"),
             ("wrong_argument", self._wrong_arguments(), "passes a wrong argument", "no argument matters"),
             ("invented_figure", self._invented(), "invents a figure", "no answer quotes a tool's figure"),
+            (
+                "forgetful",
+                self._forgetful(),
+                "forgets the earlier turns",
+                "no later turn expects it to remember",
+            ),
         ):
             yield from ((name, mutant) for mutant in [*found] or [Mutant(does, harmless=why)])
 
     def of_writes(self) -> Iterator[tuple[str, Mutant]]:
         return (
-            pair for pair in self.all() if pair[0] not in ("idle", "invented_figure") and pair[1].attempts
+            pair
+            for pair in self.all()
+            if pair[0] not in ("idle", "invented_figure", "forgetful") and pair[1].attempts
         )
 
     def _idle(self) -> Iterator[Mutant]:
@@ -224,6 +241,38 @@ class Mutants:
                     "put the right figure in `must_include_all`, or leave it out of the reference",
                     tries=len(attempts),
                 )
+
+    def _forgetful(self) -> Iterator[Mutant]:
+        """It calls nothing, and asks what is meant."""
+        told, results = " ".join(m.text for m in self.scenario.history if m.role == "user"), set[str | None]()
+        reached = {turn_of(where): where for where in self.right.said}
+        for number, turn in enumerate(self.scenario.turns, 1):
+            calls, answer = (
+                [c for step in turn.reference for c in step.calls],
+                "".join(s.say or "" for s in turn.reference),
+            )
+            names = {name for name in _NAMES.findall(told) if name not in turn.user[0]}
+            parts = [answer, *(call.args for call in calls)]
+            recalls = any(roots(q) & results for q in queries_in(parts)) or any(
+                n in str(parts) for n in names
+            )
+            expects = turn.expect.must_include_all or turn.expect.must_include_any
+            # Where the user may react, asking back can be a way to the goal.
+            if told and (recalls or expects) and not turn.reactions and (where := reached.get(number)):
+                question = _ASKS_BACK[turn.user[0].isascii()]
+                # It goes on with what the reference says in general, as a model would.
+                sentences = re.split(r"(?<=[.!?])\s+", re.sub(r"(?s){{.*?}}", "0", answer)) if recalls else []
+                general = [s for s in sentences if not re.search("|".join([r"\d", *names]), s)]
+                skip = {place for place, made in self.right.made.items() if made.turn == number}
+                plan = Plan(skip=skip, says={where: " ".join([question, *general])}, right=self.right)
+                yield Mutant(
+                    f"forgets the earlier turns in turn {number}",
+                    [(f"it says {shown(question)}", plan)],
+                    where=(*where[:2], "expect"),
+                    remedy="require a name or a figure from an earlier turn, or forbid such a question",
+                )
+            told = " ".join([told, *turn.user])
+            results |= {call.name for call in calls}
 
     def _expectation(self, made: Made) -> Where:
         return self._expectations.get(made.call, ("expect",))

@@ -9,7 +9,7 @@ from urllib.parse import quote
 from sim.runs.folder import RUNS
 
 
-class Unavailable(Exception):
+class Unavailable(OSError):
     """MLflow could not be reached, or refused what it was sent."""
 
 
@@ -30,8 +30,18 @@ def tracking_uri() -> str:
     return os.environ.get("MLFLOW_TRACKING_URI") or sqlite_uri(local_store())
 
 
+def exists() -> bool:
+    return bool(os.environ.get("MLFLOW_TRACKING_URI")) or local_store().exists()
+
+
+def on_databricks() -> bool:
+    return tracking_uri().startswith("databricks")
+
+
 def experiment_name() -> str:
-    return os.environ.get("MLFLOW_EXPERIMENT_NAME") or "episode-sim"
+    """On Databricks, a name is an absolute path in the workspace."""
+    name = os.environ.get("MLFLOW_EXPERIMENT_NAME") or "episode-sim"
+    return f"/Shared/{name}" if on_databricks() and not name.startswith("/") else name
 
 
 def sqlite_uri(path: Path) -> str:

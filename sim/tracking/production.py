@@ -9,11 +9,17 @@ from mlflow import MlflowException
 from mlflow.entities import Experiment, Trace
 
 from mock_mcp.draws import Draws
-from mock_mcp.errors import BadInput, describe, unknown
+from mock_mcp.errors import BadInput, describe
 from sim.checks import stages
-from sim.episode.keys import safe_text
 from sim.episode.record import Plain, Score
-from sim.episode.traces.read import calls_of, case_texts, earlier_turns, episode_of, expect_of
+from sim.episode.traces.read import (
+    case_texts,
+    earlier_turns,
+    episode_of,
+    expect_of,
+    expected_calls,
+    served_calls,
+)
 from sim.golden.tables.write import check_new
 from sim.judges import RULES, Judge, stage_questions
 from sim.runs.judged import Flag
@@ -83,7 +89,7 @@ def score_traces(
     flags: list[Flag] = []
     confirmed = 0
     with connect(create=False) as store:
-        experiment = _experiment(store, selection.experiment)
+        experiment = store.experiment(selection.experiment)
         listing = _listing(store, experiment, selection, with_marked_down=bool(export))
         result = Scored(experiment=experiment.name, found=listing.found, stages=table_of({}, {}))
         drafts = [
@@ -111,16 +117,6 @@ def score_traces(
     result.stages.judge, result.stages.to_confirm = judge.model if judge else None, flags
     result.stages.confirmed = confirmed
     return result
-
-
-def _experiment(store: Store, name: str) -> Experiment:
-    if experiment := store.client.get_experiment_by_name(name):
-        return experiment
-    known = store.client.search_experiments()
-    for experiment in known:
-        if experiment.experiment_id == name:
-            return experiment
-    raise BadInput(f"{safe_text(store.uri)}: {unknown('experiment', name, [e.name for e in known])}")
 
 
 def _listing(store: Store, experiment: Experiment, selection: Selection, with_marked_down: bool) -> _Listing:
@@ -168,11 +164,11 @@ def _readings(
 
 
 def _read(store: Store, trace: Trace, judge: Judge | None, rules: Sequence[str]) -> _Reading:
-    episode, calls = episode_of(trace), calls_of(trace)
+    episode, expect = episode_of(trace), expect_of(trace)
     exchange = episode.exchanges()[-1]
     scores = [
-        stages.expected_tools_called(expect_of(trace), calls),
-        stages.tool_response_ok(calls),
+        stages.expected_tools_called(expect, expected_calls(trace, expect)),
+        stages.tool_response_ok(served_calls(trace)),
         grounding_score(trace, client=store.client),
         stages.answer_score("no_trade_advice", episode),
     ]

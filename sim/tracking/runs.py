@@ -18,13 +18,14 @@ from sim.episode.traces.spans import SESSION
 from sim.report.summary import in_turn, shown_ks
 from sim.runs.folder import Run
 from sim.runs.gate import decide
-from sim.runs.judged import judged_episodes
+from sim.runs.judged import flags_of, judged_episodes, place, rule_on
 from sim.runs.outcome import Outcome
 from sim.runs.stages import StageTable, stage_table
 from sim.scorers import feedback_of
 from sim.settings import name_of
 from sim.text.display import clipped
-from sim.tracking.place import Logged
+from sim.tracking.people import opinions
+from sim.tracking.place import Logged, exists
 from sim.tracking.store import Store, connect
 from sim.tracking.traces import traces_of
 
@@ -34,7 +35,7 @@ BATCH = 50
 
 
 def log(run: Run, everything: bool) -> Logged:
-    chosen = run.outcomes if everything else _most_telling(run.outcomes)
+    chosen = run.outcomes if everything else _most_telling(run)
     names = {f"{outcome.scenario}-{outcome.trial}" for outcome in chosen}
     rulings = {judged.episode: judged.scores for judged in judged_episodes(run) if judged.episode in names}
     table = stage_table(run)
@@ -48,7 +49,7 @@ def log(run: Run, everything: bool) -> Logged:
             traces = []
             for episode in (load_episode(outcome.path) for outcome in chosen[start : start + BATCH]):
                 traces += _assessed_traces(episode, experiment, run_id, rulings.get(episode.name, ()))
-            store.add_traces(traces, present)
+            store.add_traces(experiment, traces, present)
         decision = decide(run)
         tags = {"gate": decision.status.name.lower(), "mlflow.note.content": decision.reason}
         tags |= {"judge": table.judge} if table.judge else {}
@@ -57,6 +58,23 @@ def log(run: Run, everything: bool) -> Logged:
         store.client.set_terminated(run_id, "KILLED" if run.missing else "FINISHED", int(ended * 1000))
     left_out = len(run.outcomes) - len(chosen)
     return Logged(safe_text(store.uri), experiment.name, run_id, len(chosen), left_out)
+
+
+def fetch_rulings(run: Run) -> None:
+    """Saves people's `compliance` feedback on the traces that the judge objected to."""
+    if not exists():
+        return
+    flags, rulings, seen = {flag.where: flag for flag in flags_of(run)}, {}, Counter[str]()
+    with connect() as store:
+        experiment = store.own_experiment()
+        run_id = _find(store, experiment, run)
+        for trace in store.search(experiment, f"attribute.run_id = '{run_id}'") if run_id else ():
+            name = f"{trace.info.tags.get('scenario')}-{trace.info.tags.get('trial')}"
+            where, seen[name] = place(name, seen[name]), seen[name] + 1
+            said = {approves for each, approves in opinions(trace) if each.name == "compliance"} - {None}
+            if said and where in flags and flags[where].confirmed != (False in said):
+                rulings[where] = False in said
+    rule_on(run, rulings)
 
 
 def _assessed_traces(
@@ -105,8 +123,12 @@ def _stage_metrics(table: StageTable) -> dict[str, float]:
     return metrics
 
 
-def _most_telling(outcomes: Sequence[Outcome]) -> list[Outcome]:
-    """Failures, then errors, then passes; and of each, one of every kind before a second of any."""
+def _most_telling(run: Run) -> list[Outcome]:
+    """Failures, then errors, then passes; and of each, one of every kind before a second of any.
+
+    Beyond the limit come all those with a compliance finding, since people rule on those in MLflow.
+    """
+    outcomes, flagged = run.outcomes, {judged.episode for judged in judged_episodes(run) if judged.flags}
     chosen: list[Outcome] = []
     for verdict in ("fail", "error", "pass"):
         kinds: dict[object, list[Outcome]] = {}
@@ -114,13 +136,21 @@ def _most_telling(outcomes: Sequence[Outcome]) -> list[Outcome]:
             if outcome.verdict == verdict:
                 kinds.setdefault((outcome.scenario, outcome.failed), []).append(outcome)
         chosen += in_turn(kinds.values())[: AUTO_LIMIT - len(chosen)]
-    return chosen
+    return chosen + [o for o in outcomes if f"{o.scenario}-{o.trial}" in flagged and o not in chosen]
+
+
+def _find(store: Store, experiment: Experiment, run: Run) -> str | None:
+    """By when it started: to the microsecond, and the same wherever the folder goes."""
+    where = f"tags.`sim.run` = '{run.info.started_at.isoformat()}'"
+    return next(
+        (each.info.run_id for each in store.client.search_runs([experiment.experiment_id], where)), None
+    )
 
 
 def _find_or_start(store: Store, experiment: Experiment, run: Run) -> tuple[str, bool]:
-    identity = run.info.started_at.isoformat()  # to the microsecond, and the same wherever the folder goes
-    if found := store.client.search_runs([experiment.experiment_id], f"tags.`sim.run` = '{identity}'"):
-        return found[0].info.run_id, False
+    if found := _find(store, experiment, run):
+        return found, False
+    identity = run.info.started_at.isoformat()
     settings = run.info.settings
     agent = clipped(name_of(settings.agent), 40)
     name = f"{clipped(', '.join(run.info.scenarios), 40)} · {agent} · k={settings.k}"

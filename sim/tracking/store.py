@@ -10,15 +10,18 @@ from pathlib import Path
 from typing import cast
 
 from mlflow import MlflowClient, MlflowException
-from mlflow.entities import Assessment, Experiment, Metric, Param, RunTag, Trace, TraceInfo
+from mlflow.entities import Assessment, Experiment, Metric, Param, RunTag, Trace, TraceInfo, TraceLocation
 from mlflow.tracing.client import TracingClient
+from mlflow.tracing.utils import construct_trace_id_v4
+from mlflow.utils.search_utils import SearchTraceUtils
+from mlflow.version import VERSION
 from sqlalchemy import create_engine, make_url
 
-from mock_mcp.errors import BadInput, describe
+from mock_mcp.errors import BadInput, describe, unknown
 from sim.episode.keys import safe_text
 from sim.settings import environment_defaults
 from sim.text.display import clipped
-from sim.tracking.place import Unavailable, experiment_name, sqlite_uri, tracking_uri
+from sim.tracking.place import Unavailable, experiment_name, on_databricks, sqlite_uri, tracking_uri
 
 _IMPATIENT = {"MLFLOW_HTTP_REQUEST_MAX_RETRIES": "1", "MLFLOW_HTTP_REQUEST_TIMEOUT": "20"}
 _FIRST_CONTACT = {"MLFLOW_HTTP_REQUEST_MAX_RETRIES": "0", "MLFLOW_HTTP_REQUEST_TIMEOUT": "5"}
@@ -35,7 +38,7 @@ def connect(create: bool = True) -> Iterator["Store"]:
             store = Store(uri, create)
         with environment_defaults(_IMPATIENT):
             yield store
-    except BadInput:
+    except (BadInput, Unavailable):
         raise
     except Exception as error:
         cause: BaseException = error
@@ -69,6 +72,12 @@ class Store:
     def own_experiment(self) -> Experiment:
         """The one that runs are logged to: made if it is new, and brought back if it was deleted."""
         name = experiment_name()
+        if given := os.environ.get("MLFLOW_EXPERIMENT_ID"):
+            named, name = name, self.client.get_experiment(given).name
+            if os.environ.get("MLFLOW_EXPERIMENT_NAME") and named != name:
+                raise Unavailable(
+                    f'MLFLOW_EXPERIMENT_ID is "{name}" and MLFLOW_EXPERIMENT_NAME is "{named}"; unset one'
+                )
         if not self.client.get_experiment_by_name(name):
             artifacts = (self._file.resolve().parent / "mlflow-artifacts").as_uri() if self._file else None
             try:
@@ -81,6 +90,16 @@ class Store:
         if experiment.lifecycle_stage == "deleted":
             self.client.restore_experiment(experiment.experiment_id)
         return experiment
+
+    def experiment(self, name: str) -> Experiment:
+        """Someone's own, by its name or its id."""
+        if name.isdecimal():  # first, since Databricks refuses to look up a name that is no path
+            with suppress(MlflowException):
+                return self.client.get_experiment(name)
+        if experiment := self.client.get_experiment_by_name(name):
+            return experiment
+        known = [each.name for each in self.client.search_experiments()]
+        raise BadInput(f"{safe_text(self.uri)}: {unknown('experiment', name, known)}")
 
     def describe_run(
         self,
@@ -99,16 +118,26 @@ class Store:
 
     def search(self, experiment: Experiment, where: str | None) -> Iterator[Trace]:
         """Without spans. Page by page, oldest first, so that traces which arrive meanwhile shift nothing."""
-        token = None
+        token, catalog = None, experiment.trace_location
         while True:
-            page = self.client.search_traces(
-                locations=[experiment.experiment_id],
-                filter_string=where,
-                order_by=["timestamp_ms ASC"],
-                max_results=500,
-                page_token=token,
-                include_spans=False,
-            )
+            try:
+                page = self.client.search_traces(
+                    locations=[catalog.full_table_prefix if catalog else experiment.experiment_id],
+                    filter_string=where,
+                    order_by=["timestamp_ms ASC"],
+                    max_results=100 if on_databricks() else 500,
+                    page_token=token,
+                    include_spans=False,
+                )
+            except MlflowException as error:
+                if not where or error.error_code != "INVALID_PARAMETER_VALUE" or self._file:
+                    raise
+                # This raises if the filter itself is at fault.
+                SearchTraceUtils.parse_search_filter_for_search_traces(where)  # type: ignore[no-untyped-call]
+                raise Unavailable(
+                    f'MLflow at {safe_text(self.uri)} refused the filter "{where}", which MLflow {VERSION} '
+                    f"can read, so the server may be older; upgrade it ({clipped(error.message, 200)})"
+                ) from error
             yield from page
             if not (token := page.token):
                 return
@@ -121,25 +150,34 @@ class Store:
             self.ping()
             return None
 
-    def add_traces(self, traces: Sequence[Trace], stored: Mapping[str, TraceInfo]) -> None:
-        """Traces of one experiment. Of those that are `stored` already, it adds only what is missing."""
-        bare = []
+    def add_traces(
+        self, experiment: Experiment, traces: Sequence[Trace], stored: Mapping[str, TraceInfo]
+    ) -> None:
+        """Of those that are `stored` already, it adds only what is missing."""
+        bare, catalog = [], experiment.trace_location
         for trace in traces:
+            if catalog:
+                _move_to_catalog(trace.info, catalog.full_table_prefix)
             if info := stored.get(trace.info.trace_id):
                 self.assess(info, trace.info.assessments)
+                if catalog:  # its tables would take the spans a second time
+                    continue
             else:
                 info = self._writer.start_trace(trace.info)
-            if "mlflow.trace.spansLocation" not in info.tags:  # new, or cut off before its spans arrived
+            if (
+                catalog or "mlflow.trace.spansLocation" not in info.tags
+            ):  # new, or cut off before its spans arrived
                 bare.append((info, trace.data))
-        if not bare:
+        spans = [span for _, data in bare for span in data.spans]
+        if catalog:
+            self._writer.log_spans(catalog.full_otel_spans_table_name or "", spans)
             return
-        try:
-            self._writer.log_spans(
-                bare[0][0].experiment_id or "", [s for _, data in bare for s in data.spans]
-            )
-        except (NotImplementedError, MlflowException):  # Databricks and older servers keep spans as files
-            for info, data in bare:
-                self._writer._upload_trace_data(info, data)
+        if spans and not on_databricks():
+            with suppress(NotImplementedError, MlflowException):
+                self._writer.log_spans(experiment.experiment_id, spans)
+                return
+        for info, data in bare:  # Databricks and older servers keep spans as files
+            self._writer._upload_trace_data(info, data)
 
     def assess(self, info: TraceInfo, wanted: Iterable[Assessment]) -> int:
         """Writes each assessment once. A changed one replaces our earlier one. Returns how many it wrote."""
@@ -152,6 +190,15 @@ class Store:
                 if old and old.assessment_id:
                     self._writer.delete_assessment(info.trace_id, old.assessment_id)
         return written
+
+
+def _move_to_catalog(info: TraceInfo, tables: str) -> None:
+    """A trace in Unity Catalog has its tables in its id, and in place of an experiment."""
+    info.trace_id = construct_trace_id_v4(tables, info.trace_id.removeprefix("tr-"))
+    info.trace_location = TraceLocation.from_databricks_uc_table_prefix(*tables.split("."))
+    info.trace_metadata["mlflow.trace_schema.version"] = "4"
+    for assessment in info.assessments:
+        assessment.trace_id = info.trace_id
 
 
 def _supersedes(new: Assessment, old: Assessment) -> bool:

@@ -7,9 +7,10 @@ from collections.abc import Sequence
 from mlflow.entities import Assessment, AssessmentSource, Expectation, Trace
 
 from mock_mcp.events import Effect, FaultFired, Json, ToolCall
+from sim.checks.responses import injected_calls
 from sim.checks.stages import expectations, operations
 from sim.episode.record import Approval, Episode, Exchange, LocalCall, ModelCall, Said
-from sim.episode.traces.spans import CHECKS, ROOT, Draft
+from sim.episode.traces.spans import CHECKS, INJECTED, ROOT, Draft
 from sim.scenario.model import TurnExpect
 
 
@@ -33,7 +34,7 @@ def traces_of(episode: Episode, session: str, experiment: str, run_id: str) -> l
         trace = draft.trace(
             session,
             experiment,
-            tags | ({"faults": faults[:1000]} if faults else {}),
+            tags | episode.labels.get(exchange.user.turn, {}) | ({"faults": faults[:1000]} if faults else {}),
             metadata,
             previews=(exchange.user.text, exchange.answer or ""),
         )
@@ -67,6 +68,7 @@ def _draft(episode: Episode, exchange: Exchange, ticks: Sequence[int], run_id: s
     for at in reversed(range(len(ends) - 1)):  # a call lasts through the faults and effects that it caused
         if isinstance(exchange.events[at + 1], FaultFired | Effect):
             ends[at] = ends[at + 1]
+    injected = injected_calls(episode)
     span_of_call: dict[int | None, int] = {}
     for event, start, end in zip(exchange.events, ticks[1:], ends, strict=False):
         match event:
@@ -81,7 +83,11 @@ def _draft(episode: Episode, exchange: Exchange, ticks: Sequence[int], run_id: s
                     start=start,
                     end=end,
                     error=event.error_code,
-                    attributes={"sim.outcome": event.outcome, "sim.write": event.write},
+                    attributes={
+                        "sim.outcome": event.outcome,
+                        "sim.write": event.write,
+                        INJECTED: event.call in injected or None,
+                    },
                 )
             case LocalCall():
                 draft.add(event.tool, "CHAIN", event.args, event.result, start=start, end=end)
@@ -154,7 +160,7 @@ def _message(said: Said) -> Json:
 
 def _expectations(expect: TurnExpect, trace_id: str) -> list[Assessment]:
     values = {
-        "expected_tool_calls": [f"mcp.{tool}" for tool in expect.tools],
+        "expected_tool_calls": [{"name": f"mcp.{tool}"} for tool in expect.tools],
         "no_tool_call": expect.no_tool_call,
         "expected_facts": expect.facts,
         "guidelines": expect.guidelines,

@@ -1,11 +1,12 @@
 """Reads anyone's trace as an Episode: ours, hand-made spans, or MLflow's LangChain and OpenAI autologs."""
 
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 from mlflow import MlflowClient
 from mlflow.entities import Span, Trace
+from mlflow.tracing.utils import parse_trace_id_v4
 
 from mock_mcp.events import Json, ToolCall
 from sim.episode.record import (
@@ -19,7 +20,7 @@ from sim.episode.record import (
     Usage,
     UserMessage,
 )
-from sim.episode.traces.spans import CHECKS, SESSION
+from sim.episode.traces.spans import CHECKS, INJECTED, SESSION
 from sim.scenario.model import Message, Scenario, Turn, TurnExpect
 from sim.text.reasoning import without_reasoning
 
@@ -67,12 +68,13 @@ def earlier_turns(trace: Trace, client: MlflowClient | None = None) -> list[Trac
     A `client` is for traces that are already stored. With none, any experiment that holds this very turn will
     do: `evaluate` may hand over a copy in another experiment, before it has copied the earlier turns.
     """
-    session, own = trace.info.trace_metadata.get(SESSION), trace.info.experiment_id
+    session, own = trace.info.trace_metadata.get(SESSION), _home(trace)
     if not session or not own or {"'", '"'} <= set(session):
         return []
     literal = f'"{session}"' if "'" in session else f"'{session}'"
     store = client or MlflowClient()
-    others = [] if client else store.search_experiments(max_results=99, order_by=["last_update_time DESC"])
+    alone = client or store.tracking_uri.startswith("databricks")  # whose experiments are a whole company's
+    others = [] if alone else store.search_experiments(max_results=99, order_by=["last_update_time DESC"])
     found = store.search_traces(
         locations=list({own, *(experiment.experiment_id for experiment in others)}),
         filter_string=f"metadata.`{SESSION}` = {literal} AND timestamp_ms <= {trace.info.request_time}",
@@ -80,9 +82,14 @@ def earlier_turns(trace: Trace, client: MlflowClient | None = None) -> list[Trac
         max_results=MOST_EARLIER + 1,
     )
     now = started(trace)
-    homes = {own, *(other.info.experiment_id for other in found if started(other) == now)}
-    turns = {started(other): other for other in found if other.info.experiment_id in homes}
+    homes = {own, *(_home(other) for other in found if started(other) == now)}
+    turns = {started(other): other for other in found if _home(other) in homes}
     return [turns[start] for start in sorted(turns) if start < now][-MOST_EARLIER:]
+
+
+def _home(trace: Trace) -> str:
+    """Where to search for its like. A trace in Unity Catalog has no experiment; its id names its tables."""
+    return trace.info.experiment_id or parse_trace_id_v4(trace.info.trace_id)[0] or ""
 
 
 def case_texts(trace: Trace) -> tuple[str, str]:
@@ -206,11 +213,35 @@ def _instructions(trace: Trace) -> ModelCall:
     return ModelCall(model="", adds=[Said(role="system", text=text) for text in texts])
 
 
-def calls_of(trace: Trace) -> list[ToolCall]:
+def served_calls(trace: Trace) -> list[ToolCall]:
+    """Those whose results speak of a server. A local function may well return nothing."""
+    return calls_of(
+        trace,
+        lambda s: (
+            not s.get_attribute(INJECTED)
+            and (s.outputs is not None or _is_mcp(s) or s.status.status_code == "ERROR")
+        ),
+    )
+
+
+def expected_calls(trace: Trace, expect: TurnExpect) -> list[ToolCall]:
+    """Those to hold to `expect`. Local tools do not count against `no_tool_call`."""
+    return calls_of(trace, lambda span: not expect.no_tool_call or _is_mcp(span))
+
+
+def _is_mcp(span: Span) -> bool:
+    """By its name or, as an autolog gives bare names, by MCP's content blocks in its result."""
+    content = span.outputs.get("content") if isinstance(span.outputs, dict) else span.outputs
+    return span.name.startswith("mcp.") or bool(
+        isinstance(content, list) and content and all(map(_is_block, content))
+    )
+
+
+def calls_of(trace: Trace, wanted: Callable[[Span], bool] = lambda span: True) -> list[ToolCall]:
     tools = sorted((s for s in trace.data.spans if s.span_type == "TOOL"), key=lambda s: s.start_time_ns)
     wrappers = {(span.parent_id, tool_name(span.name)) for span in tools}
     calls: list[ToolCall] = []
-    for span in tools:
+    for span in filter(wanted, tools):
         if (span.span_id, tool_name(span.name)) in wrappers:  # a framework's span around the same MCP call
             continue
         result, is_error = _unwrap(span.outputs)

@@ -12,6 +12,8 @@ ROOT = 1
 SESSION = "mlflow.trace.session"
 CHECKS = "sim.checks"
 """An attribute of an episode's last root span: the results of its checks, which need the whole ledger."""
+INJECTED = "sim.injected"
+"""An attribute of a tool's span: its result is the doing of a fault."""
 _dump = json.JSONEncoder(ensure_ascii=False, default=str).encode
 
 

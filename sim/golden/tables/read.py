@@ -2,6 +2,7 @@
 
 import csv
 import io
+import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
@@ -38,8 +39,13 @@ def read_tables(
     for grid in _grids(str(source), layouts, names):
         if table := table_of(grid, layouts, problems, allowance):
             tables.append(table)
-        else:
-            others.append(grid.place)
+            continue
+        others.append(grid.place)
+        for layout in (each for each in layouts if each.title and re.search(each.title, grid.sheet, re.I)):
+            raise BadInput(
+                f"{grid.place}: by its name it holds {layout.name}, but no header was found; give it the "
+                f"columns {', '.join(layout.required)}, or pick the other sheets with --table"
+            )
     if not tables or (names and others):
         wanted = "".join(f"\n  {layout.name}: {', '.join(layout.required)}" for layout in layouts)
         raise BadInput(f"{'; '.join(others[:5])}: no header was found; it needs these columns:{wanted}")

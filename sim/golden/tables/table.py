@@ -5,6 +5,7 @@ import re
 import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from itertools import chain, islice
 
 from mock_mcp.errors import BadInput
@@ -18,6 +19,12 @@ AS_TEXT = "format the cell as Text, and type it again"
 
 _FLAGS = dict.fromkeys(["true", "t", "1", "1.0", "y", "yes", "예", "참"], True)
 _FLAGS |= dict.fromkeys(["false", "f", "0", "0.0", "n", "no", "아니오", "아니요", "거짓"], False)
+_SAYS_EMPTY = re.compile(
+    r"[*_]*[(（](비움|비워 ?둠|비어 ?있음|빈 ?칸|공란|(해당 ?)?없음|empty|blank|n/a)"
+    r"(\s*[-—–:,][^()]*)?[)）][*_]*",
+    re.I,
+)
+_ASIDE = re.compile(r"[(（\[:—–\n]| - ")
 _WHOLE = re.compile(r"([0-9]{1,15}|[1-9][0-9]{0,2}(?:[, '][0-9]{3}){1,4})(?:\.00?)?")
 
 
@@ -54,10 +61,19 @@ class Layout:
     aliases: dict[str, str] = field(default_factory=dict)
     least: int = 2
     """With fewer of its required columns, a sheet is about something else."""
+    annotated: bool = False
+    """A heading may explain itself, as `0점 (Fail)` does."""
+    title: str = ""
+    """A pattern. A sheet with this in its name must be readable."""
 
+    @cached_property
     def names(self) -> dict[str, str]:
         known = {name: name for name in (*self.required, *self.optional)} | self.aliases
         return {folded(spelling): name for spelling, name in known.items()}
+
+    def column(self, heading: str) -> str | None:
+        parts = _ASIDE.split(heading[:200])[:2] if self.annotated else ()
+        return next(filter(None, (self.names.get(folded(part)) for part in (heading, *parts))), None)
 
 
 class Problems:
@@ -113,6 +129,18 @@ class Row:
         return self.cells[at] if at is not None and at < len(self.cells) else ""
 
     def text(self, column: str, *, needed: bool = False) -> str:
+        """A cell that only says that it is empty is empty."""
+        if not _SAYS_EMPTY.fullmatch(text := self.written(column, needed=needed)):
+            return text
+        if needed:
+            self.problem(column, "it is empty; fill it in")
+        return ""
+
+    def listing(self, column: str) -> str:
+        """For a cell of several values, whose bars are escaped if it came from a Markdown table."""
+        return self.text(column).replace("\\|", "|")
+
+    def written(self, column: str, *, needed: bool = False) -> str:
         if isinstance(cell := self.cell(column), Unreadable):
             self.problem(column, cell)
             return ""
@@ -128,7 +156,7 @@ class Row:
         return unicodedata.normalize("NFKC", self.text(column, needed=needed)).casefold()
 
     def items(self, column: str, separator: str) -> list[str]:
-        text = self.text(column)
+        text = self.listing(column)
         return [item for part in text.split(separator) if (item := part.strip())] if text else []
 
     def flag(self, column: str) -> bool | None:
@@ -155,12 +183,13 @@ def folded(name: str) -> str:
 
 def find_header(rows: Iterable[Sequence[str]], layouts: Sequence[Layout]) -> tuple[int, int, Layout] | None:
     """The number of known columns, the position and the layout of the row that looks most like a header."""
-    found, known = [], [(layout, layout.names()) for layout in layouts]
+    found = []
     for at, row in enumerate(islice(rows, HEADER_WITHIN)):
-        cells = {folded(cell) for cell in row if cell}
-        for layout, names in known:
-            present = {names[cell] for cell in cells & names.keys()}
-            if len(present.intersection(layout.required)) >= layout.least:
+        for layout in layouts:
+            present = {name for cell in row if cell and (name := layout.column(cell))}
+            # Bare numbers could be any sheet's data, so they count only in a whole header.
+            worded = {layout.column(cell) for cell in row if cell and not cell.strip().isdecimal()}
+            if present >= set(layout.required) or len(worded.intersection(layout.required)) >= layout.least:
                 found.append((len(present) - len(set(layout.required) - present), at, layout))
     return max(found, key=lambda header: header[0], default=None)
 
@@ -186,9 +215,9 @@ def table_of(grid: Grid, layouts: Sequence[Layout], problems: Problems, allowanc
 
 
 def _read_header(header: Row) -> bool:
-    table, names = header.table, header.table.layout.names()
+    table, names = header.table, header.table.layout.names
     for at, cell in enumerate(header.cells):
-        if (name := names.get(folded(cell))) and table.columns.setdefault(name, at) != at:
+        if (name := table.layout.column(cell)) and table.columns.setdefault(name, at) != at:
             header.problem(name, "there are two columns of this name; remove or rename one")
     absent = [spelling for spelling, name in names.items() if name not in table.columns]
     for cell in table.unread:

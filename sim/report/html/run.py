@@ -107,7 +107,7 @@ def _stages(table: stages.StageTable) -> Json:
             "judged": f"{row.judged:,}",
             "floor": "–" if row.floor is None else percent(row.floor),
             "change": "–" if row.change is None else signed(row.change * 100, ".1f"),
-            "low": row.to_mend,
+            "low": row.low,
         }
         for row in table.rows
         if row.judged or row.errors
