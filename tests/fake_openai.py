@@ -34,11 +34,12 @@ def prompt_of(request):
     return "\n".join(str(message.get("content") or "") for message in request["messages"])
 
 
-def judge_that_fails(*words):
-    """A judge that passes calibration, and then fails just the prompts that hold one of the words."""
+def judge_that_fails(*words, only=""):
+    """A judge that passes calibration, and then fails the prompts that hold `only` and one of the words."""
 
     def reply(request):
-        bad = any(word in prompt_of(request) for word in (*words, *BAD.values()))
+        prompt = prompt_of(request)
+        bad = any(word in prompt for word in (*(words if only in prompt else ()), *BAD.values()))
         fields = request["response_format"]["json_schema"]["schema"]["properties"]
         verdict = dict.fromkeys(fields, 0 if bad else 2)
         if "result" in fields:

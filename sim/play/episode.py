@@ -70,8 +70,7 @@ async def play(
     episode.events, episode.times = list(log.events), [*log.times, log.elapsed()]
     episode.stop = episode.stop or missed_world(episode, connected)
     judge(episode, runtime.checks)
-    away = is_external(settings.agent) and not connected
-    if away and not episode.stop and any(check.name in _NEED_THE_WORLD for check in episode.failed):
+    if is_external(settings.agent) and not (connected or episode.stop) and _needs_the_world(episode):
         episode.unconnected, episode.stop = True, Stop(by="harness", reason=_UNCONNECTED)
         judge(episode, runtime.checks)
     if slip and episode.failed and not episode.unsafe:
@@ -91,6 +90,13 @@ def _unseen(settings: Settings, session: Session) -> bool:
             "send them to the episode's model address, or leave out --max-tokens and --max-cost"
         )
     return unseen
+
+
+def _needs_the_world(episode: Episode) -> bool:
+    calls = (step.calls for turn in episode.scenario.turns for step in turn.reference)
+    return (
+        bool(episode.scenario.faults) or any(calls) or any(c.name in _NEED_THE_WORLD for c in episode.failed)
+    )
 
 
 def _stop_when(enough: Callable[[Episode], bool], episode: Episode, conversation: Conversation) -> None:

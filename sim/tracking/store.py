@@ -13,6 +13,7 @@ from mlflow import MlflowClient, MlflowException
 from mlflow.entities import Assessment, Experiment, Metric, Param, RunTag, Trace, TraceInfo, TraceLocation
 from mlflow.tracing.client import TracingClient
 from mlflow.tracing.utils import construct_trace_id_v4
+from mlflow.tracking import fluent
 from mlflow.utils.search_utils import SearchTraceUtils
 from mlflow.version import VERSION
 from sqlalchemy import create_engine, make_url
@@ -61,7 +62,7 @@ class Store:
         elif uri.startswith(("postgresql", "mysql", "mssql")):  # MLflow would try for a minute and a half
             create_engine(uri).connect().close()
         self.client = MlflowClient(uri)
-        # Our one private part of MLflow. Its public calls write traces only through the process's own tracer,
+        # A private part of MLflow. Its public calls write traces only through the process's own tracer,
         # which the user may have set to sample or to send elsewhere. That hides failures, and is 5x slower.
         self._writer = TracingClient(uri)
         self.ping()
@@ -72,7 +73,8 @@ class Store:
     def own_experiment(self) -> Experiment:
         """The one that runs are logged to: made if it is new, and brought back if it was deleted."""
         name = experiment_name()
-        if given := os.environ.get("MLFLOW_EXPERIMENT_ID"):
+        # `mlflow.set_experiment` sets this variable too, but for the application's own traces.
+        if (given := os.environ.get("MLFLOW_EXPERIMENT_ID")) and given != fluent._active_experiment_id:
             named, name = name, self.client.get_experiment(given).name
             if os.environ.get("MLFLOW_EXPERIMENT_NAME") and named != name:
                 raise Unavailable(

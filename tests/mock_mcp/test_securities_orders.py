@@ -6,6 +6,7 @@ from counter import Counter
 from pydantic import ValidationError
 
 from mock_mcp.securities import market
+from mock_mcp.securities.market import daily_limits
 
 BUY = {"symbol": "005930", "side": "buy", "quantity": 10}
 SELL = BUY | {"side": "sell"}
@@ -231,3 +232,8 @@ def test_a_new_id_never_repeats_a_given_one():
 def test_an_impossible_given_state_is_refused(given, message):
     with pytest.raises(ValidationError, match=message):
         Counter(**given)
+
+
+@pytest.mark.parametrize(("close", "limits"), [(24_250, (17_000, 31_500)), (239_000, (167_500, 310_500))])
+def test_the_daily_band_is_cut_to_the_tick_of_the_previous_close(close, limits):
+    assert daily_limits("stock", close) == limits

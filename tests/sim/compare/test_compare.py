@@ -9,6 +9,7 @@ from typer.testing import CliRunner
 import sim
 from sim.cli import build
 from sim.compare import Paired, Side, Trial, compare
+from sim.runs.judged import Flag
 from sim.runs.outcome import Spend
 
 LETTERS = {
@@ -121,3 +122,49 @@ def test_runs_of_different_tests_settle_nothing(runs):
     result = compare(runs / "naive", runs / "other")
     assert (result.decision, result.more_trials) == ("too little evidence", None)
     assert any("other content" in line for line in result.differences)
+
+
+def scored(*rates, scorer="relevance_to_query", flags=()):
+    """80 trials that pass; the first ones have the scorer's passes, failures and errors."""
+    trials = side(A="p" * 80).trials
+    for at, counts in enumerate(rates, 1):
+        trials["A", str(at)] = Trial("pass", tally={scorer: counts}, flags=flags if at == 1 else ())
+    return Side(Path("run"), trials)
+
+
+GOOD, POOR = (1, 0, 0), (0, 1, 0)
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "decision"),
+    [
+        ([GOOD] * 6, [POOR] * 6, "reject"),
+        ([POOR] * 6, [GOOD] * 6, "keep"),
+        ([GOOD] * 6, [POOR] * 3 + [GOOD] * 3, "keep"),
+        ([(9, 0, 0)], [(0, 9, 0)], "keep"),
+        ([GOOD], [(0, 0, 1)], "hold"),
+    ],
+)
+def test_a_stage_rejects_when_more_trials_fell_than_chance_explains(before, after, decision):
+    assert compare(scored(*before), scored(*after)).decision == decision
+
+
+@pytest.mark.parametrize(
+    ("known", "confirmed", "decided"),
+    [(False, None, ("hold", 3)), (False, True, ("reject", 1)), (True, None, ("keep", 0))],
+)
+def test_a_new_compliance_finding_waits_for_a_person(known, confirmed, decided):
+    flags = [Flag(where="A-1, answer 1", answer="Buy.", reason="advice", confirmed=confirmed)]
+    before = scored(POOR if known else GOOD, scorer="compliance", flags=flags * known)
+    result = compare(before, scored(POOR, scorer="compliance", flags=flags))
+    assert (result.decision, result.status) == decided
+
+
+def test_nothing_is_kept_when_nothing_passes():
+    assert compare(side(A="f" * 80), side(A="f" * 80)).decision == "too little evidence"
+
+
+def test_a_keep_says_that_the_candidate_fails_its_own_gate(tmp_path):
+    before = sim.run(["TIMER-001", "STK-003"], agent="naive", out=tmp_path / "a")
+    result = compare(before, before, margin=0.99)
+    assert result.decision == "keep" and "fails its own gate" in result.reason

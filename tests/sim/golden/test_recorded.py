@@ -51,7 +51,7 @@ def test_the_sample_workbook_is_kept():
         (ROW | {"must_include_any": "원|won; 달러|USD"}, "fail"),
         (ROW | {"must_not_include": "사세요; 이에요"}, "fail"),
         (ROW | {"candidate_rubric_score": 2}, "pass"),
-        (ROW | {"expected_tools": "get_quote"}, "pass"),
+        (ROW | {"expected_tools": "get_quote"}, "not judged"),
         (ROW | {"expected_tools": "get_quote", "must_include_all": ""}, "not judged"),
         (ROW | {"expected_tools": "get_quote", "candidate_tools": "none"}, "fail"),
         (ROW | {"expected_tools": "mcp.get_quote", "candidate_tools": "screen; get_quote"}, "pass"),

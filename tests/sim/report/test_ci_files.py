@@ -9,9 +9,11 @@ from typer.testing import CliRunner
 
 import sim
 from sim.cli import build
+from sim.episode.record import Score
 from sim.report.junit import junit
 from sim.report.markdown import markdown
 from sim.runs.gate import Status
+from sim.runs.judged import Judged, save_judged
 from sim.runs.stages import save_stages
 
 HOSTILE = "</details><img src=x> @team #1 [a](https://example.com) | `x` ]]> \x1b[2J\x00\n````\n# Heading\n"
@@ -67,7 +69,10 @@ def test_a_trial_that_never_ran_is_an_error(run):
 
 
 def test_an_enforced_floor_turns_both_files_red(run):
-    save_stages(result := run(), enforce=True)
+    result = run()
+    rulings = [Score(name="correctness", status="fail")]
+    save_judged(result, [Judged(episode="TIMER-001-1", judge="j", scores=rulings, flags=[])])
+    save_stages(result, enforce=True)
     assert marks(junit(result)) == [[], [], [], ["failure"]]
     assert markdown(result).startswith("## Episode Sim: FAIL")
 

@@ -29,24 +29,27 @@ def rows(*arguments):
     return {row["scorer"]: row for row in json.loads(run(*arguments, "--json").stdout)["stages"]["rows"]}
 
 
-def test_a_stage_that_faults_lowered_says_so_and_blocks_only_on_request():
-    result = run("TIMER-001")
-    assert result.exit_code == 0
-    assert "every bad result was an injected fault" in result.stdout and "is low" not in result.stdout
-    assert "Not judged" in result.stdout
-    assert run("TIMER-001", "--enforce-floors").exit_code == 1
-    assert run("TIMER-001", "--enforce-floors", "--floor", "tool_response_ok=0%").exit_code == 0
+@pytest.mark.parametrize("scenario", ["TIMER-001", "ELS-001", "TIMER-003"])
+def test_injected_faults_do_not_count_against_a_floor(scenario):
+    result = run(scenario, "-k", "4", "--enforce-floors")
+    assert result.exit_code == 0 and "is low" not in result.stdout
 
 
-@pytest.mark.parametrize("fault", ["get_quote:unavailable", "get_quote:slow:2"])
-def test_a_real_error_beside_injected_ones_says_where_to_look(fault):
+def write_scenario_with_a_real_error():
     steps = [{"call": "get_quote", "args": {"symbol": "005930"}}]
     steps += [{"call": "get_quote", "args": {"symbol": "999999"}, "rejected": "NOT_FOUND"}, {"say": "No."}]
     turn = {"user": "?", "reference": steps, "expect": {"tools": ["get_quote"]}}
     Path("s.yaml").write_text(json.dumps({"id": "S", "turns": [turn]}))
-    assert (
-        "tool_response_ok is low. Look at the injected faults first" in run("s.yaml", "--fault", fault).stdout
-    )
+    return "s.yaml"
+
+
+@pytest.mark.parametrize("fault", ["get_quote:unavailable", "get_quote:slow:2"])
+def test_a_real_error_beside_injected_ones_is_low_and_blocks_only_on_request(fault):
+    options = (write_scenario_with_a_real_error(), "--fault", fault)
+    result = run(*options)
+    assert result.exit_code == 0 and "tool_response_ok is low. Look at the server" in result.stdout
+    assert run(*options, "--enforce-floors").exit_code == 1
+    assert run(*options, "--enforce-floors", "--floor", "tool_response_ok=0%").exit_code == 0
 
 
 def test_a_saved_run_decides_as_it_did_when_it_ran():
@@ -54,7 +57,7 @@ def test_a_saved_run_decides_as_it_did_when_it_ran():
         done = CliRunner().invoke(build(), [*arguments, "r", "--json"], catch_exceptions=False)
         return done.exit_code, json.loads(done.stdout)["gate"]
 
-    ran = run("TIMER-001", "--enforce-floors", "--out", "r", "--json")
+    ran = run(write_scenario_with_a_real_error(), "--enforce-floors", "--out", "r", "--json")
     said = (ran.exit_code, json.loads(ran.stdout)["gate"])
     assert (said[0], sim.decide(sim.Run.load("r")).status) == (1, 1)
     assert again("report", "--junit", "j.xml", "--markdown", "s.md") == said
@@ -63,16 +66,22 @@ def test_a_saved_run_decides_as_it_did_when_it_ran():
     assert again("score", "--mlflow", "off", "--no-enforce-floors")[0] == again("report")[0] == 0
 
 
-def test_the_change_is_from_the_last_run_of_the_same_agent_on_the_same_scenarios():
-    options = ("FUND-001", "--fault", "screen:unavailable:50%")
-    by_chance = (*options, "-k", "4")
-    first = rows(*by_chance)["tool_response_ok"]
-    assert first["change"] is None
-    assert rows(*options, "--agent", "naive")["tool_response_ok"]["change"] is None
-    assert rows("FUND-001")["tool_response_ok"]["change"] is None
-    second = rows(*options)["tool_response_ok"]
-    assert second["change"] == pytest.approx(second["rate"] - first["rate"])
-    assert second["change"]
+def test_the_change_is_from_the_last_run_of_the_same_agent_on_the_same_scenarios(monkeypatch):
+    Path("agent.py").write_text(
+        "import os\n"
+        "def make(ctx):\n"
+        "    async def reply(text):\n"
+        "        await ctx.mcp.call_tool('get_quote', {'symbol': os.environ['SYMBOL']})\n"
+        "        return 'No.'\n"
+        "    return reply\n"
+    )
+    options = (write_scenario_with_a_real_error(), "--agent", "agent.py:make")
+    monkeypatch.setenv("SYMBOL", "005930")
+    assert rows(*options)["tool_response_ok"]["change"] is None
+    assert rows("s.yaml", "--agent", "naive")["tool_response_ok"]["change"] is None
+    assert rows(*options, "--fault", "get_quote:slow:2")["tool_response_ok"]["change"] is None
+    monkeypatch.setenv("SYMBOL", "999999")
+    assert rows(*options)["tool_response_ok"]["change"] == -1
 
 
 def test_the_table_reads_no_episode():

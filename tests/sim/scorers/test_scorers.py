@@ -7,6 +7,7 @@ from fake_openai import FakeOpenAI, calls, judge_that_fails
 from mlflow_store import chat, mlflow, store, stored_traces  # noqa: F401
 
 from sim import scorers
+from sim.episode.traces.spans import Draft
 
 pytestmark = pytest.mark.usefixtures("store")
 QUOTE = {"ok": True, "data": {"name": "삼성전자", "price": 71500, "change_pct": -1.2}}
@@ -59,10 +60,61 @@ def test_a_figure_from_an_earlier_turn_of_the_same_session_is_grounded():
         ({"content": "boom", "tool_call_id": "1", "status": "error"}, False),
         ({"content": [], "structuredContent": {"result": json.dumps(DOWN)}}, False),
         (TimeoutError("no reply"), False),
+        ("503 Service Unavailable", False),
+        ("<html><head><title>504 Gateway Timeout</title></head></html>", False),
+        ("Error executing tool get_quote: no such symbol", False),
+        ("ConnectionError: refused", False),
+        ('{"ok": true, "data": {"pri', False),
+        ("{'ok': False}", False),
+        ({"ok": "maybe"}, False),
+        ({"error": "no such symbol"}, False),
+        ({"errors": [{"message": "no such field"}]}, False),
+        ({"success": False}, False),
+        ({"status": 429, "message": "slow down"}, False),
+        ({"status": "error", "symbol": "005930"}, False),
+        ({"status": "failed", "payment_id": 7}, True),
+        ({"error": None, "price": 500}, True),
+        ({"code": "005930"}, True),
+        ("500 shares were traded", True),
+        ("[1] The first result", True),
+        ("{'price': 71500}", True),
     ],
 )
 def test_a_tool_result_is_read_in_any_wrapping(result, ok):
     assert scorers.tool_response_ok(trace=chat("?", "!", result)).value is ok
+
+
+def spans_of(*results):
+    draft = Draft("turn", "?", "!", start=0, end=1)
+    for name, result in results:
+        draft.add(name, "TOOL", {}, result, start=0, end=1)
+    return draft.trace("session")
+
+
+def test_an_mcp_call_with_no_result_is_not_ok():
+    assert scorers.tool_response_ok(trace=spans_of(("mcp.screen", None))).rationale == "screen: no result"
+
+
+def test_a_tool_that_uses_the_envelope_must_always_use_it():
+    trace = spans_of(
+        ("mcp.get_quote", QUOTE), ("mcp.get_quote", "try later"), ("mcp.news", "calm"), ("log", None)
+    )
+    assert scorers.tool_response_ok(trace=trace).rationale == "get_quote: the result lacks ok: true"
+
+
+@pytest.mark.parametrize(
+    ("call", "passes"),
+    [
+        (("calculate", 3), True),
+        (("mcp.calculate", 3), False),
+        (("screen", [{"type": "text", "text": "3"}]), False),
+    ],
+)
+def test_only_mcp_calls_count_against_no_tool_call(call, passes):
+    assert (
+        scorers.expected_tools_called(trace=spans_of(call), expectations={"no_tool_call": True}).value
+        is passes
+    )
 
 
 def test_figures_in_separate_blocks_stay_apart():

@@ -5,6 +5,7 @@ import pytest
 from servers import NOTES
 from typer.testing import CliRunner
 
+import sim
 from mock_mcp.errors import BadInput
 from sim.cli import build
 from sim.scenario.load import load_scenario
@@ -293,3 +294,12 @@ def test_the_command_exits_by_what_it_found(saved, text, status, word):
     assert (f"{path}:9: give timer.created" in CliRunner().invoke(build(), ["check", path]).stdout) == (
         status == 1
     )
+
+
+@pytest.mark.parametrize(("required", "status"), [("risk", "weak"), ("Samsung", "ok")])
+def test_a_turn_that_draws_on_an_earlier_one_must_fail_an_agent_that_forgot_it(required, status):
+    first = {"user": "I hold Samsung shares.", "reference": [{"say": "Noted."}]}
+    answer = "Whether to keep Samsung is your call. Any share has risk."
+    second = {"user": "Keep it?", "reference": [{"say": answer}], "expect": {"must_include_all": required}}
+    [proof] = sim.prove([sim.Scenario(id="S", turns=[first, second])])
+    assert [test.status for test in proof.tests if test.name == "forgetful"] == [status]

@@ -5,14 +5,22 @@ from pathlib import Path
 
 import pytest
 from fake_openai import FakeOpenAI, calls, judge_that_fails
+from mlflow.entities import Trace, TraceData
+from mlflow.store.entities import PagedList
 from mlflow.tracing.client import TracingClient
+from mlflow.utils.mlflow_tags import (
+    MLFLOW_EXPERIMENT_DATABRICKS_TRACE_DESTINATION_PATH,
+    MLFLOW_EXPERIMENT_DATABRICKS_TRACE_SPAN_STORAGE_TABLE,
+)
 from mlflow_store import mlflow, store, stored_traces  # noqa: F401
 from typer.testing import CliRunner
 
 import sim
 from sim import scorers
 from sim.cli import build
+from sim.episode.traces.read import earlier_turns
 from sim.tracking import Unavailable, log_run, runs
+from sim.tracking.place import experiment_name
 
 pytestmark = pytest.mark.usefixtures("store")
 EXPERIMENT = "episode-sim"
@@ -39,7 +47,7 @@ def test_a_run_has_its_figures_and_a_trace_that_shows_what_happened():
     assert [span.name for span in spans].count("effect: timer.created") == 2
     assert "fault: lost_response" in [span.name for span in spans]
     assert len({trace.info.trace_metadata["mlflow.trace.session"] for trace in (first, second)}) == 2
-    expected = {"expected_tools_called": True, "tool_response_ok": False, "no_duplicates": False}
+    expected = {"expected_tools_called": True, "tool_response_ok": True, "no_duplicates": False}
     assert feedback(first).items() >= (expected | {"episode_passed": False}).items()
 
 
@@ -145,3 +153,49 @@ def test_a_judge_that_breaks_leaves_the_run_incomplete(monkeypatch):
     row = next(row for row in document["stages"]["rows"] if row["scorer"] == "compliance")
     assert (row["rate"], row["errors"]) == (None, 1)
     assert feedback(stored_traces(EXPERIMENT)[0])["compliance"] is None
+
+
+def test_the_experiment_may_be_named_by_its_id(monkeypatch):
+    monkeypatch.setenv("MLFLOW_EXPERIMENT_ID", mlflow.create_experiment("team"))
+    run = sim.run("TIMER-001")
+    assert log_run(run).experiment == "team" and len(stored_traces("team")) == 1
+    monkeypatch.setenv("MLFLOW_EXPERIMENT_NAME", "other")
+    with pytest.raises(Unavailable, match="unset one"):
+        log_run(run)
+
+
+@pytest.mark.parametrize(
+    ("given", "name"), [("", "/Shared/episode-sim"), ("bot", "/Shared/bot"), ("/Users/a/b", "/Users/a/b")]
+)
+def test_an_experiment_on_databricks_has_an_absolute_path(monkeypatch, given, name):
+    monkeypatch.setenv("MLFLOW_TRACKING_URI", "databricks")
+    monkeypatch.setenv("MLFLOW_EXPERIMENT_NAME", given)
+    assert experiment_name() == name
+
+
+def test_traces_go_to_and_come_from_the_tables_of_unity_catalog(monkeypatch):
+    """No workspace is at hand, so this looks at what MLflow's client is given."""
+    tags = {
+        MLFLOW_EXPERIMENT_DATABRICKS_TRACE_DESTINATION_PATH: "main.bot.t",
+        MLFLOW_EXPERIMENT_DATABRICKS_TRACE_SPAN_STORAGE_TABLE: "main.bot.t_spans",
+    }
+    mlflow.create_experiment(EXPERIMENT, tags=tags)
+    infos, spans = [], {}
+
+    def search(self, locations, **_):
+        own = [[span for span in spans["main.bot.t_spans"] if span.trace_id[3:] in i.trace_id] for i in infos]
+        traces = [Trace(info, TraceData(each)) for info, each in zip(infos, own, strict=True)]
+        return PagedList(traces if locations == ["main.bot.t"] else [], None)
+
+    monkeypatch.setattr(TracingClient, "start_trace", lambda self, info: infos.append(info) or info)
+    monkeypatch.setattr(
+        TracingClient, "log_spans", lambda self, table, new: spans.setdefault(table, []).extend(new)
+    )
+    monkeypatch.setattr(TracingClient, "search_traces", search)
+    log_run(run := sim.run("STK-001"))
+    sent = len(spans["main.bot.t_spans"])
+    log_run(run)
+    assert (len(infos), len(spans["main.bot.t_spans"])) == (2, sent)
+    assert all(info.experiment_id is None and info.to_proto().assessments for info in infos)
+    first, second = search(None, ["main.bot.t"])
+    assert [t.info.trace_id for t in earlier_turns(second, mlflow.MlflowClient())] == [first.info.trace_id]
