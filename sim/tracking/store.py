@@ -14,7 +14,6 @@ from mlflow.entities import Assessment, Experiment, Metric, Param, RunTag, Trace
 from mlflow.tracing.client import TracingClient
 from mlflow.tracing.utils import construct_trace_id_v4
 from mlflow.tracking import fluent
-from mlflow.utils.search_utils import SearchTraceUtils
 from mlflow.version import VERSION
 from sqlalchemy import create_engine, make_url
 
@@ -134,8 +133,8 @@ class Store:
             except MlflowException as error:
                 if not where or error.error_code != "INVALID_PARAMETER_VALUE" or self._file:
                     raise
-                # This raises if the filter itself is at fault.
-                SearchTraceUtils.parse_search_filter_for_search_traces(where)  # type: ignore[no-untyped-call]
+                # An empty store of this version raises too, if the filter itself is at fault.
+                MlflowClient("sqlite:///:memory:").search_traces(locations=["0"], filter_string=where)
                 raise Unavailable(
                     f'MLflow at {safe_text(self.uri)} refused the filter "{where}", which MLflow {VERSION} '
                     f"can read, so the server may be older; upgrade it ({clipped(error.message, 200)})"

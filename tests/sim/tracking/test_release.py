@@ -121,11 +121,17 @@ def test_a_filter_that_only_the_server_refuses_is_blamed_on_its_age(client, monk
 
     with pytest.raises(sim.BadInput, match="--filter"):
         command(
-            "score", "--experiment", os.environ["MLFLOW_EXPERIMENT_ID"], "--filter", "tags.env ~", mlflow=""
+            "score",
+            "--experiment",
+            os.environ["MLFLOW_EXPERIMENT_ID"],
+            "--filter",
+            "tags.env > 'a'",
+            mlflow="",
         )
-    monkeypatch.setattr(mlflow.MlflowClient, "search_traces", refuse)
+    monkeypatch.setattr("mlflow.store.tracking.rest_store.RestStore.search_traces", refuse)
     with pytest.raises(Unavailable, match="server may be older"), connect() as opened:
         list(opened.search(opened.own_experiment(), "tags.scored IS NULL"))
+    assert not list(Path().iterdir())
 
 
 @pytest.mark.usefixtures("store")
