@@ -7,9 +7,10 @@ import pytest
 
 import sim
 from mock_mcp.kinds import KINDS
-from sim.play.loop import run_paced
+from sim.runs.run import open_executor
 from sim.scenario.load import find_sources
 from sim.search.reference_agent import Plan, perform
+from sim.settings import make_settings
 
 SOURCES = find_sources([Path(__file__).parents[2] / "scenarios"])
 LIBRARY = {scenario.id: scenario for scenario, _ in SOURCES}
@@ -66,6 +67,9 @@ def test_naive_fails_only_where_a_scenario_says_so_or_chance_decides(tmp_path):
 def test_an_answer_in_other_words_gets_the_verdict_that_it_deserves(name, turn, label, answer):
     scenario, at = LIBRARY[name].model_copy(update={"faults": []}), int(turn) - 1
     say = ("turns", at, "reference", len(scenario.turns[at].reference) - 1)
-    take = run_paced(lambda: perform(scenario, Plan(says={say: answer.replace("\\n", "\n")})))
+    plan = Plan(says={say: answer.replace("\\n", "\n")})
+    with open_executor(make_settings(agent="naive")) as executor:
+        executor.ready()
+        take = executor.drive(lambda: perform(executor, scenario, plan))
     assert take.said[say] == answer.replace("\\n", "\n")
     assert take.episode.verdict == {"+": "pass", "-": "fail"}[label], take.episode.failed
