@@ -52,9 +52,9 @@ def figures(result: Comparison) -> Iterator[tuple[str, str, str, str]]:
         yield "Cost", f"${old:,.4f}", f"${new:,.4f}", change(old, new)
     for name in b.stages.operations if a.tokens or b.tokens else ():
         old, new = a.stages.operations.get(name), b.stages.operations[name]
-        form = ",.4f" if new < 100 else ",.0f"
+        form = ",.0f" if name.endswith("tokens") else ",.4f"
         if old or new:
-            yield f"{name}, an answer", amount(old, form), amount(new, form), change(old, new)
+            yield f"Mean {name}", amount(old, form), amount(new, form), change(old, new)
     for stage in result.stages:
         rates = [
             f"{rate_of(row)} of {row.judged:,}" if row.judged else "–"
@@ -62,7 +62,7 @@ def figures(result: Comparison) -> Iterator[tuple[str, str, str, str]]:
         ]
         old, new = stage.baseline.rate, stage.candidate.rate
         moved = "" if old is None or new is None or old == new else signed(100 * (new - old), ".1f")
-        yield stage.baseline.scorer, rates[0], rates[1], moved + " (beyond chance)" * stage.worse
+        yield stage.baseline.scorer, rates[0], rates[1], moved + " worse" * stage.worse
 
 
 def remarks(result: Comparison) -> Iterator[str]:
@@ -103,6 +103,7 @@ def print_comparison(console: Console, result: Comparison) -> None:
     for line in result.differences:
         console.print(plain(f"  {line}", "yellow"))
     grid = new_table("", "Baseline", "Candidate", "Change")
+    grid.columns[0].no_wrap = True
     for row in figures(result):
         grid.add_row(*row)
     console.print()
