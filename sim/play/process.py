@@ -6,9 +6,10 @@ import os
 import re
 import signal
 import tempfile
-from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine
+from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine, Iterator
 from contextlib import asynccontextmanager, suppress
 from contextvars import Context as NoContext
+from pathlib import Path
 from subprocess import PIPE
 from typing import IO, Any
 
@@ -59,6 +60,8 @@ def process_agent(command: str) -> Callable[[Context], Any]:
                 await _really(instance.session, child.finish())
             finally:
                 child.kill()
+                if (stop := instance.session.stop) and stop.by == "agent" and not stop.traceback:
+                    stop.traceback = child.said() or None
                 await _really(instance.session, child.process.communicate())
 
     make.__module__ = ""
@@ -80,12 +83,22 @@ async def _really(session: Session, work: Coroutine[Any, Any, Any]) -> Any:
         return await asyncio.create_task(work, context=NoContext())
 
 
+def _groups_under(pid: int) -> Iterator[int]:
+    """An MCP client's server or a browser gets a process group of its own. Only Linux lists children."""
+    with suppress(OSError):
+        yield os.getpgid(pid)
+        for listing in Path(f"/proc/{pid}/task").glob("*/children"):
+            for child in listing.read_text().split():
+                yield from _groups_under(int(child))
+
+
 class _Child:
     def __init__(self, process: asyncio.subprocess.Process, errors: IO[str], session: Session) -> None:
         assert process.stdin and process.stdout
         self.process, self._input, self._output = process, process.stdin, process.stdout
         self._errors, self._session = errors, session
         self._knows_history = self._killed = False
+        self._groups = {process.pid}
 
     async def reply(self, text: str) -> str:
         transcript = self._session.transcript
@@ -102,7 +115,11 @@ class _Child:
         line = b"\n"
         try:
             while line.isspace():
-                line = await self._output.readline()
+                try:
+                    line = await asyncio.wait_for(self._output.readline(), 0.2)
+                except TimeoutError:
+                    if self.process.returncode is not None:  # what it started keeps its output open
+                        self.kill()
         except ValueError:
             raise self._broke(f"printed a line of over {MAX_RESULT:,} bytes") from None
         if not line:
@@ -115,8 +132,7 @@ class _Child:
     async def _died(self) -> Exception:
         with suppress(TimeoutError):
             await asyncio.wait_for(self.process.wait(), GRACE_SECONDS)
-        self._errors.seek(0)
-        status, said = self.process.returncode, self._errors.read().strip()[-4000:]
+        status, said = self.process.returncode, self.said()
         last = clipped([*said.splitlines()[-1:], *_AN_ERROR.findall(said)][-1], 300) if said else ""
         if status in _NOT_RUN:
             return BadInput(f"the agent's command could not be run: {last}")
@@ -125,21 +141,33 @@ class _Child:
         self._session.halt(Stop(by="agent", reason=reason, traceback=said or None))
         return RuntimeError(reason)
 
+    def said(self) -> str:
+        self._errors.seek(0)
+        return self._errors.read().strip()[-4000:]
+
     def _broke(self, problem: str) -> Exception:
         self._session.halt(Stop(by="harness", reason=f"the agent's process {problem}"))
         return RuntimeError(problem)
 
     async def finish(self) -> None:
         """A second line for one message would have been taken for the answer to the next."""
+        self._note_groups()  # once it has exited, they cannot be traced to it
         self._input.close()
         with suppress(TimeoutError):
-            extra = await asyncio.wait_for(self._output.read(MAX_RESULT), GRACE_SECONDS)
-            if b'"text"' in extra:
-                self._broke("printed more answers than it was sent messages")
+            async with asyncio.timeout(GRACE_SECONDS):
+                while extra := await self._output.read(MAX_RESULT):
+                    if b'"text"' in extra:
+                        self._broke("printed more answers than it was sent messages")
+
+    def _note_groups(self) -> None:
+        if self.process.returncode is None:
+            self._groups.update(_groups_under(self.process.pid))
 
     def kill(self) -> None:
         """And all that it has started. Only once, as the group's number may then be given out again."""
         if not self._killed:
             self._killed = True
-            with suppress(ProcessLookupError, PermissionError):
-                os.killpg(self.process.pid, signal.SIGKILL)
+            self._note_groups()
+            for group in self._groups:
+                with suppress(ProcessLookupError, PermissionError):
+                    os.killpg(group, signal.SIGKILL)

@@ -30,7 +30,8 @@ def call(name, args):
     except OSError as error:
         return f"Error: {error}"
 
-child = subprocess.Popen(["sleep", "60"], stdout=subprocess.DEVNULL)
+apart = sys.platform == "linux"
+child = subprocess.Popen(["sleep", "60"], stdout=subprocess.DEVNULL, start_new_session=apart)
 print(os.getpid(), child.pid, file=open("pids", "a"), flush=True)
 for line in sys.stdin:
     print(line, end="", file=open("heard", "a"), flush=True)
@@ -107,6 +108,7 @@ def test_a_crash_is_a_real_kill_and_the_message_comes_again_with_the_history(age
     [
         ("echo no module >&2; exit 4", "fail", "exited with status 4 before it answered: no module"),
         ("sleep 60 & echo $! > pids; wait", "fail", "no answer within 1 s"),
+        ("sleep 60 & echo $! > pids; exit 4", "fail", "exited with status 4"),
         ("read _; echo Loading...", "error", "log to standard error"),
         ("""read _; echo '{"text": 5}'""", "error", "was due"),
         ("""read _; echo '{"text": "a"}'; echo '{"text": "b"}'""", "error", "more answers"),
@@ -114,8 +116,18 @@ def test_a_crash_is_a_real_kill_and_the_message_comes_again_with_the_history(age
 )
 def test_one_that_dies_hangs_or_prints_something_else_gets_a_clear_result(script, verdict, says):
     Path("pids").touch()
-    played = episode(scenario(limits={"seconds": 1 if "sleep" in script else 60}), f"exec:{script}")
+    played = episode(scenario(limits={"seconds": 1 if "wait" in script else 60}), f"exec:{script}")
     assert (played.verdict, says in played.stop.reason, running()) == (verdict, True, [])
+
+
+def test_one_that_hangs_is_shown_with_its_standard_error():
+    played = episode(scenario(limits={"seconds": 1}), "exec:echo no database >&2; sleep 60")
+    assert played.stop.traceback == "no database"
+
+
+def test_a_farewell_line_does_not_cut_its_last_work_short():
+    episode(scenario(), """exec:read _; echo '{"text": "a"}'; read _; echo bye; sleep 0.3; touch done""")
+    assert Path("done").exists()
 
 
 def test_a_command_that_does_not_exist_is_bad_input():
