@@ -45,6 +45,14 @@ def gist(said: Said) -> str:
     return re.sub("[0-9a-f-]{16,}", "", replace_stamps(said.text))
 
 
+def _longest_text(value: Any) -> str:
+    """A message in JSON is a graph's input, whose fields a prompt holds apart."""
+    if isinstance(value, dict | list):
+        texts = map(_longest_text, value.values() if isinstance(value, dict) else value)
+        return max(texts, key=len, default="")
+    return str(value)
+
+
 @dataclass
 class Call:
     request: Request
@@ -70,6 +78,7 @@ class History:
 
     def begin(self, text: str) -> None:
         self.text, self.start = text, len(self.log.events)
+        self._words = _longest_text(parsed(text))
         self.prompts: list[Sequence[Said]] = []
         self.told: dict[str, Results] = {}
         """As `summaries`, for what one agent tells another in this turn."""
@@ -97,7 +106,7 @@ class History:
     def asked_at(self) -> int | None:
         """Where the latest prompt holds the user's message."""
         for at in reversed(range(len(prompt := self.prompts[-1]))):
-            if prompt[at].role == "user" and self.text in prompt[at].text:
+            if prompt[at].role == "user" and any(s in prompt[at].text for s in (self.text, self._words)):
                 return at
         return None
 

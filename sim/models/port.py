@@ -57,6 +57,8 @@ class ModelPort:
     """The agent has called a model by some way that does not lead through here."""
     serves: Callable[[], bool] = lambda: True
     """Whether the caller is this episode's. A thread that it started may have gone on to other work."""
+    on_reply: Callable[[Said], None] = lambda said: None
+    """Told of each reply before the agent is."""
     stored: dict[str, list[Json]] = field(default_factory=dict)
     """By id: what OpenAI would keep of the Responses so far, which a later request may only name."""
     _previous: dict[str, list[Said]] = field(default_factory=dict)
@@ -130,6 +132,7 @@ class ModelPort:
                 call.reply, call.wrapping = pending.reply.said, pending.reply.wrapping
                 if self.history is request.messages:
                     self._previous[call.role] = [*request.messages, call.reply]
+                self.on_reply(call.reply)
         finally:
             if self.replies:
                 self.replies.learn(call)

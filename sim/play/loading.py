@@ -4,8 +4,9 @@ import asyncio
 import inspect
 import json
 import os
+import re
 import sys
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Callable, Collection
 from contextlib import (
     AbstractAsyncContextManager,
     AbstractContextManager,
@@ -13,25 +14,32 @@ from contextlib import (
     asynccontextmanager,
 )
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
-from dotenv import load_dotenv
+from dotenv import dotenv_values
+from langchain_core.messages import BaseMessage
 from langchain_core.runnables import Runnable
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.graph import StateGraph
+from langgraph.graph.state import CompiledStateGraph
 from langgraph.pregel import Pregel
 from langgraph.store.memory import InMemoryStore
 
-from mock_mcp.errors import BadInput, unknown
+from mock_mcp.backend import parsed
+from mock_mcp.errors import BadInput, describe, unknown
 from mock_mcp.loading import file_in, load_object, with_file
 from sim.play.agent import Graph
 from sim.play.context import Context
 from sim.play.endpoint import endpoint_agent
+from sim.play.own_tools import refuse_plain_functions
 from sim.play.process import process_agent
+from sim.play.session import INSTANCE
 from sim.settings import EXEC, is_endpoint, name_of
 
 Factory = Callable[[Context], Any]
+_TRACING = re.compile("LANG(SMITH|CHAIN)_TRACING(_V2)?")
 
 
 def load_factory(agent: Any) -> Factory:
@@ -83,10 +91,14 @@ def _open_app(reference: str) -> str:
         raise BadInput(f"{path} has the graphs {', '.join(graphs) or '(none)'}; name one, as {path}#NAME")
     if name and name not in graphs:
         raise BadInput(f"{path}: {unknown('graph', name, graphs)}")
-    if isinstance(env := app.get("env"), str):  # what the shell has set stays
-        load_dotenv(path.parent / env, encoding="utf-8-sig")
-    elif isinstance(env, dict):
-        os.environ.update({key: str(value) for key, value in env.items() if key not in os.environ})
+    if isinstance(env := app.get("env"), str):
+        try:
+            env = dotenv_values(path.parent / env, encoding="utf-8-sig")
+        except UnicodeError:
+            raise BadInput(f"{path.parent / env}: not UTF-8; save it as that") from None
+    for key, value in env.items() if isinstance(env, dict) else ():
+        if value is not None:  # what the shell has set stays, and no episode is uploaded unasked
+            os.environ.setdefault(key, "false" if _TRACING.fullmatch(key) else str(value))
     for folder in (path.parent.resolve(), *local):
         roots = [folder.parent if (folder / "__init__.py").is_file() else folder, folder / "src"]
         sys.path[:0] = [str(root) for root in roots if root.is_dir() and str(root) not in sys.path]
@@ -107,6 +119,8 @@ def _served(found: Any, name: str, *, by_server: bool) -> Factory:
 
     @asynccontextmanager
     async def make(ctx: Context) -> AsyncIterator[Any]:
+        session = INSTANCE.get().session
+        session.port.on_reply = partial(refuse_plain_functions, session)
         config = [{"configurable": {"thread_id": ctx.thread_id}}] * len(needed)
         async with AsyncExitStack() as stack:
             if is_graph:
@@ -136,5 +150,25 @@ def _with_storage(built: Any, ctx: Context, by_server: bool) -> Any:
         given["checkpointer"] = ctx.checkpointer
     if by_server or graph.store is None or (isinstance(graph.store, InMemoryStore) and not graph.store._data):
         given["store"] = ctx.store
-    context = {} if spec.context is None and graph.context_schema else spec.context
-    return replace(spec, graph=graph.copy(given), context=context)
+    if spec.context is None and graph.context_schema:
+        try:
+            graph.context_schema()
+        except (TypeError, ValueError) as error:
+            raise BadInput(
+                f"the graph's context needs values ({describe(error)}); name sim.Graph(graph, context=…)"
+            ) from None
+        spec = replace(spec, context={})
+    if isinstance(graph, CompiledStateGraph) and not spec.input:
+        fields = graph.builder.schemas[graph.builder.input_schema]
+        if not fields.keys() & {"messages", "__root__"}:
+            spec = replace(spec, input=partial(_as_input, fields))
+    return replace(spec, graph=graph.copy(given))
+
+
+def _as_input(fields: Collection[str], said: list[BaseMessage]) -> Any:
+    if not isinstance(given := parsed(said[-1].text), dict):
+        raise BadInput(
+            f"the graph takes {', '.join(fields)}, and no `messages`; write the user's message as "
+            "a JSON object of those, or name sim.Graph(graph, input=…, output=…)"
+        )
+    return given

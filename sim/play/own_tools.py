@@ -14,22 +14,22 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 from functools import partial, wraps
-from typing import Any
+from typing import Any, NoReturn, get_args
 
 from langchain_core.tools import BaseTool
 from langgraph.errors import GraphBubbleUp
 
-from mock_mcp.backend import ProtocolError, Unusable, content_of, text_of
+from mock_mcp.backend import ProtocolError, Unusable, text_of
 from mock_mcp.delivery import Timing, deliver
 from mock_mcp.errors import BadInput, describe, unknown
 from mock_mcp.events import FaultFired, Json, ToolCall
 from mock_mcp.injector import TIMEOUT_SECONDS
 from mock_mcp.kinds import KINDS
-from sim.episode.record import Episode, LocalCall, Stop
+from sim.episode.record import Episode, LocalCall, Said, Stop
 from sim.play.own_world import Function, OwnWorld
 from sim.play.session import INSTANCE, AgentInstance, Session, current_instance
-from sim.play.tool_results import as_result, as_value, exception, plain
-from sim.play.tool_roles import return_type, role_of
+from sim.play.tool_results import as_result, as_value, exception, from_world, plain
+from sim.play.tool_roles import asks_approval, return_type, role_of
 from sim.play.tools import WorldTool, from_thread, offered_names
 from sim.play.work import WORK
 from sim.scenario.model import Raised, Scenario
@@ -171,6 +171,11 @@ class _Call:
     def _with_artifact(self) -> bool:
         return self.tool.response_format == "content_and_artifact"
 
+    @property
+    def _returns(self) -> Any:
+        whole = return_type(self.tool)
+        return next(iter(get_args(whole)), Any) if self._with_artifact else whole
+
     async def serve(
         self, instance: AgentInstance, args: tuple[Any, ...], named: Json, real: Callable[[], Awaitable[Any]]
     ) -> Callable[[], Any]:
@@ -183,6 +188,13 @@ class _Call:
             own.expect(name, sent, Function(real, self._with_artifact))
         else:  # a default that the caller left alone is sent only if the world takes it
             name = offered_names(injector.backend.tools)[name]
+            turn = session.scenario.turn(session.log.turn)
+            if turn and any(fnmatchcase(name, r.tool) for r in turn.approvals) and asks_approval(self.tool):
+                _give_up(
+                    session,
+                    f"{name} asks for approval in its function, which the world replaces; "
+                    "test `approvals` with `world: {tools: agent}`",
+                )
             takes = injector.backend.tools[name].listing["inputSchema"].get("properties", ())
             given = self.given if isinstance(self.given, dict) else sent
             sent = {
@@ -218,10 +230,9 @@ class _Call:
             if not own:
                 return self._from_mock(call, reply)
             if id(reply) not in own.originals:
-                return as_value(reply, for_model=self.for_model)
+                return as_value(reply, self._returns, for_model=self.for_model)
         except Unusable as error:
-            self.session.halt(Stop(by="harness", reason=f"{self.tool.name}: {error}"))
-            raise asyncio.CancelledError from None
+            _give_up(self.session, f"{self.tool.name}: {error}")
         _, value, raised = own.originals[id(reply)]
         if raised:
             raise raised
@@ -230,8 +241,8 @@ class _Call:
     def _from_mock(self, call: ToolCall, reply: Json) -> Any:
         if call.is_error:
             raise RuntimeError(text_of(reply))
-        is_text = not re.match(r"(<class '|typing\.)?(dict|list|Mapping)", return_type(self.tool), re.I)
-        value = text_of(reply) if is_text else copy.deepcopy(content_of(reply))
+        enveloped = self.session.link.injector.backend.tools[call.tool].enveloped
+        value = text_of(reply) if self.for_model else from_world(reply, self._returns, enveloped=enveloped)
         return (value, copy.deepcopy(reply.get("structuredContent"))) if self._with_artifact else value
 
     def _raised(self, call: ToolCall, kind: str) -> Exception:
@@ -243,6 +254,32 @@ class _Call:
             (raises[glob] for glob in raises if kind and fnmatchcase(kind, glob)), usual
         )
         return exception(chosen.type or usual.type or "", chosen.text or usual.text or "")
+
+
+def _give_up(session: Session, reason: str) -> NoReturn:
+    session.halt(Stop(by="harness", reason=reason))
+    raise asyncio.CancelledError from None  # which no `except Exception` in the agent catches
+
+
+def _find_older_tools() -> None:
+    """The graph may have been built before anything was watched."""
+    for each in gc.get_objects():
+        if issubclass(type(each), BaseTool) and not isinstance(each, WorldTool):
+            _made.setdefault(each.name, each)
+
+
+def refuse_plain_functions(session: Session, reply: Said) -> None:
+    """For an agent with no `ctx`. It would carry out such a call for real, and unseen."""
+    own, tools = session.link.own, session.link.injector.backend.tools
+    for name in {call.name for call in reply.calls} - _made.keys():
+        if own.spec.knows({"name": name}) if own else name in offered_names(tools):
+            _find_older_tools()
+            if name not in _made:
+                _give_up(
+                    session,
+                    f"the agent's {name} is no LangChain tool, so its calls cannot be seen; "
+                    "make it one with `@tool`, and call it with `.invoke`",
+                )
 
 
 def check_names(scenario: Scenario, own: OwnWorld) -> None:
@@ -260,14 +297,8 @@ def check_names(scenario: Scenario, own: OwnWorld) -> None:
             for each in upstream_problems(scenario, own.spec, tools | own.backend.tools)
         )
 
-    if any(problems()):  # the graph may have been built before anything was watched
-        _made.update(
-            {
-                each.name: each
-                for each in gc.get_objects()
-                if issubclass(type(each), BaseTool) and each.name not in _made
-            }
-        )
+    if any(problems()):
+        _find_older_tools()
         for problem in problems():
             raise problem
 

@@ -1,20 +1,25 @@
 """What an agent's own tool returns or raises, as a result that can be spoiled and recorded, and back."""
 
 import builtins
+import copy
 import json
 import sys
 from contextlib import suppress
 from importlib import import_module
-from typing import Any
+from types import UnionType
+from typing import Any, Union, get_args, get_origin
 
 from langchain_core.messages import ToolMessage
 from langgraph.errors import GraphInterrupt
 from langgraph.types import Command, interrupt
+from pydantic import PydanticUserError, TypeAdapter, ValidationError
 from pydantic_core import to_jsonable_python
+from typing_extensions import is_typeddict
 
 from mock_mcp.backend import Unusable, content_of, text_of
 from mock_mcp.errors import describe
 from mock_mcp.events import Json
+from sim.text.display import shown
 
 _CLIENTS = ("httpx", "httpx2", "requests", "urllib3", "aiohttp")
 """A tool that never runs may be the only one to import these."""
@@ -43,7 +48,7 @@ def as_result(value: Any, *, with_artifact: bool = False) -> Json:
         try:
             value, form["form"] = json.dumps(value, ensure_ascii=False), "json"
         except (TypeError, ValueError):
-            value, form["form"] = str(value), "object"
+            value, form["form"], form["data"] = str(value), "object", plain(value)
     return {"content": [{"type": "text", "text": str(value)}], "isError": failed, "_meta": {"python": form}}
 
 
@@ -59,7 +64,7 @@ def as_failure(error: BaseException) -> Json:
     return {"content": [{"type": "text", "text": text}], "isError": True, "_meta": {"python": form}}
 
 
-def as_value(result: Json, *, for_model: bool) -> Any:
+def as_value(result: Json, returns: Any, *, for_model: bool) -> Any:
     """Returns or raises as the tool did. Nothing that a recording names is imported or run."""
     form, text = result["_meta"]["python"], text_of(result)
     value: Any = text
@@ -76,8 +81,35 @@ def as_value(result: Json, *, for_model: bool) -> Any:
         case "json":
             value = content_of(result) if text[:1] in "[{" else json.loads(text or "null")
         case "object" if not for_model:
-            raise Unusable("a tool returned an object that cannot be made again from its record; return JSON")
+            if returns is Any or "data" not in form:
+                raise Unusable("its result cannot be made again from the record; give it a return type")
+            value = _typed(form["data"], returns)
     return (value, form["artifact"]) if "artifact" in form else value
+
+
+def from_world(reply: Json, returns: Any, *, enveloped: bool) -> Any:
+    """A world's reply, as the type that the agent's code expects of the tool."""
+    if returns in (Any, type(None), str):
+        return text_of(reply)
+    data = copy.deepcopy(content_of(reply))
+    if enveloped and isinstance(data, dict) and data.get("ok"):
+        data = data.get("data")
+    try:
+        return _typed(data, returns)
+    except Unusable:
+        kinds = get_args(returns) if get_origin(returns) in (Union, UnionType) else [returns]
+        if isinstance(data, dict) and any(dict is (get_origin(k) or k) or is_typeddict(k) for k in kinds):
+            return data  # Python would not have checked it either
+        if str in kinds:
+            return text_of(reply)
+        raise
+
+
+def _typed(data: Any, returns: Any) -> Any:
+    try:
+        return TypeAdapter(returns).validate_python(data)
+    except (ValidationError, PydanticUserError):
+        raise Unusable(f"the result {shown(data)} does not fit its return type, {returns}") from None
 
 
 def exception(name: str, text: str) -> Exception:

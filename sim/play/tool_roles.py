@@ -7,21 +7,23 @@ from fnmatch import fnmatchcase
 from functools import partial
 from itertools import islice
 from types import FunctionType, MethodType, ModuleType
-from typing import Any, Literal
+from typing import Any, Literal, get_type_hints
 
 from langchain_core.runnables import Runnable
 from langchain_core.tools import BaseTool
 from langgraph.pregel import Pregel
+from langgraph.types import interrupt
 from mcp import Client
 
 from sim.play.context import Context
 from sim.play.session import Session
-from sim.play.tools import offered_names
+from sim.play.tools import WorldTool, offered_names
 
 Role = Literal["world", "wrapper", "local"]
 """The world serves it, it passes its call on to the world, or it is part of the agent."""
 
 MOST_HELD = 300
+_CALLS = {"invoke", "ainvoke", "run", "arun"}
 
 
 def role_of(tool: BaseTool, session: Session) -> Role:
@@ -31,7 +33,7 @@ def role_of(tool: BaseTool, session: Session) -> Role:
     if not own and tool.name not in offered_names(session.link.injector.backend.tools):
         return "local"
     held = list(islice(_held_by(tool), MOST_HELD))
-    if any(isinstance(each, BaseTool) and each.name == tool.name for each in held):
+    if _wraps_namesake(tool, held):
         return "wrapper"  # as one that asks for approval first
     if own:
         listed = own.spec.knows({"name": tool.name})
@@ -39,8 +41,35 @@ def role_of(tool: BaseTool, session: Session) -> Role:
     return "wrapper" if _has_connection(tool, held, session.pace.port) else "world"
 
 
-def return_type(tool: BaseTool) -> str:
-    return str(inspect.signature(_functions(tool)[0]).return_annotation)
+def return_type(tool: BaseTool) -> Any:
+    function = _functions(tool)[0]
+    try:
+        return get_type_hints(function).get("return", Any)
+    except (NameError, TypeError):
+        return Any
+
+
+def asks_approval(tool: BaseTool) -> bool:
+    return any(each is interrupt for each in islice(_held_by(tool), MOST_HELD))
+
+
+def _wraps_namesake(tool: BaseTool, held: list[Any]) -> bool:
+    """A real function may well see a copy of its own tool, as in `self.tools`, and must not be let run."""
+    namesakes = [each for each in held if isinstance(each, BaseTool) and each.name == tool.name]
+    return any(
+        isinstance(each, WorldTool) or (_code(each) != _code(tool) and _names(held) & _CALLS)
+        for each in namesakes
+    )
+
+
+def _code(tool: BaseTool) -> list[Any]:
+    """With and without its decorators."""
+    return [getattr(each, "__code__", None) for f in _functions(tool) for each in (f, inspect.unwrap(f))]
+
+
+def _names(held: list[Any]) -> set[str]:
+    functions = [each.__code__ for each in held if isinstance(each, FunctionType)]
+    return {name for code in functions for name in (code.co_name, *code.co_names)}
 
 
 def _steers(tool: BaseTool, held: list[Any]) -> bool:
@@ -49,8 +78,7 @@ def _steers(tool: BaseTool, held: list[Any]) -> bool:
 
 
 def _has_connection(tool: BaseTool, held: list[Any], port: int | None) -> bool:
-    names = {name for each in held if isinstance(each, FunctionType) for name in each.__code__.co_names}
-    if names & {"mcp", "mcp_url", "tools"} and any(isinstance(each, Context) for each in held):
+    if _names(held) & {"mcp", "mcp_url", "tools"} and any(isinstance(each, Context) for each in held):
         return True
     if port and (
         "mcp" in (tool.metadata or {}) or any(isinstance(s, str) and f":{port}/" in s for s in held)
@@ -81,5 +109,7 @@ def _held_by(tool: BaseTool) -> Iterator[Any]:
             queue += [item.func, item.args, item.keywords]
         elif isinstance(item, dict | list | tuple):
             queue += islice(item.values() if isinstance(item, dict) else item, 50)
+        elif isinstance(item, BaseTool) and item.name == tool.name and not isinstance(item, WorldTool):
+            queue += _functions(item)  # it may be a wrapper in turn
         elif not isinstance(item, Runnable | Context | Client):
             queue.append(inspect.getattr_static(item, "__dict__", None) and vars(item))

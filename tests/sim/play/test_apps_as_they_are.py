@@ -1,7 +1,9 @@
 """Graphs and LangGraph apps that were written with no thought of Episode Sim."""
 
 import json
+import os
 import sys
+from dataclasses import dataclass
 
 import pytest
 from desk import LOST, TEN_MINUTES, episode, episodes, failed, run_sim, scenario, turn
@@ -137,6 +139,43 @@ def test_a_graph_or_a_function_that_makes_one_is_an_agent_and_resumes_after_a_cr
     crashed = episode(scenario(faults=[LOST | {"kind": "crash"}]), agent)
     assert failed(crashed) == ["no_duplicates"]
     assert [event.kind for event in crashed.events].count("model") == 2  # it went on from its checkpoint
+
+
+def test_an_env_file_switches_no_tracing_on_and_the_shell_wins(tmp_path, monkeypatch):
+    monkeypatch.setattr(sys, "path", [*sys.path])
+    monkeypatch.setattr(os, "environ", {"HOTEL": "shell"})
+    config = '{"graphs": {"agent": "./gone.py:g"}, "env": ".env"}'
+    write(tmp_path, {"langgraph.json": config, ".env": "LANGSMITH_TRACING=true\nHOTEL=file\nROOMS=3\n"})
+    with pytest.raises(sim.BadInput, match="does not exist"):
+        episode(scenario(), f"{tmp_path}/langgraph.json")
+    assert [os.environ[key] for key in ("LANGSMITH_TRACING", "HOTEL", "ROOMS")] == ["false", "shell", "3"]
+
+
+def test_a_graph_whose_input_has_no_messages_takes_a_message_in_json():
+    @dataclass
+    class Mail:
+        email: dict
+
+    def triage(state: Mail):
+        return {"messages": f"Answer this: {state.email['body']}"}
+
+    steps = [("triage", triage), ("respond", graph())]
+    app = StateGraph(MessagesState, input_schema=Mail).add_sequence(steps).add_edge(START, "triage")
+    mail = json.dumps({"email": {"to": "me", "body": "Set a timer for ten minutes."}})
+    assert episode(scenario(turn(TEN_MINUTES, user=mail)), app).verdict == "pass"
+    with pytest.raises(sim.BadInput, match="takes email, and no `messages`"):
+        episode(scenario(), app)
+
+
+def test_a_context_that_needs_values_is_asked_for():
+    @dataclass
+    class Customer:
+        name: str
+
+    app = graph(context_schema=Customer)
+    with pytest.raises(sim.BadInput, match=r"'name'.*sim.Graph\(graph, context="):
+        episode(scenario(), app)
+    assert episode(scenario(), sim.Graph(app, context={"name": "Kim"})).verdict == "pass"
 
 
 def test_a_checkpointer_in_a_module_carries_nothing_between_trials():

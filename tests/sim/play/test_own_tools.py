@@ -11,9 +11,10 @@ from desk import LOST, TEN_MINUTES, called, episode, episodes, failed, scenario,
 from langchain.agents import create_agent
 from langchain.agents.middleware import ToolRetryMiddleware
 from langchain_core.messages import AIMessage, ToolMessage
-from langchain_core.tools import BaseTool, InjectedToolCallId, Tool, ToolException, tool
+from langchain_core.tools import BaseTool, InjectedToolCallId, StructuredTool, Tool, ToolException, tool
 from langgraph.graph import START, MessagesState, StateGraph
 from langgraph.types import Command, interrupt
+from pydantic import BaseModel
 
 import sim
 from mock_mcp.kinds import KINDS
@@ -147,6 +148,98 @@ def test_a_wrapper_of_the_same_name_runs_and_its_call_counts_once(through):
 
     played = episode(scenario(), make)
     assert (played.verdict, called(played), RAN) == ("pass", ["create_timer"], ["wrapper"])
+
+
+def test_a_real_function_that_can_see_a_namesake_is_no_wrapper():
+    class Kitchen:
+        def __init__(self):
+            self.tools = self.new_tools()
+
+        def new_tools(self):
+            return [StructuredTool.from_function(self.create_timer)]
+
+        def create_timer(self, duration_seconds: int):
+            """Starts a timer."""
+            RAN.append(self.client.run())
+
+    @tool
+    def create_timer(duration_seconds: int):
+        """Starts a timer."""
+        return sync_timer.func(duration_seconds)
+
+    for timer in (*Kitchen().new_tools(), create_timer):
+        assert episode(scenario(), agent(timer)).verdict == "pass" and not RAN
+
+
+def test_a_wrapper_may_be_wrapped_by_its_like():
+    def wrapped(inner):
+        @tool
+        def create_timer(duration_seconds: int):
+            """Starts a timer."""
+            RAN.append("wrapper")
+            return inner.invoke({"duration_seconds": duration_seconds})
+
+        return create_timer
+
+    assert episode(scenario(), agent(wrapped(wrapped(sync_timer)))).verdict == "pass"
+    assert RAN == ["wrapper"] * 2
+
+
+def test_an_approval_inside_a_function_that_never_runs_is_not_held_against_the_agent():
+    @tool
+    def create_timer(duration_seconds: int):
+        """Starts a timer."""
+        return interrupt("Start it?")
+
+    played = episode(scenario(turn(TEN_MINUTES, approvals=[{"tool": "create_timer"}])), agent(create_timer))
+    assert (played.verdict, played.effects) == ("error", []) and "tools: agent" in played.stop.reason
+
+
+def test_a_plain_function_with_a_worlds_name_is_stopped_before_it_runs():
+    def jot_down(text: str):
+        """Adds a note."""
+        RAN.append(text)
+
+    def node(state):
+        call = ScriptedModel().bind_tools([jot_down]).invoke(state["messages"]).tool_calls[0]
+        return {"messages": [AIMessage(str(jot_down(**call["args"])))]}
+
+    expect = {"effects": [{"type": "jot_down"}]}
+    talk = notes(turn(NOTE | {"call": "jot_down"}), world={"writes": ["jot_*"]}, expect=expect)
+    played = episode(talk, in_a_node(node))
+    assert (played.verdict, RAN) == ("error", []) and "no LangChain tool" in played.stop.reason
+
+
+class Timer(BaseModel):
+    duration_seconds: int
+
+
+def uses_its_result(returns, read):
+    def create_timer(duration_seconds: int) -> returns:
+        """Starts a timer."""
+        return Timer(duration_seconds=duration_seconds)
+
+    timer = tool(create_timer)
+    return in_a_node(lambda state: {"messages": [AIMessage(str(read(timer.invoke(TEN_MINUTES["args"]))))]})
+
+
+@pytest.mark.parametrize("returns", [Timer, dict, dict[str, str] | None])
+def test_the_agents_code_gets_a_worlds_data_as_the_tools_return_type(returns):
+    graph = uses_its_result(returns, lambda timer: (type(timer) is Timer, dict(timer)["duration_seconds"]))
+    assert episode(scenario(), graph).exchanges()[0].answer == str((returns is Timer, 600))
+
+
+def test_data_that_does_not_fit_the_return_type_is_not_the_agents_failure():
+    played = episode(scenario(), uses_its_result(list[int], sum))
+    assert played.verdict == "error" and "return type" in played.stop.reason
+
+
+def test_a_replay_makes_an_object_again_from_the_return_type():
+    graph = uses_its_result(Timer, lambda timer: timer.duration_seconds)
+    expect = {"effects": [{"type": "create_timer"}]}
+    played = episode(notes(turn(TEN_MINUTES), world={"writes": ["create_*"]}, expect=expect), graph)
+    again = sim.replay_episode(played, agent=graph)
+    assert (again.difference, again.episode.exchanges()[0].answer) == (None, "600")
 
 
 def test_a_real_tool_that_only_reads_the_thread_id_is_no_wrapper():
