@@ -61,11 +61,21 @@ def _takes_ctx(found: Any) -> bool:
     first = next(iter(signature.parameters.values()))
     if first.name in ("ctx", "context"):
         return True
-    return first.default is first.empty and not _is_config(first)
+    return first.default is first.empty and not (_is_config(first) or _is_runtime(first))
 
 
 def _is_config(parameter: inspect.Parameter) -> bool:
     return parameter.name == "config" or "RunnableConfig" in str(parameter.annotation)
+
+
+def _is_runtime(parameter: inspect.Parameter) -> bool:
+    return "ServerRuntime" in str(parameter.annotation)
+
+
+def _server_runtime(ctx: Context) -> Any:
+    from langgraph_sdk.runtime import _ExecutionRuntime  # private, so only the apps that need it depend on it
+
+    return _ExecutionRuntime(access_context="threads.create_run", store=ctx.store)
 
 
 def _open_app(reference: str) -> str:
@@ -111,7 +121,7 @@ def _served(found: Any, name: str, *, by_server: bool) -> Factory:
     is_graph = isinstance(found, Runnable | StateGraph | Graph)
     wanted = [] if is_graph or not callable(found) else list(inspect.signature(found).parameters.values())
     needed = [each for each in wanted if each.default is each.empty and each.kind < each.VAR_POSITIONAL]
-    if not (is_graph or callable(found)) or len(needed) > 1:
+    if not (is_graph or callable(found)) or sum(not _is_runtime(each) for each in needed) > 1:
         raise BadInput(
             f'agent "{name}" is neither a graph nor a function that returns one; name a compiled graph, '
             "or write `def make(ctx)`"
@@ -121,14 +131,15 @@ def _served(found: Any, name: str, *, by_server: bool) -> Factory:
     async def make(ctx: Context) -> AsyncIterator[Any]:
         session = INSTANCE.get().session
         session.port.on_reply = partial(refuse_plain_functions, session)
-        config = [{"configurable": {"thread_id": ctx.thread_id}}] * len(needed)
+        config = {"configurable": {"thread_id": ctx.thread_id}}
+        given = [_server_runtime(ctx) if _is_runtime(each) else config for each in needed]
         async with AsyncExitStack() as stack:
             if is_graph:
                 built = found
             elif inspect.iscoroutinefunction(found):
-                built = await found(*config)
+                built = await found(*given)
             else:  # it may call asyncio.run, as for an MCP client's tools
-                built = await asyncio.to_thread(found, *config)
+                built = await asyncio.to_thread(found, *given)
             if isinstance(built, AbstractAsyncContextManager):
                 built = await stack.enter_async_context(built)
             elif isinstance(built, AbstractContextManager):

@@ -29,7 +29,7 @@ from sim.episode.record import Episode, LocalCall, Said, Stop
 from sim.play.own_world import Function, OwnWorld
 from sim.play.session import INSTANCE, AgentInstance, Session, current_instance
 from sim.play.tool_results import as_result, as_value, exception, from_world, plain
-from sim.play.tool_roles import asks_approval, return_type, role_of
+from sim.play.tool_roles import asks_approval, is_hand_off, return_type, role_of
 from sim.play.tools import WorldTool, from_thread, offered_names
 from sim.play.work import WORK
 from sim.scenario.model import Raised, Scenario
@@ -40,9 +40,7 @@ _made: dict[str, BaseTool] = {}
 """The latest tool of each name, so that a scenario's names can be checked against those never called."""
 _INSIDE: contextvars.ContextVar[tuple[Session, str] | None] = contextvars.ContextVar("inside", default=None)
 """Set while a function runs as the world."""
-_STEERING = re.compile(
-    r"transfer_|(done|finish|respond|think|final_?(answer|response|result))(_tool)?$", re.I
-)
+_STEERING = re.compile(r"(done|finish|respond|think|final_?(answer|response|result))(_tool)?$", re.I)
 _NO_REPLY = {
     "timeout": Raised(type="TimeoutError", text="The request timed out."),
     "closed": Raised(type="ConnectionError", text="The connection closed before the reply."),
@@ -154,6 +152,7 @@ class _Call:
 
     @contextmanager
     def local(self, args: tuple[Any, ...], named: Json) -> Iterator[Callable[[Any], Any]]:
+        _made[self.tool.name] = self.tool
         event = self.session.log.add(LocalCall(tool=self.tool.name, args=self.arguments(args, named)))
 
         def returned(value: Any) -> Any:
@@ -309,7 +308,7 @@ def missed_world(episode: Episode, connected: bool) -> Stop | None:
     idle = (
         turns
         and all(turn.expect.no_tool_call for turn in turns)
-        and (connected or all(_STEERING.match(c.tool) for c in calls))
+        and (connected or all(_STEERING.match(c.tool) or is_hand_off(_made[c.tool]) for c in calls))
     )
     if idle or not episode.missed_the_world:
         return None

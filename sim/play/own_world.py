@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import AsyncExitStack, asynccontextmanager
+from contextvars import ContextVar
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -28,6 +29,10 @@ class Function:
     with_artifact: bool
 
 
+_CALLERS: ContextVar[dict[str, Function]] = ContextVar("callers")
+"""Two calls side by side may have the same arguments, and each its own id and state."""
+
+
 @dataclass
 class OwnWorld:
     spec: Upstream
@@ -36,7 +41,7 @@ class OwnWorld:
     live: UpstreamBackend | None = None
     """None in a replay."""
     functions: dict[str, Function] = field(default_factory=dict)
-    """By tool and arguments."""
+    """By tool and arguments, for a write that lands after its caller has gone."""
     originals: dict[int, tuple[Json, Any, BaseException | None]] = field(default_factory=dict)
     """By the id of a result: the very value or exception that it was made from."""
 
@@ -49,10 +54,11 @@ class OwnWorld:
             backend.tools[spec.listing["name"]] = spec
 
     def expect(self, tool: str, args: Json, function: Function) -> None:
-        self.functions[identity([tool, args])] = function
+        _CALLERS.set(own := {identity([tool, args]): function})
+        self.functions |= own
 
     async def request(self, method: str, params: Json) -> Json:
-        function = self.functions[identity([params["name"], params["arguments"]])]
+        function = (self.functions | _CALLERS.get({}))[identity([params["name"], params["arguments"]])]
 
         async def outcome() -> tuple[Json, Any, BaseException | None]:
             try:

@@ -3,13 +3,14 @@
 import builtins
 import copy
 import json
+import re
 import sys
 from contextlib import suppress
 from importlib import import_module
 from types import UnionType
 from typing import Any, Union, get_args, get_origin
 
-from langchain_core.messages import ToolMessage
+from langchain_core.messages import BaseMessage, ToolMessage, convert_to_messages
 from langgraph.errors import GraphInterrupt
 from langgraph.types import Command, interrupt
 from pydantic import PydanticUserError, TypeAdapter, ValidationError
@@ -29,17 +30,23 @@ def plain(value: Any) -> Any:
     return to_jsonable_python(value, fallback=repr, bytes_mode="base64")
 
 
+def _is_json(value: Any) -> bool:
+    """Apart from messages."""
+    if isinstance(value, dict | list | tuple):
+        return all(map(_is_json, value.values() if isinstance(value, dict) else value))
+    return isinstance(value, str | int | float | BaseMessage | None)
+
+
 def as_result(value: Any, *, with_artifact: bool = False) -> Json:
     """Its text is what the model is shown. `_meta.python` says how to make the value again."""
     form: Json = {"form": "text"}
     if with_artifact and isinstance(value, tuple) and len(value) == 2:
         value, form["artifact"] = value[0], plain(value[1])
     if isinstance(value, Command):
-        form |= {
-            "form": "command",
-            "command": plain({key: getattr(value, key) for key in ("update", "goto", "graph")}),
-        }
+        parts = {key: getattr(value, key) for key in ("update", "goto", "graph")}
         said = value.update.get("messages", ()) if isinstance(value.update, dict) else ()
+        form |= {"form": "command", "command": plain(parts), "whole": _is_json(parts)}
+        form["messages"] = isinstance(said, list) and any(isinstance(each, BaseMessage) for each in said)
         value = next((each for each in said if isinstance(each, ToolMessage)), "")
     elif isinstance(value, ToolMessage):
         form |= {"form": "message", "message": plain(value)}
@@ -55,7 +62,7 @@ def as_result(value: Any, *, with_artifact: bool = False) -> Json:
 def as_failure(error: BaseException) -> Json:
     form: Json = {
         "form": "raised",
-        "type": f"{type(error).__module__}:{type(error).__qualname__}",
+        "types": [f"{kind.__module__}:{kind.__qualname__}" for kind in type(error).__mro__],
         "text": str(error),
     }
     if isinstance(error, GraphInterrupt):
@@ -70,12 +77,17 @@ def as_value(result: Json, returns: Any, *, for_model: bool) -> Any:
     value: Any = text
     match form["form"]:
         case "raised":
-            raise exception(form["type"], form["text"])
+            raise _raised_again(form["types"], form["text"])
         case "paused":
             while True:  # past the questions that have been answered
                 interrupt(form["value"])
         case "command":
-            return Command(**form["command"])
+            if not form["whole"]:
+                raise Unusable("its Command holds an object that cannot be made again from the record")
+            command = Command(**copy.deepcopy(form["command"]))
+            if form["messages"] and command.update:
+                command.update["messages"] = convert_to_messages(command.update["messages"])
+            return command
         case "message":
             return ToolMessage(**form["message"] | {"content": text})
         case "json":
@@ -110,6 +122,26 @@ def _typed(data: Any, returns: Any) -> Any:
         return TypeAdapter(returns).validate_python(data)
     except (ValidationError, PydanticUserError):
         raise Unusable(f"the result {shown(data)} does not fit its return type, {returns}") from None
+
+
+def _says(error: Exception) -> str | None:
+    with suppress(Exception):  # its `__str__` may read what its `__init__` would have set
+        return str(error)
+    return None
+
+
+def _raised_again(types: list[str], text: str) -> Exception:
+    """Under its own name and with its own words, as the nearest of its classes that can be found."""
+    for name in types:
+        with suppress(Unusable, TypeError):
+            error = exception(name, text)
+            if name == types[0] and _says(error) == text:
+                return error
+            own_name = re.split("[:.]", types[0])[-1]
+            kind: Any = type(own_name, (type(error),), {"__str__": lambda _: text})
+            again: Exception = kind.__new__(kind, text)
+            return again
+    raise Unusable(f"its {types[0]} cannot be raised again")
 
 
 def exception(name: str, text: str) -> Exception:

@@ -2,6 +2,7 @@
 
 import gc
 import inspect
+import re
 from collections.abc import Iterator
 from fnmatch import fnmatchcase
 from functools import partial
@@ -37,7 +38,8 @@ def role_of(tool: BaseTool, session: Session) -> Role:
         return "wrapper"  # as one that asks for approval first
     if own:
         listed = own.spec.knows({"name": tool.name})
-        return "local" if not listed and _steers(tool, held) else "world"
+        steers = is_hand_off(tool) or any(isinstance(each, Pregel) for each in held)  # that is a sub-agent
+        return "local" if steers and not listed else "world"
     return "wrapper" if _has_connection(tool, held, session.pace.port) else "world"
 
 
@@ -72,9 +74,16 @@ def _names(held: list[Any]) -> set[str]:
     return {name for code in functions for name in (code.co_name, *code.co_names)}
 
 
-def _steers(tool: BaseTool, held: list[Any]) -> bool:
-    """A hand-off, or a sub-agent."""
-    return tool.name.startswith("transfer_") or any(isinstance(each, Pregel) for each in held)
+def is_hand_off(tool: BaseTool) -> bool:
+    """Not `transfer_money`, nor `transfer_to_savings(amount)`."""
+    named = re.match("transfer_(back_)?to_", tool.name)
+    return bool(named) and (not tool.args or "goto" in _keywords(tool))
+
+
+def _keywords(tool: BaseTool) -> set[Any]:
+    """Of the calls that its code makes. They are compiled to tuples of names."""
+    codes = [each.__code__ for each in islice(_held_by(tool), MOST_HELD) if isinstance(each, FunctionType)]
+    return {name for code in codes for each in code.co_consts if isinstance(each, tuple) for name in each}
 
 
 def _has_connection(tool: BaseTool, held: list[Any], port: int | None) -> bool:

@@ -13,6 +13,7 @@ from langchain_core.tools import tool
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.graph import START, MessagesState, StateGraph
 from langgraph.types import interrupt
+from langgraph_sdk.runtime import ServerRuntime
 
 import sim
 from sim.episode.record import Approval
@@ -139,6 +140,14 @@ def test_a_graph_or_a_function_that_makes_one_is_an_agent_and_resumes_after_a_cr
     crashed = episode(scenario(faults=[LOST | {"kind": "crash"}]), agent)
     assert failed(crashed) == ["no_duplicates"]
     assert [event.kind for event in crashed.events].count("model") == 2  # it went on from its checkpoint
+
+
+def test_a_function_may_take_the_servers_runtime():
+    def make(runtime: ServerRuntime, config):
+        assert runtime.execution_runtime and not runtime.store.search((config["configurable"]["thread_id"],))
+        return graph()
+
+    assert episode(scenario(), make).verdict == "pass"
 
 
 def test_an_env_file_switches_no_tracing_on_and_the_shell_wins(tmp_path, monkeypatch):

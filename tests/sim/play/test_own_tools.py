@@ -1,5 +1,6 @@
 """An agent's own LangChain tools: served by a mock world, run as the world, or left to run and shown."""
 
+import json
 import sqlite3
 import sys
 from types import SimpleNamespace
@@ -328,13 +329,70 @@ def test_what_a_function_raises_returns_or_asks_is_the_same_in_a_replay():
                 add_note.invoke(call | {"args": {"text": "soap"}})
             except sqlite3.OperationalError:
                 said = add_note.invoke(call).update["messages"][0]
-            return {"messages": [AIMessage(getattr(said, "content", None) or said["content"])]}
+            return {"messages": [AIMessage(said.content)]}
 
         return in_a_node(node)
 
     played = episode(notes(), graph())
     assert (played.verdict, played.exchanges()[0].answer, len(tries)) == ("pass", "added", 1)
     assert sim.replay_episode(played, agent=graph()).difference is None and len(tries) == 1
+
+
+def test_calls_side_by_side_with_the_same_arguments_each_run_their_own_function():
+    @tool
+    async def add_note(text: str, call_id: Annotated[str, InjectedToolCallId]) -> str:
+        """Adds a note."""
+        RAN.append(call_id)
+        return "added"
+
+    episode(notes(turn({"parallel": [NOTE, NOTE]})), agent(add_note))
+    assert len(RAN) == len(set(RAN)) == 2
+
+
+def test_an_exception_keeps_its_name_and_its_words_in_a_replay():
+    class Full(LookupError):
+        pass
+
+    for error in (KeyError("room"), Full("no space"), json.JSONDecodeError("cut", "{", 1)):
+
+        @tool
+        def add_note(text: str):
+            """Adds a note."""
+            raise RAN[0]
+
+        RAN[:] = [error]
+        played = episode(notes(), agent(add_note, retries=True))
+        assert sim.replay_episode(played, agent=agent(add_note, retries=True)).difference is None
+
+
+def test_a_command_that_a_replay_cannot_make_again_is_not_the_agents_failure():
+    @tool
+    def add_note(text: str) -> Command:
+        """Adds a note."""
+        return Command(update={"timer": Timer(duration_seconds=5)})
+
+    def node(state):
+        return {"messages": [AIMessage(str(add_note.invoke(NOTE["args"]).update["timer"].duration_seconds))]}
+
+    played = episode(notes(), in_a_node(node))
+    again = sim.replay_episode(played, agent=in_a_node(node))
+    assert (played.verdict, again.episode.verdict) == ("pass", "error")
+
+
+@pytest.mark.parametrize("name", ["transfer_money", "transfer_to_savings", "transfer_to_billing"])
+def test_moving_money_is_no_hand_off(name):
+    def pay(amount: int):
+        RAN.append(amount)
+
+    def hand_off(amount: int):
+        return Command(goto="billing")
+
+    steers = "billing" in name
+    transfer = tool(name, description="Transfers.")(hand_off if steers else pay)
+    graph = in_a_node(lambda state: {"messages": [AIMessage(str(transfer.invoke({"amount": 5})))]})
+    assert called(episode(notes(), graph)) == ([] if steers else [name])
+    idle = scenario(turn(expect={"no_tool_call": True}), expect={})
+    assert (episode(idle, graph).verdict == "error") != steers
 
 
 def stored():
