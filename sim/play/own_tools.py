@@ -274,6 +274,8 @@ def refuse_plain_functions(session: Session, reply: Said) -> None:
         if own.spec.knows({"name": name}) if own else name in offered_names(tools):
             _find_older_tools()
             if name not in _made:
+                if own:
+                    own.has_plain_function = True
                 _give_up(
                     session,
                     f"the agent's {name} is no LangChain tool, so its calls cannot be seen; "
@@ -296,7 +298,7 @@ def check_names(scenario: Scenario, own: OwnWorld) -> None:
             for each in upstream_problems(scenario, own.spec, tools | own.backend.tools)
         )
 
-    if any(problems()):
+    if not own.has_plain_function and any(problems()):
         _find_older_tools()
         for problem in problems():
             raise problem

@@ -42,6 +42,8 @@ class OwnWorld:
     """None in a replay."""
     functions: dict[str, Function] = field(default_factory=dict)
     """By tool and arguments, for a write that lands after its caller has gone."""
+    has_plain_function: bool = False
+    """One of its names is a function of the agent's that is no LangChain tool."""
     originals: dict[int, tuple[Json, Any, BaseException | None]] = field(default_factory=dict)
     """By the id of a result: the very value or exception that it was made from."""
 
