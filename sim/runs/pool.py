@@ -56,6 +56,7 @@ class Worker:
         """In the order in which the process starts them."""
         self._loop: asyncio.AbstractEventLoop | None = None
         self._concurrency, self._false_starts = 1, 0
+        self._error: Exception | None = None
         self._start()
 
     def ready(self) -> str:
@@ -105,12 +106,17 @@ class Worker:
             self.child.line.send(message)
 
     def _step(self, spoken: bool) -> None:
-        """The loop would only log an error, and the jobs would wait for ever."""
+        """The loop would only log an error, and the jobs would wait for ever. Later jobs get it too."""
         try:
+            if self._error:
+                raise self._error
             if spoken:
                 self._hear()
             self._feed()
         except Exception as error:
+            if self._loop and not self.child.line.closed:
+                self._loop.remove_reader(self.child.line)
+            self._error = error
             for ticket in (*self._sent.values(), *self._waiting):
                 if not ticket.result.done():
                     ticket.result.set_exception(error)

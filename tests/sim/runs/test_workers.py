@@ -1,5 +1,6 @@
 """Real processes: workers, Ray, signals, and agents that misbehave."""
 
+import asyncio
 import json
 import os
 import signal
@@ -12,7 +13,11 @@ import pytest
 from desk import command, episodes, run_sim, scenario, turn
 
 import sim
+from mock_mcp.errors import BadInput
+from sim.runs.job import Job
+from sim.runs.pool import Worker
 from sim.scenario.write import scenario_yaml
+from sim.settings import make_settings
 
 WILD = """
 import ctypes, os, time
@@ -157,3 +162,21 @@ def test_after_a_signal_resume_ends_with_the_same_result(tmp_path, stop):
     assert essence(sim.Run.load(tmp_path / "r").episodes()) == essence(
         episodes("ELS-001", k=80, agent="naive")
     )
+
+
+def test_a_worker_that_could_not_start_again_while_it_had_no_job_says_why_to_the_next(tmp_path):
+    (agent := tmp_path / "mine.py").write_text("from sim_agents.naive import make\n")
+    worker = Worker(make_settings(agent=f"{agent}:make"))
+
+    async def main():
+        await worker.play(Job(scenario()), 1)
+        agent.write_text("raise ValueError('half edited')\n")
+        (first := worker.child).process.kill()
+        while worker.child is first or worker.child.process.poll() is None:
+            await asyncio.sleep(0.01)
+        await asyncio.sleep(0.01)
+        await worker.play(Job(scenario()), 1)
+
+    with pytest.raises(BadInput, match="half edited"):
+        asyncio.run(asyncio.wait_for(main(), 60))
+    worker.reap()
