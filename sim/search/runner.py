@@ -24,6 +24,10 @@ LEAD = 4
 """Times the executor's room: how many results may wait behind a slow one."""
 
 
+class Spent(Exception):
+    """The budget of tokens or dollars allows no further episode."""
+
+
 @dataclass
 class Runner:
     executor: Executor
@@ -64,6 +68,15 @@ class Runner:
             self.watch(result)
         return played
 
+    async def play_if_affordable(self, scenario: Scenario, origin: str | None = None) -> Played:
+        """Or raises `Spent`. Where that happens is repeatable only if these are played one by one."""
+        if not self._goes_on():
+            raise Spent
+        bill: Bill = {}
+        played = await self.play(scenario, bill, origin)
+        self._pay(bill)
+        return played
+
     def start_from(self, baseline: Played) -> None:
         """Any process can then follow the baseline. The script's replies cost nothing to ask for twice."""
         name = baseline.outcome.scenario
@@ -88,14 +101,15 @@ class Runner:
         def hand_on(item: T, done: tuple[R, Bill]) -> None:
             if self._goes_on():
                 then(item, done[0])
-                self._charge += Spend.on(
-                    done[1][receipt] for receipt in done[1] if receipt not in self._charged
-                )
-                self._charged |= done[1].keys()
+                self._pay(done[1])
 
         # With a budget to hold, little is begun that may have to be dropped.
         lead = 1 if self.executor.settings.has_budget else LEAD
         await self.executor.each(takewhile(lambda _: self._goes_on(), items), billed, hand_on, lead)
+
+    def _pay(self, bill: Bill) -> None:
+        self._charge += Spend.on(used for receipt, used in bill.items() if receipt not in self._charged)
+        self._charged |= bill.keys()
 
     def _goes_on(self) -> bool:
         self.result.stopped = self.result.stopped or self._charge.exhausts(self.executor.settings)

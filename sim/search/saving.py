@@ -13,7 +13,7 @@ from sim.scenario.load import load_scenario
 from sim.scenario.model import Scenario
 from sim.scenario.write import scenario_yaml
 from sim.search.pinning import changed, free_to_give_up, is_valid
-from sim.search.runner import Bill, Runner
+from sim.search.runner import LEAD, Runner, Spent
 from sim.search.schedules import Lead, finding_of
 from sim.search.shrink import Shrinker
 from sim.text.display import counted
@@ -26,19 +26,30 @@ async def conclude(runner: Runner, leads: list[Lead], save: Path | None, budget:
     """Shrinks the findings side by side. Their files are then named, and played, one by one."""
     shrunk: list[Shrinker] = []
 
-    async def shrink(lead: Lead, bill: Bill) -> Shrinker:
-        return await Shrinker(runner, await _whole(runner, lead, bill), budget, bill).run()
+    async def shrink(lead: Lead) -> Shrinker:
+        shrinker = Shrinker(runner, await _whole(runner, lead), budget)
+        try:
+            await shrinker.run()
+        except Spent:
+            shrinker.best = shrinker.best or shrinker.original
+        return shrinker
 
-    await runner.each(leads, shrink, lambda _, done: shrunk.append(done))
+    if runner.executor.settings.has_budget:  # so that it runs out at the same place at any concurrency
+        shrunk += [await shrink(lead) for lead in leads]
+    else:
+        await runner.executor.each(leads, shrink, lambda _, done: shrunk.append(done), LEAD)
     for number, shrinker in enumerate(shrunk, 1):
         await _fill_in(shrinker, number, save, budget)
 
 
-async def _whole(runner: Runner, lead: Lead, bill: Bill) -> Lead:
+async def _whole(runner: Runner, lead: Lead) -> Lead:
     """A finding shows the whole conversation, also what the user was told."""
     if not (lead.episode.stop and lead.episode.stop.reason == STOPPED_UNSAFE):
         return lead
-    played = await runner.play(lead.episode.scenario, bill)
+    try:
+        played = await runner.play_if_affordable(lead.episode.scenario)
+    except Spent:
+        return lead
     if not lead.shows_in(played.episode):
         return lead
     runner.keep(played, Path(lead.finding.episode).stem)
@@ -47,7 +58,7 @@ async def _whole(runner: Runner, lead: Lead, bill: Bill) -> Lead:
 
 
 async def _fill_in(shrinker: Shrinker, number: int, save: Path | None, budget: int) -> None:
-    """What a finding points to in the end has been played as it stands, and seen to fail."""
+    """What a finding points to in the end has been played as it stands, budget allowing, and seen to fail."""
     runner, lead = shrinker.runner, shrinker.lead
     finding, origin = lead.finding, lead.episode.scenario.id
     if (episode := shrinker.best) is None:
@@ -55,7 +66,11 @@ async def _fill_in(shrinker: Shrinker, number: int, save: Path | None, budget: i
         return
     scenario = _named(episode, lead)
     file = _write(scenario, save, origin) if save and is_valid(scenario) else None
-    played = await runner.play(load_scenario(file) if file else scenario, {}, origin)
+    try:
+        played = await runner.play_if_affordable(load_scenario(file) if file else scenario, origin)
+    except Spent:
+        finding.shrunk = "The budget ran out, so it may get smaller still, and was not played again. "
+        played = Played.of(episode)
     if not lead.shows_in(played.episode):
         finding.shrunk = "It failed in some runs only, so its scenario may pass by chance. "
         played = Played.of(episode)

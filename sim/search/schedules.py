@@ -213,13 +213,15 @@ class Search:
 
 
 def finding_of(episode: Episode, check: Score, faults: list[FaultFired], file: str) -> Finding:
+    # An episode that took its process with it has no events, so all its faults are suspects.
+    suspects = [str(fault) for fault in episode.scenario.faults if episode.lost]
     return Finding(
         scenario_id=episode.scenario.id,
         check=check.name,
         kind=check.kind,
-        cause=cause(episode, faults),
+        cause=f"it is run with {', '.join(suspects)}" if suspects else cause(episode, faults),
         reason=check.reason,
-        faults=[fault.label for fault in faults],
+        faults=suspects or [fault.label for fault in faults],
         schedules=[],
         episode=file,
     )

@@ -8,15 +8,14 @@ from sim.episode.record import Episode
 from sim.scenario.model import Scenario
 from sim.search import pinning
 from sim.search.pinning import changed
-from sim.search.runner import Bill, Runner
+from sim.search.runner import Runner
 from sim.search.schedules import Lead
 
 
 class Shrinker:
     """`best` is always an episode that was played and seen to break the check."""
 
-    def __init__(self, runner: Runner, lead: Lead, budget: int, bill: Bill) -> None:
-        self.bill = bill
+    def __init__(self, runner: Runner, lead: Lead, budget: int) -> None:
         self.runner, self.lead, self.original, self.left = runner, lead, lead.episode, budget
         self.best: Episode | None = None
         self._tried: set[str] = set()
@@ -113,7 +112,7 @@ class Shrinker:
 
     async def _play(self, scenario: Scenario) -> Episode:
         self.left -= 1
-        return (await self.runner.play(scenario, self.bill)).episode
+        return (await self.runner.play_if_affordable(scenario)).episode
 
 
 async def _remove_runs(count: Callable[[], int], without: Callable[[int, int], Awaitable[bool]]) -> None:

@@ -4,7 +4,7 @@ import threading
 import time
 
 import pytest
-from desk import scenario
+from desk import LOST, TEN_MINUTES, scenario, turn
 from fake_openai import FakeOpenAI, calls
 from langchain.agents import create_agent
 
@@ -18,7 +18,7 @@ class Model:
     """It retries blindly, and takes a while."""
 
     def __init__(self):
-        self.now, self.most, self.lock = 0, 0, threading.Lock()
+        self.now, self.most, self.lock, self.patience = 0, 0, threading.Lock(), 0
 
     def __call__(self, request):
         with self.lock:
@@ -75,3 +75,21 @@ def test_workers_find_the_same_and_ask_no_question_twice(monkeypatch, tmp_path, 
     here, _ = searched(monkeypatch, tmp_path / "a", budget=14)
     there, _ = searched(monkeypatch, tmp_path / "b", budget=14, workers=workers)
     assert found(there) == found(here) and there.model_calls == here.model_calls
+
+
+def test_findings_are_saved_although_the_budget_ran_out_before_they_were_shrunk(monkeypatch, tmp_path):
+    result, _ = searched(monkeypatch, tmp_path / "a", max_tokens=300, concurrency=1, save=tmp_path / "found")
+    (finding,) = result.findings
+    assert "budget ran out" in finding.shrunk and result.episodes == 1 + result.schedules
+    assert sim.run(finding.scenario, agent="naive", out=tmp_path / "again").outcomes[0].unsafe
+
+
+def test_shrinking_starts_no_episode_once_the_budget_is_spent(monkeypatch, tmp_path):
+    turns = [turn(TEN_MINUTES, user=f"10분 타이머 맞춰 줘 {'!' * at}") for at in range(4)]
+    expect = {"effects": [{"type": "timer.created", "count": 4}]}
+    with FakeOpenAI(Model()) as endpoint:
+        endpoint.use(monkeypatch)
+        options = {"agent": "naive", "model": "openai:gpt-4o-mini"}
+        run = sim.run(scenario(*turns, expect=expect, faults=[LOST | {"call": 3}]), out=tmp_path, **options)
+        result = sim.shrink_episode(run.outcomes[0].path, max_tokens=1, out=tmp_path / "small", **options)
+    assert (result.episodes, result.status) == (1, Status.FAILED) and "is spent" in result.stopped
