@@ -67,7 +67,7 @@ def command(
     how |= {"price": price, "max_tokens": max_tokens, "max_cost": max_cost}
     with output(as_json) as show:
 
-        def predict(cases: list[GoldenCase], model: str | None, notes: list[str]) -> Path:
+        def predict(cases: list[GoldenCase], model: str | None, notes: list[str]) -> predictions.Asked:
             with Spinner(show.log) as spinner:
                 return predictions.predict(
                     cases,
@@ -89,17 +89,17 @@ def command(
                 raise BadInput(
                     "the scripted model would only repeat the expected plans; name another with --model"
                 )
-            folder = predict(cases, model, notes=notes)
+            folder = predict(cases, model, notes=notes).folder
         elif (folder / ASKED).is_file():
             if model or agent or sources[1:]:
                 raise BadInput(f"{folder} holds predictions that are only graded again; give it alone")
         else:
             cases, notes = plan_cases.scenario_cases(scenarios := find_scenarios(sources))
-            folder = predict(cases, model or SCRIPTED, notes=notes)
-            if agent:
+            folder, spent, interrupted = predict(cases, model or SCRIPTED, notes=notes)
+            if agent and not interrupted:
                 planned = {case.labels["session_id"] for case in cases}
                 scenarios = [scenario for scenario in scenarios if scenario.id in planned]
-                run(scenarios, agent=agent, model=model, out=folder, **how)
+                run(scenarios, agent=agent, model=model, out=folder, spent=spent, **how)
         played = Run.load(folder) if (folder / "run.json").is_file() else None
         report = grade(predictions.load_predictions(folder), grader, opened, played)
         if as_json:

@@ -2,12 +2,11 @@
 
 import json
 from collections.abc import Awaitable, Callable, Coroutine, Iterator, Sequence
-from contextlib import suppress
 from datetime import datetime
 from io import FileIO
 from itertools import count, takewhile
 from pathlib import Path
-from typing import Any, get_args
+from typing import Any, NamedTuple, get_args
 
 from pydantic import ValidationError
 
@@ -21,7 +20,7 @@ from sim.golden.plan_cases import parameters_of
 from sim.golden.plan_syntax import spelled
 from sim.runs.folder import fresh_path
 from sim.runs.job import Job, Played
-from sim.runs.outcome import NOTHING
+from sim.runs.outcome import NOTHING, Spend
 from sim.runs.run import open_executor
 from sim.scenario.model import Scenario, Skippable, Turn
 from sim.settings import SCRIPTED, make_settings, name_of
@@ -59,6 +58,12 @@ class Predictions(Plain):
     items: list[Prediction]
 
 
+class Asked(NamedTuple):
+    folder: Path
+    spend: Spend = NOTHING
+    interrupted: bool = False
+
+
 def predict(
     cases: Sequence[GoldenCase],
     model: Any = None,
@@ -68,8 +73,8 @@ def predict(
     notes: Sequence[str] = (),
     watch: Callable[[int, int], None] | None = None,
     **options: Any,
-) -> Path:
-    """Returns the folder that it saved them in. With no model, the cases' recorded predictions are saved.
+) -> Asked:
+    """With no model, the cases' recorded predictions are saved.
 
     `options` are as for `sim.run`. `watch` is told how many have been asked, and of how many.
     """
@@ -84,7 +89,7 @@ def predict(
     )
     if settings.model == SCRIPTED:
         _begin(folder, saved).close()
-        return folder
+        return Asked(folder)
     spend, done = NOTHING, count(1)
 
     def play(item: Prediction) -> Coroutine[Any, Any, Played]:
@@ -100,13 +105,14 @@ def predict(
 
     with open_executor(settings) as executor:
         executor.ready()
-        # Those that were not asked are graded as errors.
-        with _begin(folder, saved) as answers, suppress(KeyboardInterrupt):
-            within_budget = takewhile(lambda _: not spend.exhausts(settings), items)
-            executor.drive(
-                lambda: executor.each(within_budget, play, save, lead=1 if settings.has_budget else 4)
-            )
-    return folder
+        within_budget = takewhile(lambda _: not spend.exhausts(settings), items)
+        lead = 1 if settings.has_budget else 4
+        try:
+            with _begin(folder, saved) as answers:
+                executor.drive(lambda: executor.each(within_budget, play, save, lead))
+        except KeyboardInterrupt:  # those that were not asked are graded as errors
+            return Asked(folder, spend, interrupted=True)
+    return Asked(folder, spend)
 
 
 def ask(ctx: Any) -> Callable[[str], Awaitable[str]]:

@@ -10,7 +10,7 @@ from sim.runs.executor import Executor
 from sim.runs.folder import INTERRUPTED, Run
 from sim.runs.gate import best_case
 from sim.runs.job import Job, Played
-from sim.runs.outcome import NOTHING, Outcome
+from sim.runs.outcome import Outcome, Spend
 from sim.runs.sources import source_digest
 from sim.scenario.model import Scenario
 
@@ -22,10 +22,10 @@ class _Unsaved(Exception):
 
 
 class Progress:
-    def __init__(self, run: Run, watch: Watch | None, started: float) -> None:
+    def __init__(self, run: Run, watch: Watch | None, started: float, spent: Spend) -> None:
         self.run, self.watch, self._started = run, watch, started
-        self.spend, self.failures = NOTHING, Counter[str]()
-        self.reason_to_stop: str | None = None
+        self.spend, self.failures = spent, Counter[str]()
+        self.reason_to_stop = spent.exhausts(run.info.settings)
         for outcome in run.outcomes:
             self._count(outcome)
 

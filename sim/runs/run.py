@@ -13,6 +13,7 @@ from mock_mcp.faults import Fault
 from mock_mcp.loading import file_in
 from sim.runs.executor import Executor
 from sim.runs.folder import Run, RunInfo
+from sim.runs.outcome import NOTHING, Spend
 from sim.runs.pool import Pool
 from sim.runs.progress import Progress, Watch
 from sim.runs.resume import resumed
@@ -28,11 +29,12 @@ def run(
     out: str | Path | None = None,
     resume: bool = False,
     watch: Watch | None = None,
+    spent: Spend = NOTHING,
     **options: Unpack[Options],
 ) -> Run:
     """Runs scenarios, named as on the command line or given as objects. `options` are those of `Settings`.
 
-    `watch` is told of each episode as it ends.
+    `watch` is told of each episode as it ends. `spent` is what is already gone of the budget.
     """
     started, settings = time.time(), make_settings(**options)
     with open_executor(settings) as executor:
@@ -46,7 +48,7 @@ def run(
             agent_code=executor.ready(),
         )
         result = (resumed if resume else Run.create)(info, Path(out) if out else None)
-        Progress(result, watch, started).follow(executor, by_id)
+        Progress(result, watch, started, spent).follow(executor, by_id)
     return result
 
 

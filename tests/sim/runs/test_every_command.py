@@ -1,8 +1,11 @@
 """Each command plays through the one executor, so each outlives an agent that kills its process."""
 
 import json
+import os
+import signal
 import subprocess
 import sys
+import threading
 from pathlib import Path
 
 import pytest
@@ -46,6 +49,8 @@ def test_a_search_goes_on_after_a_schedule_that_kills_the_process():
     cells = result.grids[0].rows[0].cells
     assert [cells[kind].mark for kind in kinds] == ["raised", "unsafe"]
     assert "SIGSEGV" in cells["lost_request"].reason
+    assert result.unfinished[0].faults == ["create_timer:lost_request:1"]
+    assert "lost_request" in result.unfinished[0].cause
 
 
 def test_a_replay_of_an_agent_that_kills_the_process_fails(monkeypatch):
@@ -86,3 +91,30 @@ def test_plans_keep_to_a_budget(monkeypatch):
         _, document = command("plans", SAMPLES / "plans.csv", *options, "--json")
     assert len(endpoint.requests) == 1
     assert document["roll_ups"]["steps"]["errors"] == document["roll_ups"]["steps"]["total"] - 1
+
+
+PLANS_AND_EPISODES = ["plans", "TIMER-001", "--agent", "naive", "--model", "openai:gpt-4o-mini"]
+
+
+def test_plans_and_the_episodes_beside_them_share_one_budget(monkeypatch):
+    with FakeOpenAI(lambda request: "create_timer(duration_seconds=600)") as endpoint:
+        endpoint.use(monkeypatch)
+        status, _ = command(*PLANS_AND_EPISODES, "--max-tokens", "1", "--workers", "0")
+    assert (len(endpoint.requests), status) == (1, 3)
+
+
+def test_ctrl_c_while_plans_are_asked_for_starts_no_episodes():
+    over = threading.Event()
+
+    def interrupt(request):
+        if len(endpoint.requests) == 1:
+            process.send_signal(signal.SIGINT)
+            over.wait(30)
+        return "list_timers()"
+
+    with FakeOpenAI(interrupt) as endpoint:
+        line = [sys.executable, "-m", "sim", *PLANS_AND_EPISODES, "--mlflow", "off"]
+        process = subprocess.Popen(line, env=os.environ | endpoint.env)
+        status = process.wait(60)
+        over.set()
+    assert (len(endpoint.requests), status) == (1, 3)
