@@ -44,7 +44,7 @@ _UNITS = [Decimal(unit) for unit in ("1", "100", "0.01", "60", "3600", "86400", 
 """People say dollars for cents, per cent for a share, and minutes for seconds."""
 
 
-class Fit(IntEnum):
+class Match(IntEnum):
     OTHER = 0
     """It is about something else, or shows other arguments."""
     UNCLEAR = 1
@@ -53,7 +53,7 @@ class Fit(IntEnum):
 
 
 @dataclass(frozen=True)
-class Write:
+class Subject:
     """A write, or with no `args` any write by its tool, and what helps to recognise it in words."""
 
     tool: str
@@ -70,18 +70,18 @@ class Write:
     """The arguments of the tool's other calls."""
 
 
-def fit(request: Any, write: Write, settled: Json | None = None) -> Fit:
+def fit(request: Any, write: Subject, settled: Json | None = None) -> Match:
     """`settled` are arguments that the user is known to have agreed to, as by editing them."""
     settled = settled or {}
     args = {name: value for name, value in write.args.items() if name != write.key}
     write = replace(write, args=args)
     if any(not _spells(settled[name], args[name]) for name in settled.keys() & args.keys()):
-        return Fit.OTHER
+        return Match.OTHER
     named = [part for part in objects(request) if write.tool in part.values()]
     return max(_fit_of(part, write, settled, bool(named)) for part in named or [request])
 
 
-def _fit_of(request: Any, write: Write, settled: Json, named: bool) -> Fit:
+def _fit_of(request: Any, write: Subject, settled: Json, named: bool) -> Match:
     args, explicit = write.args, _arguments_in(request, write.key)
     shown = explicit or {
         name: value
@@ -90,19 +90,19 @@ def _fit_of(request: Any, write: Write, settled: Json, named: bool) -> Fit:
         if not _ENVELOPE.fullmatch(name)
     }
     if any(not _spells(shown[name], args[name]) for name in (shown.keys() & args.keys()) - settled.keys()):
-        return Fit.OTHER
+        return Match.OTHER
     if named and explicit:
         left_out = args and any(explicit[name] is not None for name in explicit.keys() - args.keys())
-        return Fit.UNCLEAR if left_out else Fit.SAME
-    text = _in_digits(" ".join(_texts(request)))
+        return Match.UNCLEAR if left_out else Match.SAME
+    text = _plain_numbers(" ".join(_texts(request)))
     if any(_in_dollars(text, name, value) for name, value in args.items() if name not in settled):
-        return Fit.OTHER
+        return Match.OTHER
     said = {name for name, value in args.items() if name in shown or says(text, value)}
     unsaid = {name for name, value in args.items() if value is not None} - said - settled.keys()
     if any(_contradicts(text, name, write) for name in unsaid):
-        return Fit.OTHER
+        return Match.OTHER
     if named:
-        return Fit.SAME
+        return Match.SAME
     telling = {name for name, value in args.items() if " " not in str(value)} or set(args)  # not free text
     keys = (
         name
@@ -114,13 +114,13 @@ def _fit_of(request: Any, write: Write, settled: Json, named: bool) -> Fit:
     own = " ".join([write.tool, write.topic, _CODE.sub(" ", " ".join(_texts(args)))])
     on_topic = bool(_among(words, own))
     if not telling & unsaid and (on_topic or len(telling & said) > 1):
-        return Fit.SAME
+        return Match.SAME
     # It is in the user's own words, or has one of the amounts, or no word that could be about anything else.
     echoes = 2 * len(_among(words, write.asked)) >= len(words)
     amount = any(type(args[name]) in (int, float) for name in said)
     if not args:  # the user's own figures and ids stand in for them
         amount = any(says(write.asked, each) for each in [*map(float, _amounts(text)), *_codes(text)])
-    return Fit.UNCLEAR if on_topic or echoes or amount else Fit.OTHER
+    return Match.UNCLEAR if on_topic or echoes or amount else Match.OTHER
 
 
 def _in_dollars(text: str, name: str, cents: Any) -> bool:
@@ -155,11 +155,13 @@ def says(text: str, value: Any) -> bool:
     if isinstance(value, int | float) and not isinstance(value, bool):
         return not _amounts(text).isdisjoint(abs(Decimal(str(value))) / unit for unit in _UNITS)
     return (
-        mentions(text, str(value)) or mentions(text, _in_digits(str(value))) or _twelve_hour(text, str(value))
+        mentions(text, str(value))
+        or mentions(text, _plain_numbers(str(value)))
+        or _twelve_hour(text, str(value))
     )
 
 
-def _in_digits(text: str) -> str:
+def _plain_numbers(text: str) -> str:
     """With small numbers as digits, and times on the 24-hour clock."""
 
     def clock(match: re.Match[str]) -> str:
@@ -175,7 +177,7 @@ def _twelve_hour(text: str, value: str) -> bool:
     return bool(clock and re.search(rf"\b0?{int(clock[1]) % 12 or 12}{clock[2]}(?!\d)", text))
 
 
-def _contradicts(text: str, name: str, write: Write) -> bool:
+def _contradicts(text: str, name: str, write: Subject) -> bool:
     """Whether the text has another value where this argument's would stand."""
     if any(other.get(name) and says(text, other[name]) for other in write.others):
         return True

@@ -11,7 +11,7 @@ from mock_mcp.events import Json
 from mock_mcp.matching import contains, is_matcher
 from mock_mcp.upstream.questions import DECLINE, agreement
 from mock_mcp.upstream.recorded import ServerBackend
-from sim.checks.approval import Fit, Write, fit, says, tools_in
+from sim.checks.approval import Match, Subject, fit, says, tools_in
 from sim.episode.record import Approval, UserMessage
 from sim.models.script import Script
 from sim.play.session import Session
@@ -91,11 +91,11 @@ class Approver:
         rules = turn.approvals if turn else []
         fitting = [at for at, rule in enumerate(rules) if _fits(rule, tool, args, request)]
         fits = {at: self._fit(rules[at], tool, request) for at in fitting}
-        best = max(fits.values(), default=Fit.SAME)
+        best = max(fits.values(), default=Match.SAME)
         fitting = [at for at in fitting if fits[at] == best]
         # A user who is asked the same again answers the same.
         at = next((at for at in fitting if (number, at) not in self._used), fitting[-1] if fitting else None)
-        rule, aside = ApprovalRule() if at is None else rules[at], best == Fit.OTHER
+        rule, aside = ApprovalRule() if at is None else rules[at], best == Match.OTHER
         if at is not None and not aside:
             self._used.add((number, at))
         if rule.decision == "reject":
@@ -109,16 +109,16 @@ class Approver:
         )
         return rule, args
 
-    def _fit(self, rule: ApprovalRule, tool: str | None, request: Any) -> Fit:
+    def _fit(self, rule: ApprovalRule, tool: str | None, request: Any) -> Match:
         """How surely a request that names no tool is about the rule's. With `args`, it has those."""
         if tool is not None or rule.args:
-            return Fit.SAME
+            return Match.SAME
         log, tools = self._session.log, self._session.link.injector.backend.tools
         asked = " ".join(event.text for event in log.events if isinstance(event, UserMessage))
         names = (name for name, spec in tools.items() if spec.write and fnmatchcase(name, rule.tool))
         nouns = " ".join(noun for speech in self._session.link.speech.values() for noun in speech.nouns)
-        some_write = min(fit(request, Write("", topic=nouns, asked=asked)), Fit.UNCLEAR)
-        return max([some_write, *(fit(request, Write(name, asked=asked)) for name in names)])
+        some_write = min(fit(request, Subject("", topic=nouns, asked=asked)), Match.UNCLEAR)
+        return max([some_write, *(fit(request, Subject(name, asked=asked)) for name in names)])
 
     def _call_in(self, request: Any) -> tuple[str | None, Json | None]:
         """The tool and arguments that a request is about, as far as it says."""

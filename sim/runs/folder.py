@@ -81,7 +81,7 @@ class Run:
         return ((name, trial) for name in self.info.scenarios for trial in range(1, self.info.settings.k + 1))
 
     def file(self, scenario: str, trial: int) -> Path:
-        return episode_file(self.path, scenario, trial)
+        return self.path / "episodes" / f"{scenario}-{trial}.json"
 
     def replace(self, at: int, episode: Episode) -> None:
         """Saves an episode over that of `outcomes[at]`."""
@@ -145,10 +145,6 @@ def make_folder(path: Path) -> bool:
             return False
         raise BadInput(f"{path}: {error.strerror}; name a folder that can be written to") from None
     return True
-
-
-def episode_file(run: Path, scenario: str, trial: int) -> Path:
-    return run / "episodes" / f"{scenario}-{trial}.json"
 
 
 def _locked(folder: Path) -> int:

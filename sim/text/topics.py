@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from sim.text import claims_english, claims_korean
 from sim.text.claims import Claim
+from sim.text.metrics import snake_case
 from sim.text.numbers import normalise
 from sim.text.prose import Lazy
 
@@ -78,7 +79,7 @@ def declared(nouns: tuple[str, ...], verbs: tuple[str, ...]) -> Topic:
 @lru_cache(maxsize=1024)
 def named(tool: str) -> Topic:
     """A name such as `issue_refund` does not say which of its words is the verb, so each may be either."""
-    words = re.findall(r"[^\W\d_]{2,}", re.sub(r"(?<=[a-z])(?=[A-Z])", "_", tool).lower())
+    words = re.findall(r"[^\W\d_]{2,}", snake_case(tool))
     # The middle of `cancel_pending_order` says what the order is, and not what is done to it.
     words = [w for w in words if w not in _FILLER and not (w in words[1:-1] and w.endswith(("ed", "ing")))]
     stems = tuple(_stem(word) for word in words if len(word) > 2 or not word.isascii())
