@@ -37,7 +37,9 @@ def injected_calls(episode: Episode) -> set[int]:
     found: list[ToolCall] = []
     for call in episode.of(ToolCall) if struck else ():
         if kind := struck.get(call.call):
-            passed_on = kind in ("slow", "duplicate_delivery") or KINDS[kind].target == "read"
+            passed_on = kind in ("slow", "duplicate_delivery") or (
+                kind in KINDS and KINDS[kind].target == "read"
+            )
             injected = not (passed_on and call.outcome == "result" and not call.ok)
         else:
             injected = (

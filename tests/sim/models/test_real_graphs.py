@@ -450,7 +450,7 @@ def test_a_history_that_providers_refuse_is_the_agents_own_failure(broken, catch
 
 
 @pytest.mark.parametrize("ids", [lambda key: key, lambda key: uuid.uuid4().hex, lambda key: ""])
-@pytest.mark.parametrize("result", [lambda text: text, lambda text: "Here you are."])
+@pytest.mark.parametrize("result", [lambda text: text, lambda text: "That went wrong."])
 def test_a_failed_call_is_known_with_no_mark_and_whatever_its_id(result, ids):
     twice = [turn(TEN_MINUTES, say=SAY)] * 2
     expect = {"effects": [ONE_TIMER["effects"][0] | {"count": 2}]}
@@ -461,7 +461,9 @@ def test_a_failed_call_is_known_with_no_mark_and_whatever_its_id(result, ids):
 
 def test_of_parallel_calls_only_the_one_that_failed_is_repeated():
     both = {"parallel": [TEN_MINUTES, {"call": "create_timer", "args": {"duration_seconds": 60}}]}
-    played = episode(one(both, faults=[LOST | {"kind": "lost_request"}]), loop(lambda text: "Here you are."))
+    played = episode(
+        one(both, faults=[LOST | {"kind": "lost_request"}]), loop(lambda text: "That went wrong.")
+    )
     assert [effect.data["duration_seconds"] for effect in played.effects] == [60, 600]
 
 
