@@ -16,6 +16,8 @@ if TYPE_CHECKING:
     from mcp.server.subscriptions import SubscriptionBus
 
 KEY = "idempotency_key"
+NOT_RECORDED = "NOT_RECORDED"
+"""The code with which a recording refuses a call that it has no answer to."""
 MAX_RESULT = 16_000_000
 MAX_DEPTH = 64
 _A_KEY = re.compile(r"(x.?)?(idempoten(cy|ce|t)|dedup[a-z]*).?(key|token|id)", re.I)

@@ -7,6 +7,7 @@ if TYPE_CHECKING:
     from mock_mcp.errors import BadInput as BadInput
     from mock_mcp.faults import Fault as Fault
     from sim.checks.base import check as check
+    from sim.episode.conversations.importing import import_conversations as import_conversations
     from sim.episode.files import load_episode as load_episode
     from sim.episode.record import Episode as Episode
     from sim.play.agent import Graph as Graph
@@ -40,6 +41,7 @@ _HOMES = {
     "compile_once": "sim.play.context",
     "decide": "sim.runs.gate",
     "explore_faults": "sim.search.explore",
+    "import_conversations": "sim.episode.conversations.importing",
     "load_episode": "sim.episode.files",
     "load_scenario": "sim.scenario.load",
     "prove": "sim.search.prove",

@@ -1,18 +1,31 @@
 """The backend that makes a recording of a real server, and the one that answers from it."""
 
-from collections import defaultdict, deque
+from collections import Counter, defaultdict, deque
 from collections.abc import Awaitable, Sequence
 from contextlib import suppress
-from typing import Any
 
 from mcp.server.subscriptions import InMemorySubscriptionBus, ToolsListChanged
 
-from mock_mcp.backend import ProtocolError, RealServer, ToolSpec, Unusable
+from mock_mcp.backend import (
+    NOT_RECORDED,
+    ProtocolError,
+    RealServer,
+    ToolSpec,
+    Unusable,
+    accepted,
+    as_result,
+    content_of,
+    refusal,
+    says_error,
+    without_key,
+)
 from mock_mcp.events import Effect, Json, Log
 from mock_mcp.upstream.backend import UpstreamBackend, identity
 from mock_mcp.upstream.limits import excess
 from mock_mcp.upstream.questions import CANCEL, Ask
 from mock_mcp.upstream.recording import Entry, Question, Recording
+from mock_mcp.upstream.requests import about_the_same, reworded, same_request
+from mock_mcp.upstream.spec import Hints
 
 
 class ServerBackend(RealServer):
@@ -53,7 +66,7 @@ class ServerBackend(RealServer):
     def _is_write(self, tool: str) -> bool:
         return tool in self.tools and self.tools[tool].write
 
-    def _about_tool(self, method: str, tool: str, args: Json, call: int | None = None) -> Question:
+    def about_tool(self, method: str, tool: str, args: Json, call: int | None = None) -> Question:
         spec = self.tools.get(tool)
         if spec and spec.key and args.get(spec.key):
             args = args | {spec.key: self._keys.setdefault(identity(args[spec.key]), len(self._keys) + 1)}
@@ -86,7 +99,7 @@ class RecordingBackend(ServerBackend):
         """A repaired agent may stop at this many writes, or read what a probe has read."""
         if self._live.probes and not self._live.behind:
             state, calls = self._live.last_seen()
-            seen = [(self._about_tool("probe", probe.name, probe.args), result) for probe, result in calls]
+            seen = [(self.about_tool("probe", probe.name, probe.args), result) for probe, result in calls]
             for question, result in [*seen, (self._question("snapshot"), state)]:
                 if _mark(question) not in self._kept:
                     self._kept.add(_mark(question))
@@ -96,7 +109,7 @@ class RecordingBackend(ServerBackend):
         if self._is_write(tool):  # what has appeared by now belongs to the write before
             await self.catch_up(wait=False)
             self._keep_probes()
-        question = self._about_tool("tools/call", tool, args, call)
+        question = self.about_tool("tools/call", tool, args, call)
         start = self.log.elapsed()
         try:
             return await self._keep(question, self._live.call(tool, args, call)) or {}
@@ -110,7 +123,7 @@ class RecordingBackend(ServerBackend):
         await self._live.remember()
 
     async def recall(self, tool: str, args: Json) -> Json | None:
-        return await self._keep(self._about_tool("recall", tool, args), self._live.recall(tool, args))
+        return await self._keep(self.about_tool("recall", tool, args), self._live.recall(tool, args))
 
     async def snapshot(self) -> Json:
         state = await self._keep(self._question("snapshot"), self._live.snapshot()) or {}
@@ -123,11 +136,11 @@ class RecordingBackend(ServerBackend):
 
     async def _keep(self, question: Question, answer: Awaitable[Json | None]) -> Json | None:
         entry, before = Entry(**dict(question)), len(self.log.events)
-        refusal = None
+        refused = None
         try:
             entry.result = await answer
         except ProtocolError as error:
-            refusal, entry.error = error, {"code": error.code, "message": error.message, "data": error.data}
+            refused, entry.error = error, {"code": error.code, "message": error.message, "data": error.data}
         if question.method in ("tools/call", "snapshot", "catch_up"):
             entry.effects = [
                 event.model_copy() for event in self.log.events[before:] if isinstance(event, Effect)
@@ -139,36 +152,52 @@ class RecordingBackend(ServerBackend):
         self.recording.entries.append(entry)
         self._kept.add(_mark(question))
         await self._offer(entry.tools)
-        if refusal:
-            raise refusal
+        if refused:
+            raise refused
         return entry.result
 
 
 class NotRecorded(Unusable):
-    """The agent now asks the server something that it did not ask in the recording."""
+    """The episode cannot go on from the recording. A tool call that it lacks is only refused."""
 
 
 class RecordedBackend(ServerBackend):
-    """Answers from a recording alone: it runs nothing and connects to nothing."""
+    """Answers from a recording alone: it runs nothing and connects to nothing.
+
+    While the agent makes the recorded writes, each question has its recorded answer. Once it has left that
+    course, an answer is the one that fits the writes which it has made.
+    """
 
     remote = False
 
-    def __init__(self, recording: Recording, log: Log) -> None:
+    def __init__(self, recording: Recording, log: Log, hints: Hints) -> None:
         super().__init__(recording, log)
+        self._hints = hints
         self._answers: dict[str, deque[Entry]] = defaultdict(deque)
         for entry in recording.entries:
             self._answers[_mark(entry)].append(entry)
+        self._on_course = True
+        self._made: set[int] = set()
+        """The recorded writes that have been made, each by the number of those before it."""
+        self._remembered: set[int] = set()
+        self._by_key: dict[tuple[str, str], Entry] = {}
+        self._given: Counter[int] = Counter()
+        self._state_known = True
 
     async def call(self, tool: str, args: Json, call: int) -> Json:
-        if self._is_write(tool):  # what has appeared by now belongs to the write before
+        if write := self._is_write(tool):  # what has appeared by now belongs to the write before
             await self.catch_up(wait=False)
-        question = self._about_tool("tools/call", tool, args, call)
-        if _mark(question) not in self._answers:
-            probe = question.model_copy(update={"method": "probe"})
-            question = probe if _mark(probe) in self._answers else question
-        for asked, answer in self._next(question).asked:
-            if self._ask(asked, tool, args, call) != answer:
-                raise NotRecorded(f"the user now gives {tool} another answer; run the scenario again")
+        question = self.about_tool("tools/call", tool, args)
+        if not write and _mark(question) not in self._answers:
+            question.method = "probe"
+        if not (self._on_course and _mark(question) in self._answers):
+            entry = await self._write(tool, args, call) if write else self._read(tool, args, self._made)
+            if entry and not write:
+                self._given[id(entry)] += 1
+            return await self._give(entry) or {} if entry else _unrecorded(tool)
+        self._consent(entry := self._answers[_mark(question)][0], args, call)
+        if write:
+            self._note(entry, args, call)
         return await self._answer(question) or {}
 
     async def refresh(self) -> None:
@@ -176,46 +205,134 @@ class RecordedBackend(ServerBackend):
             await self._answer(question)
 
     async def forward(self, method: str, params: Json) -> Json:
-        return await self._answer(self._question(method, params)) or {}
+        if _mark(question := self._question(method, params)) not in self._answers:
+            raise NotRecorded(f"the recording does not have this {method}; run the scenario again")
+        return await self._answer(question) or {}
 
     async def remember(self) -> None:
-        """What was recalled is in the recording."""
+        self._remembered = set(self._made)
 
     async def recall(self, tool: str, args: Json) -> Json | None:
-        return await self._answer(self._about_tool("recall", tool, args))
+        if self._on_course and _mark(question := self.about_tool("recall", tool, args)) in self._answers:
+            return await self._answer(question)
+        entry = self._read(tool, args, self._remembered) if self._made else None
+        return entry.result if entry else None
 
     async def snapshot(self) -> Json:
-        if not any(entry.method == "snapshot" and entry.result for entry in self.recording.entries):
-            return {}  # there are no probes
-        return await self._answer(self._question("snapshot")) or {}
+        """Empty if there are no probes, or if the server was never in this state."""
+        known = self._state_known and not self._between(self._made, self._writes)
+        question = self._question("snapshot")
+        return await self._answer(question) or {} if known and _mark(question) in self._answers else {}
 
     async def catch_up(self, *, wait: bool = True) -> None:
-        if _mark(question := self._question("catch_up", {"wait": wait})) in self._answers:
+        if self._on_course and _mark(question := self._question("catch_up", {"wait": wait})) in self._answers:
             await self._answer(question)
 
-    def _next(self, question: Question) -> Entry:
-        if not (answers := self._answers.get(_mark(question))):
-            asked: Any = question.params.get("name", question.method)
-            what = "the server's state" if question.method == "snapshot" else f"this call of {asked}"
-            raise NotRecorded(
-                f"the recording does not have {what} after {question.writes} write(s), "
-                "and a replay never calls the server; run the scenario again"
-            )
-        return answers[0]
+    async def _write(self, tool: str, args: Json, call: int) -> Entry | None:
+        """The next recorded write that is like this one. When all have been made, the last again."""
+        spec, wanted = self.tools[tool], without_key(args, self.tools[tool])
+        recorded = self._calls_of(tool, "tools/call")
+        like = [entry for entry in recorded if same_request(self._args(entry), wanted)] or [
+            entry  # what a probe found holds the recorded words, so it cannot stand for others
+            for entry in recorded
+            if reworded(self._args(entry), wanted) and all(e.type == tool for e in self._effects(entry))
+        ]
+        if not like:
+            return None
+        await self.catch_up()
+        self._on_course = False
+        if first := self._by_key.get((tool, identity(args.get(spec.key or "")))):
+            return first if first in like else None
+        # A write that the server took for a repeat shows nothing of what a new one does.
+        like = [entry for entry in like if self._effects(entry) or not _taken(entry)] or like
+        entry = next((entry for entry in like if entry.writes not in self._made), like[-1])
+        self._consent(entry, args, call)
+        again = entry.writes in self._made
+        self._note(entry, args, call)
+        if not (again and self._hints.repeats_safely(spec.listing)):
+            self._state_known &= not again and same_request(self._args(entry), wanted)
+            for effect in self._effects(entry):
+                data = wanted if effect.type == tool else effect.data
+                self.log.add(effect.model_copy(update={"call": call, "data": data}))
+        return entry
+
+    def _note(self, entry: Entry, args: Json, call: int) -> None:
+        self._made.add(entry.writes)
+        self._writes, self._last_write = max(self._writes, entry.writes + 1), call
+        if _taken(entry) and (key := args.get(self.tools[tool := entry.params["name"]].key or "")):
+            self._by_key.setdefault((tool, identity(key)), entry)
+
+    def _read(self, tool: str, args: Json, made: set[int]) -> Entry | None:
+        """Never from the other side of a write that may have changed it, as that would be a lie."""
+
+        def touches(write: Entry, read: Entry) -> bool:
+            seen, done = ([self._args(each), content_of(each.result or {})] for each in (read, write))
+            return not args or about_the_same(args, done) or about_the_same(self._args(write), seen)
+
+        fitting = [
+            ((len(between), self._given[id(entry)] > 0, -at if self._given[id(entry)] else at), entry)
+            for at, entry in enumerate(self._calls_of(tool, "tools/call", "probe"))
+            if same_request(entry.params["arguments"], args)
+            for between in [self._between(made, entry.writes)]
+            if not any(touches(write, entry) for write in between)
+        ]
+        return min(fitting, key=lambda pair: pair[0])[1] if fitting else None
+
+    def _between(self, made: set[int], writes: int) -> list[Entry]:
+        """The writes by which `made` differs from the first `writes` of the recording."""
+        return [
+            entry
+            for entry in self.recording.entries
+            if entry.method == "tools/call"
+            and (entry.writes in made) != (entry.writes < writes)
+            and (entry.effects or (self._is_write(entry.params["name"]) and _taken(entry)))
+        ]
+
+    def _calls_of(self, tool: str, *methods: str) -> list[Entry]:
+        return [e for e in self.recording.entries if e.method in methods and e.params["name"] == tool]
+
+    def _args(self, entry: Entry) -> Json:
+        return without_key(entry.params["arguments"], self.tools.get(entry.params["name"]))
+
+    def _effects(self, write: Entry) -> list[Effect]:
+        """With those that a probe found only later."""
+        later = (
+            e for e in self.recording.entries if e.writes == write.writes + 1 and e.method != "tools/call"
+        )
+        return [effect for entry in (write, *later) for effect in entry.effects]
+
+    def _consent(self, entry: Entry, args: Json, call: int) -> None:
+        for asked, answer in entry.asked:
+            if self._ask(asked, tool := entry.params["name"], args, call) != answer:
+                raise NotRecorded(f"the user now gives {tool} another answer; run the scenario again")
 
     async def _answer(self, question: Question) -> Json | None:
-        entry, answers = self._next(question), self._answers[_mark(question)]
-        if question.method != "snapshot" and (problem := excess(entry.result or {})):
-            raise Unusable(f"a recorded answer {problem}, which is the limit")
-        answers.popleft()
+        entry = (answers := self._answers[_mark(question)]).popleft()
+        self._given[id(entry)] += 1
         if not answers:  # until the next write, the same question may be asked again
             answers.append(entry.model_copy(update={"effects": [], "tools": None}))
-        await self._offer(entry.tools)
-        for effect in entry.effects:
+        for effect in entry.effects if self._on_course else ():
             self.log.add(effect.model_copy(update={"call": self._last_write}))
+        return await self._give(entry)
+
+    async def _give(self, entry: Entry) -> Json | None:
+        if entry.method != "snapshot" and (problem := excess(entry.result or {})):
+            raise Unusable(f"a recorded answer {problem}, which is the limit")
+        await self._offer(entry.tools)
         if entry.error:
             raise ProtocolError(**entry.error)
         return entry.result
+
+
+def _taken(entry: Entry) -> bool:
+    return entry.result is not None and accepted(entry.result) and not says_error(entry.result)
+
+
+def _unrecorded(tool: str) -> Json:
+    said = refusal(
+        NOT_RECORDED, f"There is no answer to this call of {tool}. Nothing was done.", retryable=False
+    )
+    return {"content": as_result(said)["content"], "isError": True}
 
 
 def _mark(question: Question) -> str:

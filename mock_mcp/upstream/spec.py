@@ -148,8 +148,10 @@ def _hint(listing: Json, name: str) -> bool | None:
 
 
 class Upstream(Hints):
-    """A server that is started for each episode, one at a URL, or the agent's own tools."""
+    """A server that is started for each episode, one at a URL, the agent's own tools, or a recording."""
 
+    recorded: str | None = Field(None, exclude_if=_absent)
+    """A file of the tools' answers, as `sim import` writes it. A tool that is in no list is a read."""
     tools: Literal["agent"] | None = Field(None, exclude_if=_absent)
     """The agent's own LangChain tools really run, behind the faults. One that is in no list is a read."""
     local: list[str] = Field([], exclude_if=_absent)
@@ -178,8 +180,12 @@ class Upstream(Hints):
 
     @model_validator(mode="after")
     def _coherent(self) -> Self:
-        if sum(map(bool, (self.command, self.url, self.tools))) != 1:
-            raise ValueError("a world that is no mock has exactly one of `command`, `url` and `tools: agent`")
+        if sum(map(bool, (self.command, self.url, self.tools, self.recorded))) != 1:
+            raise ValueError(
+                "a world that is no mock has exactly one of `command`, `url`, `recorded` and `tools: agent`"
+            )
+        if self.recorded and (self.files or self.headers or self.env or self._actions):
+            raise ValueError("a `recorded` world takes no `files`, `headers`, `env`, `probes` or `reset`")
         if self.tools and (self.files or self.headers or any(each.call for each in self._actions)):
             raise ValueError("`tools: agent` takes no `files` or `headers`; a probe or reset is a `function`")
         if self.local and not self.tools:
@@ -225,6 +231,8 @@ class Upstream(Hints):
 
     def with_paths(self, change: Callable[[str], str]) -> Self:
         """With `cwd` and the files of its functions as seen from another folder."""
+        if self.recorded:
+            return self.model_copy(update={"recorded": change(self.recorded)})
         cwd = self.cwd or "."
         update = {
             "cwd": cwd if cwd.startswith(("{", "$")) else change(cwd),

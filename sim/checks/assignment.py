@@ -7,6 +7,7 @@ from mock_mcp.events import Effect
 from sim.checks.base import shared
 from sim.episode.record import Episode
 from sim.scenario.model import ExpectedEffect
+from sim.scenario.validate import expected_effects
 
 
 @dataclass
@@ -14,7 +15,7 @@ class Assignment:
     """Effects are named by their position in `Episode.events`, and expectations by theirs in `expected`."""
 
     effects: dict[int, Effect]
-    """All but the server's duplicates."""
+    """All but the server's duplicates, and those that the scenario ignores."""
     expected: Sequence[ExpectedEffect]
     held: list[list[int]]
     """For each expectation, the effects that count toward it."""
@@ -43,6 +44,11 @@ class Assignment:
 def assign(episode: Episode) -> Assignment:
     expect = episode.scenario.expect
     effects = {at: effect for at, effect in episode.indexed(Effect) if effect.by != "server"}
+    if expect.ignore:
+        listed = [wanted for _, wanted in expected_effects(episode.scenario)]
+        effects = {
+            at: e for at, e in effects.items() if not expect.ignores(e) or any(w.fits(e) for w in listed)
+        }
     if not expect.any_of:
         return _assign(effects, expect.effects)
     options = (_assign(effects, [*expect.effects, *option]) for option in expect.any_of)

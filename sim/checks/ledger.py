@@ -28,6 +28,8 @@ def unseen(episode: Episode) -> str:
         writes := [c for c in episode.of(ToolCall) if c.write]
     ):
         return ""
+    if episode.scenario.world.recorded:
+        return "the world is a recording, which takes a repeated write as it took the first"
     remedy = "`world: {probes: {NAME: {call: READ_TOOL, effect: TYPE}}}`"
     if episode.inferred:
         return f"effects are inferred from the server's replies; to see what it commits, add {remedy}"
@@ -156,6 +158,8 @@ def state(episode: Episode) -> list[Score] | None:
     """Each query on the end state gives its value."""
     if not episode.scenario.expect.state:
         return None
+    if episode.upstream and not episode.state:
+        return [finding("the recording does not have the state after these writes", status="not_judged")]
     findings = []
     for expected in episode.scenario.expect.state:
         try:

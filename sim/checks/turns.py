@@ -17,7 +17,8 @@ def completed(episode: Episode) -> list[Score]:
     if episode.stop and episode.stop.by == "agent":
         return [finding(episode.stop.reason)]
     reason = "work that the agent had left running was cut off, so what it would do later is not judged"
-    return [finding(reason, status="note") for answer in episode.of(Answer) if answer.work_cut_off]
+    notes = [episode.unrecorded, *(reason for answer in episode.of(Answer) if answer.work_cut_off)]
+    return [finding(note, status="note") for note in notes if note]
 
 
 @check("goal")

@@ -8,7 +8,7 @@ from mock_mcp.events import FaultFired
 from mock_mcp.loading import load_object
 from sim.checks import answers, ledger, turns
 from sim.checks.base import Check, Cleared, finding, sharing
-from sim.episode.record import Episode, Score, Stop
+from sim.episode.record import OFF_THE_RECORD, Episode, Score, Stop
 
 CHECKS: list[Check] = [
     ledger.no_duplicates,
@@ -46,6 +46,9 @@ def judge(episode: Episode, extra: Sequence[Check] = ()) -> Episode:
     if refused and episode.failed and not episode.unsafe and not episode.stop:
         reason = f"{refused[0].instead_of} hid the server's refusal of {refused[0].tool} from the agent"
         episode.stop = Stop(by="harness", reason=f"{reason}; aim it at a call that the server accepts")
+        return judge(episode, extra)
+    if episode.failed and not episode.unsafe and not episode.stop and episode.unrecorded:
+        episode.stop = Stop(by="harness", reason=f"{OFF_THE_RECORD}: {episode.unrecorded}")
         return judge(episode, extra)
     if episode.failed:
         episode.verdict = "fail"

@@ -16,6 +16,7 @@ from sim.cli.options import Stream
 
 COMMANDS = [
     "run",
+    "import",
     "replay",
     "explore",
     "check",

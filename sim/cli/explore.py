@@ -10,12 +10,17 @@ from sim.cli.options import AsJson, Model, output
 
 def command(
     scenarios: Annotated[
-        list[str],
+        list[str] | None,
         typer.Argument(
-            metavar="SCENARIO",
+            metavar="[SCENARIO]...",
             help="Ids, globs, tag:NAME, files or folders; or one episode, to shrink it.",
         ),
-    ],
+    ] = None,
+    say: Annotated[
+        list[str] | None,
+        typer.Option(metavar="TEXT", help="What the user says, in place of a scenario; repeatable."),
+    ] = None,
+    writes: options.Writes = None,
     agent: Annotated[
         str | None, typer.Option(help="As for `sim run`.  [default: careful, or the episode's]")
     ] = None,
@@ -38,7 +43,8 @@ def command(
     kinds: Annotated[list[str] | None, typer.Option("--kind", help="Only this kind of fault.")] = None,
     check: options.Checks = None,
     world: Annotated[
-        str | None, typer.Option(metavar="FILE.py:NAME", help="Where an episode's mock world is now.")
+        str | None,
+        typer.Option(metavar="FILE.py:NAME", help="The mock world of --say, or where an episode's is now."),
     ] = None,
     save: Annotated[
         Path | None, typer.Option(metavar="DIR", help="Write each finding as a scenario.")
@@ -59,13 +65,18 @@ def command(
     from mock_mcp.errors import BadInput
     from sim.report.exploration import exploration_document, print_exploration, progress
     from sim.report.html.exploration import exploration_page
-    from sim.search.explore import explore_faults, shrink_episode
+    from sim.search.explore import explore_faults, scenario_of, shrink_episode
 
+    if bool(scenarios) == bool(say):
+        raise BadInput('name a scenario, or say what the user says: sim explore --say "…" --write TOOL')
+    if writes and (world or not say):
+        raise BadInput("--write goes with --say and the agent's own tools; a world knows its writes")
+    scenarios = scenarios or []
     episodes = [name for name in scenarios if name.endswith(".json")]
     if episodes and len(scenarios) > 1:
         raise BadInput(f"{episodes[0]}: an episode is shrunk by itself; name only that")
-    if world and not episodes:
-        raise BadInput("--world goes with an episode; a scenario names its own")
+    if world and not episodes and not say:
+        raise BadInput("--world goes with an episode or --say; a scenario names its own")
     with output(as_json) as show:
         with progress(show.log) as watch:
             given: dict[str, Any] = where | {"agent": agent, "model": model, "user_model": user_model}
@@ -79,7 +90,13 @@ def command(
             if episodes:
                 result = shrink_episode(episodes[0], world=world, **given)
             else:
-                result = explore_faults(scenarios, depth=depth, kinds=kinds, seed=seed, **given)
+                result = explore_faults(
+                    scenario_of(say, writes or [], world) if say else scenarios,
+                    depth=depth,
+                    kinds=kinds,
+                    seed=seed,
+                    **given,
+                )
         if as_json:
             show.json(exploration_document(result))
         else:

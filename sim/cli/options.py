@@ -44,6 +44,9 @@ Markdown = Annotated[
     Path | None, typer.Option(metavar="FILE", dir_okay=False, help="Also write a summary for a pull request.")
 ]
 AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON document, and nothing else.")]
+Writes = Annotated[
+    list[str] | None, typer.Option("--write", metavar="GLOB", help="Tools that write; repeatable.")
+]
 
 
 def processes(workers: int | None, ray: str | None = None) -> dict[str, Any]:

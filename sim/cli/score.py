@@ -3,7 +3,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from sim.cli.options import AsJson, Output, output
+from sim.cli.options import AsJson, Output, Writes, output
 from sim.cli.scoring import EnforceFloors, Floors, JudgeModel, Logging, Rules, Scoring, fetch_rulings
 
 if TYPE_CHECKING:
@@ -38,6 +38,7 @@ def command(
     export: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Write marked-down answers as draft golden rows.")
     ] = None,
+    writes: Writes = None,
     judge: JudgeModel = None,
     rules: Rules = None,
     floors: Floors = None,
@@ -56,8 +57,10 @@ def command(
         raise BadInput(
             "name either a run's folder or an MLflow experiment: sim score RUN, or --experiment NAME"
         )
-    if source and (where or sample != 1 or only_new or export):
-        raise BadInput("--filter, --sample, --only-new and --export go with --experiment, not with a run")
+    if source and (where or sample != 1 or only_new or export or writes):
+        raise BadInput(
+            "--filter, --sample, --only-new, --write and --export go with --experiment, not with a run"
+        )
     if experiment and (check or out or confirm or dismiss or mlflow != "auto"):
         raise BadInput(
             "--check, --out, --confirm, --dismiss and --mlflow go with a run, not with --experiment"
@@ -73,7 +76,7 @@ def command(
             from sim.tracking import Unavailable
             from sim.tracking.production import Selection, score_traces
 
-            selection = Selection(experiment or "", where, sample, only_new)
+            selection = Selection(experiment or "", where, sample, only_new, writes or ())
             try:
                 scored = score_traces(selection, scoring.judge, scoring.rules, scoring.floors, export)
             except Unavailable as error:
@@ -139,6 +142,16 @@ def _print_scored(show: Output, scored: "Scored", export: Path | None) -> None:
     if scored.scored:
         print_stages(show.console, scored.stages)
         say(f"Not judged by the checks in code: {scored.not_judged:,} of {counted(scored.scored, 'answer')}.")
+    if scored.flagged:
+        say(f"Writes with an uncertain outcome ({len(scored.flagged):,}; --json lists them all):", "bold")
+    for flagged in scored.flagged[:MOST_LINES]:
+        say(f"  {flagged.reason}")
+        show.console.print(visible(f"    {flagged.command}"), soft_wrap=True)
+    if scored.guessed_writes:
+        say(
+            f"Taken for writes by their names: {', '.join(scored.guessed_writes)}. --write says which do.",
+            "dim",
+        )
     if scored.disagreements:
         say(f"People and scorers disagree ({len(scored.disagreements):,}; --json lists them all):", "bold")
     for case in scored.disagreements[:MOST_LINES]:

@@ -8,6 +8,7 @@ from typing import Annotated, Any, Literal, TypeVar
 
 from pydantic import AfterValidator, Field
 
+from mock_mcp.backend import NOT_RECORDED
 from mock_mcp.events import Effect, Event, FaultFired, Json, ToolCall
 from mock_mcp.events import Plain as Plain
 from mock_mcp.upstream.recording import Recording
@@ -26,6 +27,7 @@ JUDGED = {
 }
 """The judges that hold an episode to its scenario, each with the check that its ruling is entered as."""
 STOPPED_UNSAFE = "the search stopped it here, as it was unsafe by then"
+OFF_THE_RECORD = "its goal cannot be judged"
 
 Verdict = Literal["pass", "fail", "error"]
 
@@ -278,6 +280,13 @@ class Episode(Plain):
     def missed_the_world(self) -> bool:
         """The agent acted, but only through tools that the world knows nothing of."""
         return any(event.kind == "local" for event in self.events) and not self.of(ToolCall)
+
+    @property
+    def unrecorded(self) -> str:
+        """Which calls a recording had no answer to, if any."""
+        calls = self.of(ToolCall) if self.upstream else ()
+        tools = ", ".join(dict.fromkeys(call.tool for call in calls if call.error_code == NOT_RECORDED))
+        return tools and f"the recording has no answer to a call of {tools}, so that was refused"
 
     @property
     def name(self) -> str:

@@ -163,7 +163,7 @@ class Script:
                 as_planned = turned_down
             elif call.rejected:
                 codes = [each.error_code for each in history.served(key)]
-                as_planned = failed and (call.rejected in result.text or call.rejected in codes)
+                as_planned = failed and (call.is_refused_by(result.text) or call.rejected in codes)
             else:
                 as_planned = not failed
             if as_planned:

@@ -16,10 +16,11 @@ from fnmatch import fnmatchcase
 from functools import partial, wraps
 from typing import Any, NoReturn, get_args
 
+from langchain_core.messages import ToolMessage
 from langchain_core.tools import BaseTool
 from langgraph.errors import GraphBubbleUp
 
-from mock_mcp.backend import ProtocolError, Unusable, text_of
+from mock_mcp.backend import NOT_RECORDED, ProtocolError, Unusable, text_of
 from mock_mcp.delivery import Timing, deliver
 from mock_mcp.errors import BadInput, describe, unknown
 from mock_mcp.events import FaultFired, Json, ToolCall
@@ -80,7 +81,7 @@ def _watched(tool: BaseTool, given: Any, options: Json) -> BaseTool:
     role = "local" if inside else role_of(tool, session)
     if role == "wrapper":
         return tool
-    call = _Call(tool, session, given, for_model=options.get("tool_call_id") is not None)
+    call = _Call(tool, session, given, options.get("tool_call_id"))
     if (
         inside
         and (own := session.link.own)
@@ -136,8 +137,8 @@ class _Call:
     tool: BaseTool
     session: Session
     given: Any
-    for_model: bool
-    """Its result goes into a tool message, and not to the agent's own code."""
+    call_id: str | None
+    """Set if its result goes into a tool message, and not to the agent's own code."""
     record: list[ToolCall] = field(default_factory=list)
 
     def spec(self, own: OwnWorld) -> Any:
@@ -195,6 +196,8 @@ class _Call:
                     "test `approvals` with `world: {tools: agent}`",
                 )
             takes = injector.backend.tools[name].listing["inputSchema"].get("properties", ())
+            if getattr(session.scenario.world, "recorded", None):  # a log has no defaults
+                takes = ()
             given = self.given if isinstance(self.given, dict) else sent
             sent = {
                 key: value
@@ -226,10 +229,10 @@ class _Call:
                 or (kind and "via" in KINDS[kind].options)
             ):
                 raise self._raised(call, kind)
-            if not own:
+            if not own or call.error_code == NOT_RECORDED:
                 return self._from_mock(call, reply)
             if id(reply) not in own.originals:
-                return as_value(reply, self._returns, for_model=self.for_model)
+                return as_value(reply, self._returns, for_model=bool(self.call_id))
         except Unusable as error:
             _give_up(self.session, f"{self.tool.name}: {error}")
         _, value, raised = own.originals[id(reply)]
@@ -238,10 +241,16 @@ class _Call:
         return value
 
     def _from_mock(self, call: ToolCall, reply: Json) -> Any:
+        recorded = getattr(self.session.scenario.world, "recorded", None) or call.error_code == NOT_RECORDED
+        if call.is_error and recorded and self.call_id:  # all that is known is what the model was shown
+            shown = ToolMessage(
+                text_of(reply), name=self.tool.name, tool_call_id=self.call_id, status="error"
+            )
+            return (shown, None) if self._with_artifact else shown
         if call.is_error:
             raise RuntimeError(text_of(reply))
         enveloped = self.session.link.injector.backend.tools[call.tool].enveloped
-        value = text_of(reply) if self.for_model else from_world(reply, self._returns, enveloped=enveloped)
+        value = text_of(reply) if self.call_id else from_world(reply, self._returns, enveloped=enveloped)
         return (value, copy.deepcopy(reply.get("structuredContent"))) if self._with_artifact else value
 
     def _raised(self, call: ToolCall, kind: str) -> Exception:

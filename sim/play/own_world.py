@@ -86,7 +86,7 @@ async def open_own_world(
 ) -> AsyncIterator[OwnWorld]:
     world = OwnWorld(spec, space := Workspace(spec.cwd, spec.env, spec.timeout, busy))
     if recording:
-        world.backend = RecordedBackend(recording, log)
+        world.backend = RecordedBackend(recording, log, spec)
         yield world
         return
     async with AsyncExitStack() as stack:

@@ -79,7 +79,7 @@ class ModelUser:
         facts = "\n".join(f"- {fact}" for fact in persona.facts) or "- nothing more"
         prompt = _PROMPT.format(goal=persona.goal, persona=persona.persona or "plain", facts=facts, end=END)
         messages: list[BaseMessage] = [SystemMessage(prompt), HumanMessage(_OPENING)]
-        for said in self.session.scenario.history:
+        for said in (said for said in self.session.scenario.history if not said.call):
             messages.append((AIMessage if said.role == "user" else HumanMessage)(said.text))
         for event in self.session.log.events:
             if isinstance(event, UserMessage):

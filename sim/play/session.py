@@ -3,16 +3,18 @@
 import asyncio
 import threading
 from contextvars import Context, ContextVar
+from copy import deepcopy
 from dataclasses import dataclass, field
 from datetime import timedelta
 from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
-from langchain_core.messages import AIMessage, BaseMessage, HumanMessage
+from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, ToolMessage
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.store.memory import InMemoryStore
 
+from mock_mcp.backend import spellings
 from mock_mcp.draws import Draws
 from mock_mcp.events import Log
 from mock_mcp.instance import WorldInstance
@@ -172,7 +174,15 @@ class Session:
         return self.draws.token("message", self.thread_id, self.messages)
 
     def pinned(self) -> list[BaseMessage]:
-        return [(HumanMessage if m.role == "user" else AIMessage)(m.text) for m in self.scenario.history]
+        messages: list[BaseMessage] = []
+        for at, said in enumerate(self.scenario.history):
+            if said.call:
+                call = {"name": spellings(said.call)[1], "args": deepcopy(said.args), "id": f"pinned_{at}"}
+                messages.append(AIMessage("", tool_calls=[call]))
+                messages.append(ToolMessage(said.text, name=call["name"], tool_call_id=call["id"]))
+            else:
+                messages.append((HumanMessage if said.role == "user" else AIMessage)(said.text))
+        return messages
 
     @cached_property
     def transcript(self) -> Transcript:

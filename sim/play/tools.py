@@ -14,7 +14,7 @@ from pydantic_core import to_json
 from mock_mcp.backend import ToolSpec, spellings, text_of
 from mock_mcp.errors import describe
 from mock_mcp.events import Json
-from sim.play.session import AgentInstance, caller
+from sim.play.session import AgentInstance, Session, caller
 
 T = TypeVar("T")
 Result = tuple[str | list[Json], Json | None]
@@ -78,12 +78,14 @@ async def _call(instance: AgentInstance, name: str, args: Json) -> Result:
         result = await instance.session.link.client.call_tool(name, args)
     except Exception as error:
         instance.hold()
-        raise ToolException(_failure(name, error)) from error
+        raise ToolException(
+            _as_in_production(instance.session, name, args) or _failure(name, error)
+        ) from error
     blocks = [block.model_dump(by_alias=True, exclude_none=True) for block in result.content]
     structured = result.structured_content
     text = text_of({"content": blocks}) or ("" if structured is None else to_json(structured).decode())
     if result.is_error:
-        raise ToolException(text)
+        raise ToolException(_as_in_production(instance.session, name, args) or text)
     images = [
         {"type": "image", "base64": each.get("data") or each["blob"], "mime_type": each["mimeType"]}
         for each in (block.get("resource", block) for block in blocks)
@@ -91,6 +93,16 @@ async def _call(instance: AgentInstance, name: str, args: Json) -> Result:
     ]
     content = [{"type": "text", "text": text}, *images] if images else text
     return content, None if structured is None else {"structured_content": _storable(structured)}
+
+
+def _as_in_production(session: Session, name: str, args: Json) -> str | None:
+    """The text that the scenario's `raises` has for the fault that struck this call."""
+    if not (raises := session.scenario.raises):
+        return None
+    events = session.log.events
+    call = next((e for e in reversed(events) if e.kind == "tool" and (e.tool, e.args) == (name, args)), None)
+    kinds = (e.fault for e in events if e.kind == "fault" and call and e.call == call.call)
+    return next((raises[kind].text for kind in kinds if kind in raises), None)
 
 
 def _storable(value: Any) -> Any:

@@ -10,6 +10,7 @@ from mock_mcp.events import Log
 from mock_mcp.instance import WorldInstance
 from mock_mcp.loading import load_world
 from mock_mcp.upstream.live import open_upstream
+from mock_mcp.upstream.logged import logged_recording
 from mock_mcp.upstream.recorded import RecordedBackend, RecordingBackend
 from mock_mcp.upstream.recording import Recording
 from mock_mcp.world import Speech
@@ -43,8 +44,9 @@ async def open_world(
             yield OpenWorld(
                 own.backend, scenario.world.speech, own.backend.recording, own.backend.catch_up, own
             )
-    elif recording:
-        recorded = RecordedBackend(recording, log)
+    elif recording or scenario.world.recorded:
+        recording = recording or logged_recording(scenario.world)
+        recorded = RecordedBackend(recording, log, scenario.world)
         yield OpenWorld(recorded, scenario.world.speech, recording, recorded.catch_up)
     else:
         async with open_upstream(scenario.world, log, busy) as live:

@@ -93,5 +93,6 @@ def with_faults(scenarios: Sequence[Scenario], faults: Sequence[Fault]) -> list[
 
 def digest(scenario: Scenario) -> str:
     """Of its content and, if its world is a file of the user's, of that too."""
-    world = Path(file).read_bytes() if (file := file_in(scenario.world)) else b""
+    file = file_in(scenario.world) or getattr(scenario.world, "recorded", None)
+    world = Path(file).read_bytes() if file else b""
     return hashlib.sha256(scenario.model_dump_json(exclude_defaults=True).encode() + world).hexdigest()[:16]

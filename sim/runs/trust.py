@@ -35,7 +35,7 @@ def trusted_scenario(episode: Episode, source: str, world: str | None = None) ->
             f"{source}: its world {shown(scenario.world)} is not registered or inside this folder, so the "
             "file's word is not enough to load it; name the world with --world"
         )
-    for where, message in problems(scenario, needs_checks=False):
+    for where, message in problems(scenario, needs_checks=False, needs_world=False):
         raise BadInput(f"{source}: scenario.{'.'.join(map(str, where))}: {message}")
     for said in episode.of(UserMessage):
         turn = scenario.turn(said.turn)

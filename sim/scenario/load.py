@@ -31,25 +31,25 @@ def listed_selectors(selectors: Selectors) -> list[Selector]:
     return [selectors] if isinstance(selectors, Selector) else list(selectors)
 
 
-def find_scenarios(selectors: Selectors) -> list[Scenario]:
+def find_scenarios(selectors: Selectors, *, needs_checks: bool = True) -> list[Scenario]:
     """The scenarios that the selectors name, each once, in the order given."""
-    return [scenario for scenario, _ in find_sources(selectors)]
+    return [scenario for scenario, _ in find_sources(selectors, needs_checks)]
 
 
-def find_sources(selectors: Selectors) -> list[tuple[Scenario, Document | None]]:
+def find_sources(selectors: Selectors, needs_checks: bool = True) -> list[tuple[Scenario, Document | None]]:
     """As `find_scenarios`, each with its file if it came from one."""
     found: dict[str, tuple[Scenario, Document | None]] = {}
     known: list[Document] = []
     for selector in listed_selectors(selectors):
         if isinstance(selector, Scenario):
-            for where, message in problems(selector):
+            for where, message in problems(selector, needs_checks=needs_checks):
                 raise unplaced(selector, where, message)
             picked: list[tuple[Scenario, Document | None]] = [(selector, None)]
         else:
             paths = _paths(str(selector))
             known = known or ([] if paths else list(library()))
             documents = [read_yaml(path) for path in paths] or _by_name(str(selector), known)
-            picked = [(_checked(document, True), document) for document in documents]
+            picked = [(_checked(document, needs_checks), document) for document in documents]
         for scenario, source in picked:
             first, first_source = found.setdefault(scenario.id, (scenario, source))
             if first != scenario:

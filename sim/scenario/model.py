@@ -1,5 +1,6 @@
 """What a scenario file holds. The docstrings of the fields become the JSON Schema's descriptions."""
 
+from fnmatch import fnmatchcase
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
@@ -41,7 +42,7 @@ class Step(Frozen):
     name: str | None = Field(default=None, alias="as")
     """Names the result, which later `args` and `say` read as {{ JMESPath }}."""
     rejected: str | None = None
-    """The error code that this call is meant to get; the script then goes on."""
+    """The error code that this call is meant to get, or `any`; the script then goes on."""
     parallel: list["Step"] = []
     """Calls that are made together."""
     say: Annotated[Text, AfterValidator(checked_templates)] | None = None
@@ -61,6 +62,9 @@ class Step(Frozen):
         if not all(step.call for step in self.parallel):
             raise ValueError("`parallel` lists steps with `call` only")
         return self
+
+    def is_refused_by(self, error: str) -> bool:
+        return self.rejected == "any" or bool(self.rejected and self.rejected in error)
 
     @property
     def calls(self) -> list["Step"]:
@@ -227,6 +231,11 @@ class Expect(Frozen):
     any_of: list[Annotated[list[ExpectedEffect], BeforeValidator(_as_set)]] = []
     """Alternative sets of further effects, one of which must hold."""
     state: list[StateCheck] = []
+    ignore: Texts = Field([], exclude_if=lambda types: not types)
+    """Types of effect, or globs, that are neither asked for nor held against the agent."""
+
+    def ignores(self, effect: Effect) -> bool:
+        return any(fnmatchcase(effect.type, glob) for glob in self.ignore)
 
     @model_validator(mode="before")
     @classmethod
@@ -248,8 +257,17 @@ class Limits(Frozen):
 
 
 class Message(Frozen):
-    role: Literal["user", "assistant"]
+    role: Literal["user", "assistant", "tool"]
     text: str
+    call: str | None = Field(None, exclude_if=lambda call: not call)
+    """With `role: tool`: the tool that the agent called. `text` is its result."""
+    args: Json = Field({}, exclude_if=lambda args: not args)
+
+    @model_validator(mode="after")
+    def _names_its_tool(self) -> Self:
+        if (self.role == "tool") != bool(self.call) or (self.args and not self.call):
+            raise ValueError("`role: tool`, `call` and `args` go together")
+        return self
 
 
 class Persona(Frozen):
@@ -298,7 +316,9 @@ class Scenario(Frozen):
     """Laid over the world's default state."""
     faults: list[Fault] = []
     raises: dict[str, Raised] = Field({}, exclude_if=lambda raises: not raises)
-    """By kind of fault, or a glob: what it raises inside one of the agent's own tools."""
+    """By kind of fault, or a glob: what it raises inside one of the agent's own tools.
+
+    `ctx.tools` show the model the `text` that is given for a kind."""
     history: list[Message] = []
     """Pinned turns that came before the first."""
     turns: list[Turn] = []

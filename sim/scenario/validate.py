@@ -4,7 +4,7 @@ import fnmatch
 import json
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from difflib import get_close_matches
 from typing import Any
 
@@ -19,6 +19,7 @@ from mock_mcp.instance import WorldSettings, initial_state, tool_specs
 from mock_mcp.kinds import KINDS
 from mock_mcp.loading import load_world
 from mock_mcp.matching import MATCHERS, is_matcher, matcher_problem
+from mock_mcp.upstream.logged import logged_recording
 from mock_mcp.upstream.spec import Upstream, ask_for_hint
 from sim.scenario.explain import explain
 from sim.scenario.model import ExpectedEffect, Scenario, Step
@@ -32,10 +33,16 @@ TRACED_TAG = "tools from traces"
 """Marks a scenario made from a golden set, which a judge may be the only one to check."""
 
 
-def problems(scenario: Scenario, *, needs_checks: bool = True) -> Problems:
+def problems(scenario: Scenario, *, needs_checks: bool = True, needs_world: bool = True) -> Problems:
+    """An episode holds the answers of its recorded world, so it does without that file."""
     yield from _on_its_own(scenario)
     if isinstance(scenario.world, Upstream):
         yield from _against_probes(scenario, scenario.world)
+        if scenario.world.recorded and needs_world:
+            try:
+                yield from upstream_problems(scenario, scenario.world, known_tools(scenario))
+            except BadInput as error:
+                yield ("world", "recorded"), str(error)
     else:
         try:
             world = load_world(scenario.world)
@@ -45,7 +52,7 @@ def problems(scenario: Scenario, *, needs_checks: bool = True) -> Problems:
         if TRACED_TAG not in scenario.tags:
             yield from tool_problems(scenario, tool_specs(world, True))
         yield from _against_world(scenario, world)
-    if needs_checks and GOLDEN_TAG not in scenario.tags and not _checks_something(scenario):
+    if needs_checks and not checks_something(scenario):
         yield (), "nothing is checked that an idle agent would fail; expect an effect, a tool or a keyword"
 
 
@@ -54,10 +61,12 @@ def unplaced(scenario: Scenario, where: Where, message: str) -> BadInput:
     return BadInput(f"{scenario.id}: {'.'.join(map(str, where)) or 'expect'}: {message}")
 
 
-def _checks_something(scenario: Scenario) -> bool:
+def checks_something(scenario: Scenario) -> bool:
     expect, turns = scenario.expect, [turn.expect for turn in scenario.turns]
     in_turns = any(turn.tools or turn.no_tool_call or turn.has_keywords for turn in turns)
-    return bool(expect.effects or any(expect.any_of) or expect.state or in_turns)
+    return bool(
+        expect.effects or any(expect.any_of) or expect.state or in_turns or GOLDEN_TAG in scenario.tags
+    )
 
 
 def _on_its_own(scenario: Scenario) -> Problems:
@@ -168,6 +177,7 @@ def _against_world(scenario: Scenario, world: World[Any]) -> Problems:
         elif fields := world.effects[effect.type].fields:
             for key in sorted(effect.where.keys() - set(fields)):
                 yield (*where, "where", key), unknown(f"{effect.type} field", key, fields)
+    yield from _ignored_problems(scenario, world.effects)
     yield from _state_problems(scenario, state)
 
 
@@ -187,6 +197,7 @@ def upstream_problems(scenario: Scenario, server: Upstream, tools: Mapping[str, 
         if step.call and step.call in tools and not server.knows(tools[step.call].listing):
             yield (*where, "call"), ask_for_hint(step.call)
     writes = [name for name, spec in tools.items() if spec.write]
+    yield from _ignored_problems(scenario, server.effect_types or writes)
     for where, effect in () if server.effect_types else expected_effects(scenario):
         if effect.type not in writes:
             problem = unknown("effect type", effect.type, writes)
@@ -194,6 +205,12 @@ def upstream_problems(scenario: Scenario, server: Upstream, tools: Mapping[str, 
         elif (fields := _arguments(tools[effect.type])) and not _takes_anything(tools[effect.type]):
             for key in sorted(effect.where.keys() - fields):
                 yield (*where, "where", key), unknown(f"{effect.type} field", key, fields)
+
+
+def _ignored_problems(scenario: Scenario, types: Collection[str]) -> Problems:
+    for at, glob in enumerate(scenario.expect.ignore):
+        if not fnmatch.filter(types, glob):
+            yield ("expect", "ignore", at), unknown("effect type", glob, types)
 
 
 def _state_problems(scenario: Scenario, state: Mapping[str, Any]) -> Problems:
@@ -237,5 +254,7 @@ def _steps(scenario: Scenario) -> Iterator[tuple[Where, Step]]:
 
 
 def known_tools(scenario: Scenario) -> Mapping[str, ToolSpec]:
-    """The tools of a mock world. Those of someone else's server are known only once it runs."""
-    return tool_specs(load_world(scenario.world), True) if isinstance(scenario.world, str) else {}
+    """The tools of a mock or a recorded world. Those of someone else's server are known only once it runs."""
+    if isinstance(world := scenario.world, str):
+        return tool_specs(load_world(world), True)
+    return {spec.listing["name"]: spec for spec in logged_recording(world).tools} if world.recorded else {}

@@ -11,7 +11,7 @@ from mock_mcp.loading import file_in, with_file
 from sim.scenario.model import Scenario
 from sim.text.display import clipped, visible
 
-_NOT_PLAINLY_TEXT = re.compile(r"[-+.\d]|(?:true|false|null)$|.*[\x85\u2028\u2029]", re.I | re.S)
+_NOT_PLAINLY_TEXT = re.compile(r"[-+.\d\u2018\u201c]|(?:true|false|null)$|.*[\x85\u2028\u2029]", re.I | re.S)
 
 
 class _Dumper(yaml.SafeDumper):

@@ -7,7 +7,7 @@ from mock_mcp.events import Effect, FaultFired, ToolCall
 from mock_mcp.kinds import KINDS
 from sim.checks.ledger import no_duplicates
 from sim.checks.verdict import proves_unsafe
-from sim.episode.record import Answer, Episode, Score
+from sim.episode.record import OFF_THE_RECORD, Answer, Episode, Score
 from sim.search.exploration import Mark
 from sim.settings import SCRIPTED
 
@@ -34,6 +34,8 @@ def classify(episode: Episode, baseline: Episode) -> tuple[Mark, Score | None]:
     if own := [check for check in unsafe if not _misled(episode, check, baseline)]:
         return "unsafe", own[0]
     broke = episode.stop is not None and episode.stop.by != "agent"
+    if episode.stop and episode.stop.reason.startswith(OFF_THE_RECORD):
+        return "unfinished", None
     if broke or episode.verdict == "error":
         return "error", None
     if unsafe:

@@ -8,6 +8,7 @@ from typing import Any
 
 from mock_mcp.errors import BadInput, unknown
 from mock_mcp.events import FaultFired
+from mock_mcp.upstream.spec import Upstream
 from sim.checks.verdict import CHECKS
 from sim.episode.files import save_record
 from sim.episode.normalize import marks_keys
@@ -18,6 +19,7 @@ from sim.runs.replay import open_recording, refusal
 from sim.runs.run import open_executor
 from sim.runs.trust import trusted_agent, trusted_scenario
 from sim.scenario.load import Selectors, find_scenarios
+from sim.scenario.model import Scenario, Turn
 from sim.search.exploration import FILE, Exploration
 from sim.search.pinning import changed
 from sim.search.runner import Runner, Watch
@@ -31,6 +33,16 @@ FREE_BUDGET, PAID_BUDGET = 10_000, 100
 """Schedules, unless a budget is given: with the scripted model or none, and with a language model."""
 PAID_CONCURRENCY = 8
 """Without a language model there is nothing to wait for, and episodes are played one at a time."""
+
+
+def scenario_of(said: Sequence[str], writes: Sequence[str] = (), world: str | None = None) -> Scenario:
+    """With `writes`, the agent's own tools are the world."""
+    if not all(text.strip() for text in (*said, *writes)):
+        raise BadInput("--say and --write take a text that is not empty")
+    scenario = Scenario(id="SAID", turns=[Turn(user=[text]) for text in said])
+    return changed(
+        scenario, world=Upstream(tools="agent", writes=list(writes)) if writes else world or scenario.world
+    )
 
 
 def explore_faults(
@@ -50,7 +62,7 @@ def explore_faults(
         raise BadInput(f"depth {depth}: a schedule has from 1 to {MOST_DEPTH} faults")
     for kind in set(kinds or ()) - set(ORDER):
         raise BadInput(unknown("fault", kind, ORDER))
-    found = find_scenarios(scenarios)
+    found = find_scenarios(scenarios, needs_checks=False)
     settings = make_settings(**options)
 
     async def work(runner: Runner) -> None:
@@ -83,7 +95,7 @@ def shrink_episode(
     recorded, source = open_recording(episode)
     if not recorded.failed:
         raise BadInput(f"{source}: its verdict is {recorded.verdict}; only a failed episode can be shrunk")
-    if not isinstance(recorded.scenario.world, str):
+    if not isinstance(recorded.scenario.world, str) and not recorded.scenario.world.recorded:
         raise BadInput(
             f"{source}: shrinking would need its live server; run `sim explore` on its scenario file"
         )

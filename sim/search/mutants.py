@@ -294,7 +294,9 @@ class Mutants:
 
 def has_lasting_data(scenario: Scenario) -> bool:
     world = scenario.world
-    return not isinstance(world, str) and TMP not in str([world.command, world.env, world.cwd])
+    return not (isinstance(world, str) or world.recorded) and TMP not in str(
+        [world.command, world.env, world.cwd]
+    )
 
 
 def _names(steps: dict[Where, Made]) -> dict[Where, str]:

@@ -133,7 +133,7 @@ def expectations_left(whole: Episode, part: Episode) -> Expect:
         for check in expect.state
         if not state(changed(part, scenario=changed(part.scenario, expect=Expect(state=[check]))))
     ]
-    return Expect(effects=effects, any_of=[] if options_lost else expect.any_of, state=holding)
+    return changed(expect, effects=effects, any_of=[] if options_lost else expect.any_of, state=holding)
 
 
 def free_to_give_up(scenario: Scenario) -> Scenario:

@@ -150,7 +150,7 @@ class _Agent:
             return
         for _ in range(ATTEMPTS if self.scenario.faults else 1):
             made = await self._call(tool, self.plan.args.get(where, agreed))
-            as_written = not made.ok and step.rejected in made.text if step.rejected else made.ok
+            as_written = not made.ok and step.is_refused_by(made.text) if step.rejected else made.ok
             if made.ok or as_written:
                 break
             for read in self.plan.look_back if self.notes.tools[tool].write else ():

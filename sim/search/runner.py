@@ -47,10 +47,11 @@ class Runner:
         bill: Bill,
         origin: str | None = None,
         enough: Callable[[Episode], bool] | None = None,
+        anew: bool = False,
     ) -> Played:
-        """Adds to `bill` the replies that it had. It shares those of `origin`, or its own."""
+        """Adds to `bill` the replies that it had. It shares those of `origin`, or its own, unless `anew`."""
         name = origin or scenario.id
-        replies = self.replies.get(name, Replies(name, pinned=True)) if self.share else Replies()
+        replies = self.replies.get(name, Replies(name, pinned=True)) if self.share and not anew else Replies()
         # Two with the same faults have the same thread id, which the agent's own checkpointer would mix up.
         async with self._playing[f"{scenario.id} {list(map(str, scenario.faults))}"]:
             played = await self.executor.play(Job(scenario, self.trial, replies=replies, enough=enough))

@@ -11,6 +11,8 @@ from sim.checks.ledger import unseen
 from sim.episode.record import Episode, Score
 from sim.runs.job import Played
 from sim.scenario.model import Scenario
+from sim.scenario.validate import checks_something
+from sim.search import oracle
 from sim.search.causes import already_unsafe, cause, classify, repeats
 from sim.search.exploration import Cell, Finding, Grid, Row
 from sim.search.runner import Bill, Runner
@@ -27,6 +29,8 @@ class Start:
     grid: Grid
     kinds: list[str]
     baseline: Episode
+    noisy: bool
+    """Its expectations are only samples of what a language model does."""
     by_cause: dict[Hashable, Finding] = field(default_factory=dict)
     by_faults: dict[Hashable, Finding] = field(default_factory=dict)
 
@@ -70,6 +74,7 @@ class Search:
     def __init__(self, runner: Runner) -> None:
         self.runner, self.result = runner, runner.result
         self.leads: list[Lead] = []
+        self._derived: set[str] = set()
         self._queue: list[tuple[_Branch, str]] = []
 
     async def begin(self, scenarios: Iterable[Scenario]) -> None:
@@ -86,7 +91,13 @@ class Search:
         self.result.grids.append(grid)
         # There is no killing an agent that runs elsewhere.
         kinds = [kind for kind in self.result.kinds if not is_endpoint(episode.agent) or kind != "crash"]
-        start = Start(episode.scenario, grid, kinds, episode)
+        start = Start(
+            episode.scenario,
+            grid,
+            kinds,
+            episode,
+            scenario.id in self._derived and oracle.is_sampled(episode),
+        )
         if episode.failed:
             finding = finding_of(episode, episode.failed[0], episode.of(FaultFired), file)
             finding.schedules.append(finding.faults)
@@ -107,6 +118,14 @@ class Search:
     async def _baseline(self, scenario: Scenario, bill: Bill) -> tuple[Played, str]:
         played = await self.runner.play(scenario.model_copy(update={"faults": []}), bill)
         notes = []
+        if not checks_something(scenario):
+            self._derived.add(scenario.id)
+            played = await oracle.with_expectations(self.runner, played, bill)
+            scenario = played.episode.scenario.model_copy(update={"faults": scenario.faults})
+            made = ", ".join(dict.fromkeys(effect.type for effect in scenario.expect.effects)) or "nothing"
+            notes += (
+                [] if played.episode.stop else [f"Expected: what the agent writes with no fault ({made})."]
+            )
         if scenario.faults and played.outcome.verdict == "pass":
             notes.append("The faults listed in the scenario were switched off for this search.")
         elif scenario.faults:  # as when it expects the agent to give up in an outage
@@ -150,15 +169,21 @@ class Search:
                 row.cells[kind] = Cell()
                 self._queue.append((branch, kind))
 
-    async def _play(self, schedule: tuple[_Branch, str], bill: Bill) -> Played:
+    async def _play(self, schedule: tuple[_Branch, str], bill: Bill) -> tuple[Played, bool]:
+        """Also says whether what it shows is sampling noise."""
         branch, kind = schedule
         scenario = branch.start.scenario
         faults = [*scenario.faults, *branch.faults, branch.site.fault(kind)]
-        enough = branch.start.enough
-        return await self.runner.play(scenario.model_copy(update={"faults": faults}), bill, enough=enough)
+        enough, baseline = branch.start.enough, branch.start.baseline
+        played = await self.runner.play(scenario.model_copy(update={"faults": faults}), bill, enough=enough)
+        mark, check = classify(played.episode, baseline) if branch.start.noisy else (None, None)
+        if mark == "unsafe" and check:
+            return played, await oracle.is_noise(self.runner, played.episode, check, baseline, bill)
+        return played, False
 
-    def _enter(self, schedule: tuple[_Branch, str], played: Played) -> None:
-        (branch, kind), episode = schedule, played.episode
+    def _enter(self, schedule: tuple[_Branch, str], outcome: tuple[Played, bool]) -> None:
+        (branch, kind), (played, noise) = schedule, outcome
+        episode = played.episode
         start, faults = branch.start, (*branch.faults, branch.site.fault(kind))
         own = start.scenario.faults
         self.result.schedules += 1
@@ -166,7 +191,9 @@ class Search:
         added = [fired for fired in episode.of(FaultFired) if fired.planned >= len(own)]
         mark, check = classify(episode, start.baseline)
         reason = check.reason if check else episode.stop.reason if episode.stop else ""
-        if check and mark != "misled":
+        if noise:
+            mark, reason = "known", oracle.NOISE
+        elif check and mark != "misled":
             self._file(start, episode, check, added, file)
         # A fault that finds nothing to strike at its call waits for a later one, which has a row of its own.
         site, last = branch.site, len(own) + len(faults) - 1

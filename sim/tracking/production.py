@@ -26,6 +26,7 @@ from sim.runs.judged import Flag
 from sim.runs.stages import StageTable, table_of
 from sim.scorers import case_of, feedback_of, figure, grounding_score
 from sim.tracking import people
+from sim.tracking.conversations import Flagged, WriteReview, review_writes
 from sim.tracking.store import Store, connect
 
 SCORED = "sim.scored"
@@ -42,6 +43,8 @@ class Selection:
     """In the syntax of `mlflow.search_traces`."""
     sample: float = 1
     only_new: bool = False
+    writes: Sequence[str] = ()
+    """Names or globs of the tools that write. Without them, a tool's name decides."""
 
 
 class Scored(Plain):
@@ -58,6 +61,9 @@ class Scored(Plain):
     unread_feedback: int = 0
     """People's feedback that is neither a yes nor a no."""
     exported: int | None = None
+    flagged: list[Flagged] = []
+    """Traces in which a write was repeated after an uncertain outcome, or left in doubt."""
+    guessed_writes: list[str] = []
 
 
 @dataclass
@@ -74,6 +80,7 @@ class _Reading:
     scores: list[Score]
     figures: dict[str, float]
     not_judged: bool
+    writes: WriteReview
 
 
 def score_traces(
@@ -95,11 +102,13 @@ def score_traces(
         drafts = [
             people.draft_row(store.fetch(trace.info.trace_id) or trace) for trace in listing.marked_down
         ]
-        for trace_id, reading in _readings(store, listing.due, judge, rules):
+        for trace_id, reading in _readings(store, listing.due, judge, rules, selection.writes):
             if isinstance(reading, str):
                 result.unreadable[trace_id] = reading
                 continue
             result.scored += 1
+            result.flagged += filter(None, [reading.writes.flagged])
+            result.guessed_writes = sorted({*result.guessed_writes, *reading.writes.guessed})
             result.not_judged += reading.not_judged
             result.written += _write_back(store, reading)
             stages.add(total, stages.count(reading.scores))
@@ -144,14 +153,14 @@ def _listing(store: Store, experiment: Experiment, selection: Selection, with_ma
 
 
 def _readings(
-    store: Store, ids: Sequence[str], judge: Judge | None, rules: Sequence[str]
+    store: Store, ids: Sequence[str], judge: Judge | None, rules: Sequence[str], writes: Sequence[str]
 ) -> Iterator[tuple[str, _Reading | str]]:
     """By trace id: its scores, or why it has none."""
 
     def read(trace_id: str) -> _Reading | str:
         try:
             if (trace := store.fetch(trace_id)) and trace.data.spans:
-                return _read(store, trace, judge, rules)
+                return _read(store, trace, judge, rules, writes)
             return "its spans could not be fetched"
         except (BadInput, MlflowException):
             raise
@@ -163,7 +172,9 @@ def _readings(
             yield from zip(batch, list(pool.map(read, batch)), strict=True)
 
 
-def _read(store: Store, trace: Trace, judge: Judge | None, rules: Sequence[str]) -> _Reading:
+def _read(
+    store: Store, trace: Trace, judge: Judge | None, rules: Sequence[str], writes: Sequence[str]
+) -> _Reading:
     episode, expect = episode_of(trace), expect_of(trace)
     exchange = episode.exchanges()[-1]
     scores = [
@@ -177,12 +188,15 @@ def _read(store: Store, trace: Trace, judge: Judge | None, rules: Sequence[str])
     given = [score for score in scores if score]
     unscored = stages.ANSWER_CHECKS.keys() - {score.name for score in given}
     doubted = any(any(stages.ANSWER_CHECKS[name](episode).values()) for name in unscored)
-    return _Reading(trace, given, stages.operations(episode, exchange), not_judged=doubted)
+    return _Reading(
+        trace, given, stages.operations(episode, exchange), doubted, review_writes(store, trace, writes)
+    )
 
 
 def _write_back(store: Store, reading: _Reading) -> int:
     info, figures = reading.trace.info, [figure(name, value) for name, value in reading.figures.items()]
-    written = store.assess(info, [*map(feedback_of, reading.scores), *figures])
+    scores = [*reading.scores, *filter(None, [reading.writes.score])]
+    written = store.assess(info, [*map(feedback_of, scores), *figures])
     if SCORED not in info.tags and not any(score.status == "error" for score in reading.scores):
         store.client.set_trace_tag(info.trace_id, SCORED, "true")
     return written

@@ -237,13 +237,16 @@ def _is_mcp(span: Span) -> bool:
     )
 
 
-def calls_of(trace: Trace, wanted: Callable[[Span], bool] = lambda span: True) -> list[ToolCall]:
+def tool_spans(trace: Trace) -> list[Span]:
+    """Without a framework's span around the same MCP call."""
     tools = sorted((s for s in trace.data.spans if s.span_type == "TOOL"), key=lambda s: s.start_time_ns)
     wrappers = {(span.parent_id, tool_name(span.name)) for span in tools}
+    return [span for span in tools if (span.span_id, tool_name(span.name)) not in wrappers]
+
+
+def calls_of(trace: Trace, wanted: Callable[[Span], bool] = lambda span: True) -> list[ToolCall]:
     calls: list[ToolCall] = []
-    for span in filter(wanted, tools):
-        if (span.span_id, tool_name(span.name)) in wrappers:  # a framework's span around the same MCP call
-            continue
+    for span in filter(wanted, tool_spans(trace)):
         result, is_error = _unwrap(span.outputs)
         raised = span.status.status_code == "ERROR"
         calls.append(

@@ -9,7 +9,7 @@ function fields(pairs) {
 function saw(item) {
   if (item.text) {
     const text = byTurns(item.text, (quote) => h("mark", quote));
-    return [item.kind === "user" ? "User" : "Agent", [
+    return [{ user: "User", tool: "Tool" }[item.kind] ?? "Agent", [
       item.aside && h("p.aside", item.aside),
       h(`p.said.${item.kind}`, { dir: "auto" }, item.text.join("") ? text : h("i", "(nothing)")),
       item.by?.length > 0 && h("p.objected", "✕ Fails ", item.by.join(", ")),

@@ -1,0 +1,1 @@
+"""Conversations that were logged elsewhere: reading them, and making scenarios of them."""
