@@ -36,14 +36,6 @@ def role_of(tool: BaseTool, session: Session) -> Role:
     held = list(islice(_held_by(tool), MOST_HELD))
     if _wraps_namesake(tool, held):
         return "wrapper"  # as one that asks for approval first
-    world = session.scenario.world
-    if (
-        not isinstance(world, str)
-        and world.recorded
-        and not world.knows({"name": tool.name})
-        and _steers(tool, held)
-    ):
-        return "local"
     if own:
         listed = own.spec.knows({"name": tool.name})
         steers = is_hand_off(tool) or any(isinstance(each, Pregel) for each in held)  # that is a sub-agent

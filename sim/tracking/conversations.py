@@ -76,7 +76,7 @@ def _writes(log: Conversation, globs: Sequence[str]) -> list[str]:
         words = " ".join(re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])", tool)).lower()
         return bool(_WRITE.search(words)) and not _READ.search(words)
 
-    return list(filter(writes, dict.fromkeys(call.tool for call in log.calls)))
+    return list(filter(writes, dict.fromkeys(call.tool for call in log.served)))
 
 
 def stored_conversations(ids: Sequence[str], experiment: str | None, where: str | None) -> Iterator[Found]:

@@ -40,12 +40,14 @@ def draft_of(log: Conversation, writes: list[str]) -> Draft:
     faults = [_set_right(log, incident) for incident in found]
     for turn in log.turns:
         _drop_retried(turn)
-    calls = [{"tool": c.tool, "args": c.args, "result": c.result or "", "error": c.failed} for c in log.calls]
+    calls = [
+        {"tool": c.tool, "args": c.args, "result": c.result or "", "error": c.failed} for c in log.served
+    ]
     for incident in found:  # what the server says to a repeat is known, if it refused one
         refusals = [repeat for repeat in incident.repeats if repeat.failed and not repeat.doubt]
         if refusals and incident.repeats[-1].failed:
             calls.append(
-                calls[log.calls.index(incident.call)] | {"result": refusals[-1].result, "error": True}
+                calls[log.served.index(incident.call)] | {"result": refusals[-1].result, "error": True}
             )
     world = LoggedWorld.model_validate(fit_to_save({"policy": log.policy, "tools": tools, "calls": calls}))
     made = [e for entry in world.recording(Hints(writes=writes)).entries for e in entry.effects]
@@ -57,9 +59,7 @@ def draft_of(log: Conversation, writes: list[str]) -> Draft:
         "faults": [fault | _aim(log, each.call) for each, (fault, _, _) in zip(found, faults, strict=True)],
         "raises": {fault["kind"]: raised for fault, raised, _ in reversed(faults) if raised["text"]},
         "history": [said.model_dump() for said in log.history],
-        "turns": [
-            _turn(turn, checked=not effects and (bool(turn.steps) or not log.calls)) for turn in log.turns
-        ],
+        "turns": [_turn(log, turn, checked=not effects) for turn in log.turns],
         "expect": {"effects": [effect.model_dump() for effect in effects]},
         "limits": {"steps": max(Limits().steps, *(3 * len(turn.calls) for turn in log.turns))},
     }
@@ -112,19 +112,20 @@ def _drop_retried(turn: LoggedTurn) -> None:
     turn.steps = list(filter(None, ([call for call in step if call not in again] for step in turn.steps)))
 
 
-def _turn(turn: LoggedTurn, checked: bool) -> Json:
+def _turn(log: Conversation, turn: LoggedTurn, checked: bool) -> Json:
     steps: list[Json] = []
     for step in turn.steps:
+        steps += [{"local": c.tool, "args": _literal(c.args)} for c in step if log.is_local(c.tool)]
         calls = [
-            {"call": c.tool, "args": _literal(c.args), "rejected": "any" if c.failed else None} for c in step
+            {"call": call.tool, "args": _literal(call.args), "rejected": "any" if call.failed else None}
+            for call in step
+            if not log.is_local(call.tool)
         ]
-        steps.append(calls[0] if len(calls) == 1 else {"parallel": calls})
-    expect = calling(call.tool for call in turn.calls).model_dump() if checked else {}
-    return {
-        "user": turn.user,
-        "reference": [*steps, {"say": _literal(turn.answer.strip() or NO_ANSWER)}],
-        "expect": expect,
-    }
+        steps += [{"parallel": calls}] if len(calls) > 1 else calls
+    steps.append({"say": _literal(turn.answer.strip() or NO_ANSWER)})
+    tools = [call.tool for call in turn.calls if not log.is_local(call.tool)]
+    checked = checked and (bool(tools) or not log.served)
+    return {"user": turn.user, "reference": steps, "expect": calling(tools).model_dump() if checked else {}}
 
 
 def _literal(value: Any) -> Any:
@@ -138,9 +139,9 @@ def _literal(value: Any) -> Any:
 
 def _tools(log: Conversation) -> list[Json]:
     """Arguments that no schema lists are taken from the calls."""
-    tools = {name: tool.model_dump() for name, tool in log.tools.items()}
+    tools = {name: tool.model_dump() for name, tool in log.tools.items() if not log.is_local(name)}
     seen: dict[tuple[str, str], set[str | None]] = {}
-    for call in log.calls:
+    for call in log.served:
         tools.setdefault(call.tool, LoggedTool(name=call.tool).model_dump())
         for name, value in call.args.items():
             seen.setdefault((call.tool, name), set()).add(_TYPES.get(type(value)))

@@ -60,6 +60,7 @@ def import_conversations(sources: Sequence[Source], out: str | Path, writes: Seq
             tools = {
                 tool: log.writes.get(tool) or any(fnmatchcase(tool, glob) for glob in writes)
                 for tool in (*log.tools, *(call.tool for call in log.calls))
+                if not log.is_local(tool)
             }
             draft = draft_of(log, [tool for tool in tools if tools[tool]])
             file = str(_save(draft, _name(log, place), Path(out), names))
@@ -78,7 +79,7 @@ def _unhinted(sources: Sequence[Source]) -> Iterator[str]:
     for place, read in _found(sources):
         with _noting([], place):
             log = read()
-            yield from (call.tool for call in log.calls if call.tool not in log.writes)
+            yield from (call.tool for call in log.served if call.tool not in log.writes)
 
 
 @contextmanager
@@ -102,7 +103,7 @@ def _name(log: Conversation, place: str) -> str:
 
 
 def _save(draft: Draft, name: str, folder: Path, names: Counter[str]) -> Path:
-    """Never over a file that says something else. `names` counts the numbers that each name has been given."""
+    """Never over a file that says something else. `names` counts how often each name was tried."""
     answers = draft.world.model_dump_json(indent=1, exclude_defaults=True).encode() + b"\n"
     comment = "\n".join([f"Made by `sim import`. {WARNING}", *(f"A guess: {each}" for each in draft.guesses)])
     while True:

@@ -24,6 +24,9 @@ _LOST = re.compile(r"time[ -]?out|no (?:reply|response)|connection ?(?:reset)?er
 _SERVER_ERROR = re.compile(
     r"internal[ _]?(?:server[ _]?)?error|bad gateway|(?:http|status|code|error)\W{1,4}50[024]\b", re.I
 )
+_HAND_OFF = re.compile(
+    r"transfer_back_to_\w+|transfer_to_(?!human)\w*(agent|assistant|expert|specialist|supervisor)", re.I
+)
 
 
 @dataclass(eq=False)
@@ -86,10 +89,19 @@ class Conversation:
     tools: dict[str, LoggedTool] = field(default_factory=dict)
     writes: dict[str, bool] = field(default_factory=dict)
     """By tool, where the log says whether it writes."""
+    local: set[str] = field(default_factory=set)
+    """Tools that the log shows to be part of the agent, such as a sub-agent."""
+
+    def is_local(self, tool: str) -> bool:
+        return tool in self.local or bool(_HAND_OFF.fullmatch(tool))
 
     @property
     def calls(self) -> list[Call]:
         return [call for turn in self.turns for call in turn.calls]
+
+    @property
+    def served(self) -> list[Call]:
+        return [call for call in self.calls if not self.is_local(call.tool)]
 
 
 @dataclass

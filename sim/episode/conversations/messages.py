@@ -222,10 +222,10 @@ def of_episode(episode: Episode) -> Conversation:
         elif isinstance(event, ToolCall | LocalCall) and log.turns:
             if not (steps := log.turns[-1].steps) or len(steps[-1]) >= max(asked, 1):
                 steps.append([])
-            steps[-1].append(
-                call_of(event)
-                if isinstance(event, ToolCall)
-                else Call(event.tool, event.args, event.result or "", event.failed)
-            )
-            log.writes[event.tool] = isinstance(event, ToolCall) and event.write
+            if isinstance(event, ToolCall):
+                steps[-1].append(call_of(event))
+                log.writes[event.tool] = event.write
+            else:
+                steps[-1].append(Call(event.tool, event.args, event.result or ""))
+                log.local.add(event.tool)
     return log

@@ -1,7 +1,7 @@
 """The traces of one session as a logged conversation."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 
 from mlflow.entities import Span, Trace
@@ -9,7 +9,7 @@ from mlflow.entities import Span, Trace
 from mock_mcp.events import Json
 from sim.episode.conversations.log import Call, Conversation, LoggedTurn
 from sim.episode.conversations.messages import as_history, call_of, learn_tools, of_messages
-from sim.episode.traces.read import calls_of, case_texts, started, tool_spans
+from sim.episode.traces.read import calls_of, case_texts, started, tool_name, tool_spans
 
 _MODELS = ("CHAT_MODEL", "LLM")
 
@@ -28,6 +28,7 @@ def of_traces(given: Sequence[Trace | Json]) -> Conversation:
         log.policy = log.policy or prompt.policy
         if not log.turns:
             log.history = [*prompt.history, *as_history(prompt.turns[:-1])]
+        log.local |= set(_around_tools(trace))
         question, answer = case_texts(trace)
         turn, before = LoggedTurn(question, answer=answer), 0
         for span, call in zip(tool_spans(trace), calls_of(trace), strict=True):
@@ -53,6 +54,17 @@ def of_traces(given: Sequence[Trace | Json]) -> Conversation:
             log.turns.pop()
         log.turns.append(turn)
     return log
+
+
+def _around_tools(trace: Trace) -> Iterator[str]:
+    """The tools within which another tool ran."""
+    spans, tools = {span.span_id: span for span in trace.data.spans}, tool_spans(trace)
+    names = {span.span_id: tool_name(span.name) for span in tools}
+    for span in tools:
+        above = span.parent_id
+        while above in spans:
+            yield from [names[above]] if above in names else ()
+            above = spans.pop(above).parent_id
 
 
 def _prompt(asked: Sequence[Span]) -> Conversation:
