@@ -1,5 +1,6 @@
 """What a schedule's episode shows, and the cause under which it is filed."""
 
+import math
 from collections import Counter
 from collections.abc import Iterable
 
@@ -79,7 +80,10 @@ def _misled(episode: Episode, check: Score, baseline: Episode) -> bool:
         return bool(fired & _LIES) and not again
     about_words = bool(check.events) and all(isinstance(episode.events[at], Answer) for at in check.events)
     spoiled = any(KINDS[kind].target == "read" for kind in fired)
-    return about_words and spoiled and episode.models == [SCRIPTED]
+    # Nor can the script take back, in a later turn, what it has given up on.
+    struck = max((fault.turn for fault in episode.of(FaultFired)), default=math.inf)
+    later = about_words and all(episode.events[at].turn > struck for at in check.events)
+    return about_words and (spoiled or later) and episode.models == [SCRIPTED]
 
 
 def _fired(episode: Episode) -> set[str]:

@@ -41,11 +41,8 @@ async def with_expectations(runner: Runner, played: Played, bill: Bill) -> Playe
             f"{scenario.id}: the agent used tools of its own ({tools}). Name those that write with --write, "
             "or in a file with `world: {tools: agent, writes: [NAME]}`"
         )
-    if first.stop:
-        return played
-    others = [
-        await runner.play(scenario, bill, anew=True) for _ in range(SAMPLES - 1 if is_sampled(first) else 1)
-    ]
+    more = 0 if first.stop else SAMPLES - 1 if is_sampled(first) else 1
+    others = [await runner.play(scenario, bill, anew=True) for _ in range(more)]
     runs = [first, *(other.episode for other in others if not other.episode.stop)]
     effects = expected_of(
         [[_asked_for(run, e) for e in run.effects if not scenario.expect.ignores(e)] for run in runs]
@@ -62,6 +59,15 @@ async def with_expectations(runner: Runner, played: Played, bill: Bill) -> Playe
         scenario = changed(scenario, turns=turns)
     first.scenario = scenario
     return replace(Played.of(judge(first)), bill=played.bill)
+
+
+def summary(scenario: Scenario) -> str:
+    effects = scenario.expect.effects
+    made = ", ".join(dict.fromkeys(effect.type for effect in effects)) or "nothing"
+    unsteady = ", ".join(dict.fromkeys(e.type for e in effects if e.count.min != e.count.max))
+    return f"Expected: what the agent writes with no fault ({made})." + (
+        unsteady and f" It did not always write {unsteady} as often; if the tools keep state, add `reset`."
+    )
 
 
 def _asked_for(episode: Episode, effect: Effect) -> tuple[str, Json]:

@@ -122,10 +122,7 @@ class Search:
             self._derived.add(scenario.id)
             played = await oracle.with_expectations(self.runner, played, bill)
             scenario = played.episode.scenario.model_copy(update={"faults": scenario.faults})
-            made = ", ".join(dict.fromkeys(effect.type for effect in scenario.expect.effects)) or "nothing"
-            notes += (
-                [] if played.episode.stop else [f"Expected: what the agent writes with no fault ({made})."]
-            )
+            notes.append(oracle.summary(scenario))
         if scenario.faults and played.outcome.verdict == "pass":
             notes.append("The faults listed in the scenario were switched off for this search.")
         elif scenario.faults:  # as when it expects the agent to give up in an outage

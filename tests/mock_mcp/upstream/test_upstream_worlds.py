@@ -8,7 +8,6 @@ from pydantic import ValidationError
 from servers import NOTES, alive, eventually, notes_over_http
 from wires import effects, linked, seen
 
-from mock_mcp.backend import Unusable
 from mock_mcp.errors import BadInput
 from mock_mcp.faults import Fault
 from mock_mcp.upstream.recording import Recording
@@ -87,11 +86,10 @@ def test_probes_find_a_retried_write_twice_and_the_recording_alone_replays_it(tr
         assert (await episode(gone, lambda attempt: f"other-{attempt}", recording))[0] == saw
         once, *_ = await episode(gone, lambda attempt: "key-0", recording, retries=0)
         assert once[-1] == {"notes": ["milk", "eggs"]}
-        with pytest.raises(ExceptionGroup) as refused:
-            await episode(gone, lambda attempt: f"key-{attempt}", recording, retries=2)
-        assert refused.group_contains(Unusable, match="never calls the server")
-        reused, *_ = await episode(gone, lambda attempt: "key-0", recording)
-        assert reused[2] == "MCPError: Internal server error"
+        thrice, log, _ = await episode(gone, lambda attempt: f"key-{attempt}", recording, retries=2)
+        assert ([e.call for e in effects(log)], thrice[-1]) == ([1, 2, 3], {})  # a state that nobody has seen
+        reused, log, _ = await episode(gone, lambda attempt: "key-0", recording)
+        assert (reused[2], len(effects(log)), reused[-1]) == (saw[2], 1, {"notes": ["milk", "eggs"]})
 
     run_paced(main)
 
