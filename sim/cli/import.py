@@ -39,6 +39,7 @@ def command(
 
     from mock_mcp.errors import BadInput
     from sim.episode.conversations.importing import Source, WhichWrite, import_conversations
+    from sim.text.display import visible
 
     sources: list[Source] = [*(files or ())]
     if where and not experiment:
@@ -64,7 +65,10 @@ def command(
             result = import_conversations(sources, out, writes)
         if as_json:
             show.json(asdict(result))
-        _print(show, result, writes or [], out)
+        if result.scenarios:
+            _print(show, result, writes or [], out)
+        for problem in result.problems:
+            show.log.print(visible(problem), style="red", soft_wrap=True)
     raise typer.Exit(2 if result.problems else 0)
 
 
@@ -78,10 +82,6 @@ def _print(show: Output, result: "Imported", writes: list[str], out: Path) -> No
     def say(line: str, style: str = "") -> None:
         (show.log if style else show.console).print(visible(line), style=style, soft_wrap=True)
 
-    for problem in result.problems:
-        say(problem, "red")
-    if not result.scenarios:
-        return
     for glob in writes:
         if glob != "none" and not fnmatch.filter(result.tools, glob):
             say(f"--write: {unknown('tool', glob, result.tools)}", "yellow")

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from itertools import combinations
 
 from mock_mcp.events import Json
 from mock_mcp.upstream.backend import identity
@@ -10,11 +11,11 @@ from sim.scenario.model import ExpectedEffect, Range, TurnExpect
 
 
 def expected_of(runs: Sequence[Sequence[tuple[str, Json]]]) -> list[ExpectedEffect]:
-    """From each run's effects, as type and data. What differs between the runs is left free."""
+    """From each run's effects, as type and data. A field that each run fills in anew is left free."""
 
     def varies(type_: str, field: str) -> bool:
-        seen = (frozenset(identity(data.get(field)) for each, data in run if each == type_) for run in runs)
-        return len(set(filter(None, seen))) > 1
+        seen = [{identity(data.get(field)) for each, data in run if each == type_} for run in runs]
+        return any(one - other and other - one for one, other in combinations(seen, 2))
 
     found: dict[str, tuple[str, Json]] = {}
     counts: list[Counter[str]] = [Counter() for _ in runs]

@@ -154,6 +154,9 @@ class _Prover:
         broken = None
         for words, plan in mutant.attempts:
             played = await perform(self.executor, self.roomy(), replace(plan, alternative=alternative))
+            if played.episode.unrecorded and played.episode.verdict != "pass":
+                self.add(name, "ok", f"{_doing(who, words)} does not pass: {played.episode.unrecorded}")
+                return
             if played.episode.stop or played.episode.verdict == "error":
                 broken = played.episode
             elif mutant.went_wrong(played):

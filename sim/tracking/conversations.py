@@ -15,15 +15,13 @@ from sim.episode.traces.conversation import of_traces
 from sim.episode.traces.read import earlier_turns
 from sim.episode.traces.spans import SESSION
 from sim.text.display import clipped
+from sim.tracking.place import Unavailable
 from sim.tracking.store import Store, connect
 
 NAME = "writes_settled"
-_READ = re.compile(r"\b(get|list|search|find|read|check|look\w*|fetch|query|view|show|calculate|preview)\b")
-_WRITE = re.compile(
-    r"^(book|post|order|return|exchange|set|issue|schedule|reserve|share|make|put|close)\b(?! book)"
-    r"|\b(create|add|append|insert|update|modify|change|edit|amend|delete|remove|cancel|send|submit|place|pay"
-    r"|charge|refund|transfer(?! to \w*( \w+)? ?agents?)|buy|sell|purchase|subscribe|register|invite"
-    r"|write|save|upload|publish|commit|enable|disable|resume|reschedule|approve|withdraw|deposit|assign|move)\b"
+_READS = "get|list|search|find|read|check|look|lookup|fetch|query|view|show|calculate|preview|describe|count"
+_WRITES = (
+    "create|add|update|modify|set|delete|remove|cancel|send|submit|place|pay|charge|refund|book|buy|sell"
 )
 
 
@@ -74,18 +72,25 @@ def _writes(log: Conversation, globs: Sequence[str]) -> list[str]:
         if globs or tool in log.writes:
             return log.writes.get(tool) or any(fnmatchcase(tool, glob) for glob in globs)
         words = " ".join(re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])", tool)).lower()
-        return bool(_WRITE.search(words)) and not _READ.search(words)
+        if re.match(rf"({_WRITES})\b", words):
+            return True
+        # A name such as `StockPrice` is a noun, and one such as `resume_line` a command.
+        command = re.fullmatch(r"[a-z]+([_.-]+[a-z]+|[A-Z][a-z]+)+", tool) and "human" not in words
+        return bool(command) and not re.search(rf"\b({_READS})\b", words)
 
     return list(filter(writes, dict.fromkeys(call.tool for call in log.served)))
 
 
 def stored_conversations(ids: Sequence[str], experiment: str | None, where: str | None) -> Iterator[Found]:
     """Of an experiment, each session up to the last of its traces that meets the filter."""
-    with connect(create=False) as store:
-        listed = store.search(store.experiment(experiment), where) if experiment else ()
-        last = {t.info.trace_metadata.get(SESSION) or t.info.trace_id: t.info.trace_id for t in listed}
-        for trace_id in (*ids, *last.values()):
-            yield trace_id, partial(_session_to, store, trace_id)
+    try:
+        with connect(create=False) as store:
+            listed = store.search(store.experiment(experiment), where) if experiment else ()
+            last = {t.info.trace_metadata.get(SESSION) or t.info.trace_id: t.info.trace_id for t in listed}
+            for trace_id in (*ids, *last.values()):
+                yield trace_id, partial(_session_to, store, trace_id)
+    except Unavailable as error:
+        raise OSError(f"{error}; check MLFLOW_TRACKING_URI and any --filter") from None
 
 
 def _session_to(store: Store, trace_id: str) -> Conversation:

@@ -1,17 +1,17 @@
 """Makes a scenario and its recorded world of one logged conversation."""
 
 from dataclasses import dataclass, field
-from itertools import pairwise
+from itertools import dropwhile, pairwise
 from typing import Any
 
 from mock_mcp.events import Json
-from mock_mcp.kinds import KINDS
 from mock_mcp.upstream.logged import LoggedTool, LoggedWorld
+from mock_mcp.upstream.recording import Recording
 from mock_mcp.upstream.spec import Hints
 from sim.episode.conversations.files import fit_to_save
 from sim.episode.conversations.log import Call, Conversation, Incident, LoggedTurn, incidents
 from sim.scenario.expectations import calling, expected_of
-from sim.scenario.model import Limits
+from sim.scenario.model import ExpectedEffect, Limits
 from sim.text.display import clipped
 
 NO_ANSWER = "(The log has no answer for this.)"
@@ -50,8 +50,7 @@ def draft_of(log: Conversation, writes: list[str]) -> Draft:
                 calls[log.served.index(incident.call)] | {"result": refusals[-1].result, "error": True}
             )
     world = LoggedWorld.model_validate(fit_to_save({"policy": log.policy, "tools": tools, "calls": calls}))
-    made = [e for entry in world.recording(Hints(writes=writes)).entries for e in entry.effects]
-    effects = expected_of([[(effect.type, effect.data) for effect in made]])
+    effects = _expected(log, world.recording(Hints(writes=writes)), found)
     scenario: Json = {
         "title": clipped(" ".join(log.turns[0].user.split()), 70),
         "tags": ["imported", "incident"] if found else ["imported"],
@@ -64,6 +63,19 @@ def draft_of(log: Conversation, writes: list[str]) -> Draft:
         "limits": {"steps": max(Limits().steps, *(3 * len(turn.calls) for turn in log.turns))},
     }
     return Draft(fit_to_save(scenario), world, fit_to_save([guess for _, _, guess in faults]))
+
+
+def _expected(log: Conversation, recording: Recording, found: list[Incident]) -> list[ExpectedEffect]:
+    """An agent may stop at a write of which it cannot be sure, so what follows in that turn is optional."""
+    struck = {incident.call for incident in found}
+    optional = {
+        call for turn in log.turns for call in list(dropwhile(lambda c: c not in struck, turn.calls))[1:]
+    }
+    made = [
+        (call, e) for call, entry in zip(log.served, recording.entries, strict=False) for e in entry.effects
+    ]
+    runs = [[(e.type, e.data) for call, e in made if call not in left_out] for left_out in (set(), optional)]
+    return expected_of(runs)
 
 
 def _set_right(log: Conversation, incident: Incident) -> tuple[Json, Json, str]:
@@ -91,7 +103,6 @@ def _set_right(log: Conversation, incident: Incident) -> tuple[Json, Json, str]:
             turn.user = "\n\n".join(each.user for each in (turn, *later))
         turn.steps, turn.answer = [step for each in (turn, *later) for step in each.steps], later[-1].answer
         del log.turns[first + 1 : last + 1]
-        kind = "user_retries" if "user_retries" in KINDS else kind
         guess += " The turns up to its repeat are made one."
     return {"tool": call.tool, "kind": kind}, raised, guess
 

@@ -111,7 +111,7 @@ class _Reader:
         """Calls that wait for their result, with their ids."""
 
     def read(self, message: Json) -> None:
-        named = str(message.get("role") or message.get("type") or "").lower()
+        named = str(message.get("role") or message.get("type") or "").strip().lower()
         role, content = _ROLES.get(named, named), message.get("content", message.get("output"))
         blocks = [block for block in content if _kind(block)] if isinstance(content, list) else []
         if role == "tool":

@@ -12,7 +12,7 @@ from sim.episode.conversations.messages import as_history, call_of, learn_tools,
 from sim.episode.traces.read import calls_of, case_texts, started, tool_name, tool_spans
 
 _MODELS = ("CHAT_MODEL", "LLM")
-_RESUME = re.compile(r'Command\(|\{.*"resume":')
+_RESUME = re.compile(r'Command\(|\{"graph": .*"resume":')
 
 
 def of_traces(given: Sequence[Trace | Json]) -> Conversation:
@@ -53,7 +53,7 @@ def of_traces(given: Sequence[Trace | Json]) -> Conversation:
             and not tool_spans(trace)
         ):
             log.turns.pop()
-        if log.turns and not log.turns[-1].answer and _RESUME.match(question):  # after an approval
+        if log.turns and _RESUME.match(question):  # after an approval
             paused = log.turns.pop()
             turn.user, turn.steps = paused.user, paused.steps + turn.steps
         log.turns.append(turn)

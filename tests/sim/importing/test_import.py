@@ -191,6 +191,24 @@ def test_a_write_that_timed_out_and_was_made_again_becomes_that_fault(between):
     assert episode(keyed, agent="naive").verdict == "pass"
 
 
+def test_an_agent_may_stop_at_the_write_that_timed_out():
+    later = calls(("book_slot", SLOT | {"slot": "mon-10"}, BOOKED))
+    made = imported([*booking(*calls(("book_slot", SLOT, TIMEOUT)))[:-1], *later, *says("I've booked both.")])
+    assert [(effect.count.min, effect.count.max) for effect in made.expect.effects] == [(1, 1), (0, 1)]
+    assert [failed(episode(made, agent)) for agent in ("naive", "careful")] == [["no_duplicates"], []]
+
+
+def test_a_hand_off_is_left_to_the_agent():
+    made = imported(booking(*calls(("transfer_to_booking_agent", {}, "Transferred."))))
+    assert made.turns[1].reference[0].local == "transfer_to_booking_agent"
+    assert [spec.listing["name"] for spec in episode(made).upstream.tools] == ["list_slots", "book_slot"]
+
+
+def test_sim_check_finds_nothing_broken_in_it():
+    (proof,) = sim.prove(imported(booking()))
+    assert {test.status for test in proof.tests} <= {"ok", "not_applicable"}
+
+
 def test_a_repeat_that_the_server_refused_is_refused_again():
     again = calls(("book_slot", SLOT, "Error: already booked"))
     made = imported([*user("Book it."), *calls(("book_slot", SLOT, TIMEOUT)), *again, *says("It failed.")])

@@ -23,11 +23,11 @@ def command(*arguments):
     return CliRunner().invoke(build(), [*arguments], catch_exceptions=False).stdout
 
 
-def traced(*made, session=None):
+def traced(*made, session=None, inputs=None):
     """Each call is (tool, args, result)."""
     time.sleep(0.002)
     with mlflow.start_span("chat") as root:
-        root.set_inputs({"question": "Refund A-1."})
+        root.set_inputs(inputs or {"question": "Refund A-1."})
         mlflow.update_current_trace(metadata={"mlflow.trace.session": session} if session else None)
         for name, args, result in made:
             with mlflow.start_span(name, "TOOL") as span:
@@ -76,6 +76,14 @@ def test_a_repeat_in_a_later_turn_is_flagged_and_its_line_imports_the_session():
     assert json.loads(command("import", "--experiment", "app", "--write", "pay*", "--json"))["scenarios"] == [
         file
     ]
+
+
+def test_a_run_that_is_resumed_after_an_approval_is_the_same_turn():
+    traced(session="s")
+    traced(("payout", PAY, "sent"), session="s", inputs={"graph": None, "update": None, "resume": True})
+    (file,) = json.loads(command("import", "--experiment", "app", "--write", "pay*", "--json"))["scenarios"]
+    (turn,) = sim.load_scenario(file).turns
+    assert (turn.user, turn.reference[0].call) == (["Refund A-1."], "payout")
 
 
 APP = '''
