@@ -69,16 +69,6 @@ class Store:
     def ping(self) -> None:
         self.client.search_experiments(max_results=1)
 
-    def experiment(self, name: str) -> Experiment:
-        """By its name or its id."""
-        if experiment := self.client.get_experiment_by_name(name):
-            return experiment
-        known = self.client.search_experiments()
-        for experiment in known:
-            if experiment.experiment_id == name:
-                return experiment
-        raise BadInput(f"{safe_text(self.uri)}: {unknown('experiment', name, [e.name for e in known])}")
-
     def own_experiment(self) -> Experiment:
         """The one that runs are logged to: made if it is new, and brought back if it was deleted."""
         name = experiment_name()
