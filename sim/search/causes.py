@@ -82,8 +82,9 @@ def _misled(episode: Episode, check: Score, baseline: Episode) -> bool:
     spoiled = any(KINDS[kind].target == "read" for kind in fired)
     # Nor can the script take back, in a later turn, what it has given up on.
     struck = max((fault.turn for fault in episode.of(FaultFired)), default=math.inf)
-    later = about_words and all(episode.events[at].turn > struck for at in check.events)
-    return about_words and (spoiled or later) and episode.models == [SCRIPTED]
+    answers = [episode.events[at] for at in check.events if isinstance(episode.events[at], Answer)]
+    later = bool(answers) and all(answer.turn > struck for answer in answers)
+    return ((about_words and spoiled) or later) and episode.models == [SCRIPTED]
 
 
 def _fired(episode: Episode) -> set[str]:

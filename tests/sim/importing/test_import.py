@@ -278,3 +278,13 @@ def test_what_cannot_be_read_gets_its_place_and_cause_and_the_rest_is_imported()
     ]
     assert "customers' words" in result.stderr
     assert 'tool "cancle"' in result.stderr
+
+
+def test_the_scripts_words_in_a_later_turn_are_not_held_against_an_agent_that_gave_up():
+    address, items = (
+        calls((f"modify_order_{part}", {"order": "A"}, "done")) for part in ("address", "items")
+    )
+    log = [*user("Change the address."), *address, *says("Done."), *user("Thanks."), *says("Anything else?")]
+    log += [*user("The items too."), *items, *says("The address has been updated.")]
+    result = sim.explore_faults(imported(log, ["modify_*"]), agent="careful", kinds=["lost_request"])
+    assert (result.findings, result.marks["misled"]) == ([], 1)
