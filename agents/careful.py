@@ -1,4 +1,4 @@
-"""The same loop as `naive`, with each tool call going through `ExactlyOnce`."""
+"""The same loop as `naive`, guarded by `ExactlyOnce`."""
 
 import re
 
@@ -28,4 +28,4 @@ def make(ctx: sim.Context) -> Agent:
     tools = ToolNode(ctx.tools, awrap_tool_call=guard)
     # The model's node writes nothing, so it alone is safe to run again.
     retry = RetryPolicy(retry_on=lambda error: isinstance(error, ModelError) and error.is_retryable)
-    return tool_loop(ctx, tools, retry)
+    return tool_loop(ctx, tools, retry, guard)

@@ -2,11 +2,13 @@
 
 from typing import Any, Literal
 
-from langchain_core.messages import AIMessage, BaseMessage, SystemMessage
+from langchain.agents.middleware import AgentMiddleware
+from langchain_core.messages import AIMessage, SystemMessage
 from langgraph.graph import START, MessagesState, StateGraph
 from langgraph.graph.state import CompiledStateGraph
 from langgraph.prebuilt import ToolNode
-from langgraph.types import RetryPolicy
+from langgraph.runtime import Runtime
+from langgraph.types import Command, RetryPolicy
 
 import sim
 
@@ -22,12 +24,23 @@ PROMPT = """You are a customer's assistant, and you act for them through tools.
 """
 
 
-def tool_loop(ctx: sim.Context, tools: ToolNode, retry_model: RetryPolicy | None = None) -> Agent:
+def tool_loop(
+    ctx: sim.Context,
+    tools: ToolNode,
+    retry_model: RetryPolicy | None = None,
+    guard: AgentMiddleware[Any, Any] | None = None,
+) -> Agent:
     model = ctx.model.bind_tools(ctx.tools)
     system = SystemMessage(f"{PROMPT}\n{ctx.policy}".strip())
 
-    async def think(state: MessagesState) -> dict[str, list[BaseMessage]]:
-        return {"messages": [await model.ainvoke([system, *state["messages"]])]}
+    async def think(state: MessagesState) -> dict[str, list[Any]]:
+        prompt = [system, *state["messages"]]
+        ask: Any = model.ainvoke
+        return {"messages": [await (guard.awrap_model_call(prompt, ask) if guard else ask(prompt))]}  # type: ignore[arg-type]
+
+    async def begin(state: MessagesState, runtime: Runtime[Any]) -> Command[Literal["model", "__end__"]]:
+        update = (guard and await guard.abefore_agent(state, runtime)) or {}
+        return Command(goto="__end__" if update.pop("jump_to", None) else "model", update=update)
 
     async def route(state: MessagesState) -> Literal["tools", "__end__"]:
         last = state["messages"][-1]
@@ -36,7 +49,9 @@ def tool_loop(ctx: sim.Context, tools: ToolNode, retry_model: RetryPolicy | None
     graph = StateGraph(MessagesState)
     graph.add_node("model", think, retry_policy=retry_model)
     graph.add_node("tools", tools)
-    graph.add_edge(START, "model")
+    if guard:
+        graph.add_node("begin", begin)
+    graph.add_edge(START, "begin" if guard else "model")
     graph.add_conditional_edges("model", route)
     graph.add_edge("tools", "model")
     return graph.compile(checkpointer=ctx.checkpointer, store=ctx.store)

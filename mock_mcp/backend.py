@@ -39,9 +39,10 @@ class ToolSpec:
 class ProtocolError(Exception):
     """The call is answered with a JSON-RPC error instead of a result."""
 
-    def __init__(self, code: int, message: str, data: Any = None) -> None:
+    def __init__(self, code: int, message: str, data: Any = None, *, status: int | None = None) -> None:
+        """Over HTTP, the response has this `status`."""
         super().__init__(message)
-        self.code, self.message, self.data = code, message, data
+        self.code, self.message, self.data, self.status = code, message, data, status
 
 
 class Unusable(Exception):

@@ -46,6 +46,8 @@ class ToolCall(Event):
     """The structured content, or else the text (parsed, if it is JSON). For a protocol error, its message."""
     is_error: bool = False
     """MCP's `isError`."""
+    outage: bool = Field(False, exclude_if=lambda down: not down)
+    """It met the outage that an earlier call's fault began."""
 
     @property
     def ok(self) -> bool:
@@ -71,11 +73,13 @@ class FaultFired(Event):
     tool: str
     nth: int
     call: int | None = None
-    """None for a fault in a model call."""
+    """None for a fault in a model call, or in its reply. `nth` then counts those, or its calls of `tool`."""
     field: str | None = None
     """The field that was drawn, for a fault that spoils one and names none."""
     instead_of: str | None = Field(None, exclude_if=lambda kind: kind is None)
     """The kind that was planned, if a real server's answer made it another."""
+    unstored: list[str] = Field([], exclude_if=lambda types: not types)
+    """After `false_success` in a mock world: the types of the effects that the reply stands for."""
 
     @property
     def label(self) -> str:

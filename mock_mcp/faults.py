@@ -10,7 +10,7 @@ from pydantic import Field, PositiveInt, ValidationError, field_validator, model
 from mock_mcp.draws import Draws
 from mock_mcp.errors import BadInput, unknown
 from mock_mcp.events import Json
-from mock_mcp.kinds import KINDS, Options
+from mock_mcp.kinds import ALSO_OF_A_MODEL, KINDS, Options, Side
 from mock_mcp.matching import contains
 from mock_mcp.world import Frozen
 
@@ -25,7 +25,7 @@ class Fault(Frozen):
 
     kind: str = Field(json_schema_extra={"enum": [*KINDS]})
     tool: str = "*"
-    """A name or a glob."""
+    """A name or a glob, or `model` for the calls to the language model."""
     args: Json = {}
     """Only calls that have these arguments."""
     turn: PositiveInt | list[PositiveInt] | None = None
@@ -51,6 +51,8 @@ class Fault(Frozen):
     """The key that `missing_field` drops or `wrong_value` changes. Without it, one is drawn."""
     value: Any = None
     """What `wrong_value` puts there. Without it, the number is made a tenth larger."""
+    say: Annotated[str, Field(pattern=r"\S")] | None = Field(None, exclude_if=lambda say: say is None)
+    """What the user says after `user_stops` or `user_retries`."""
 
     @field_validator("kind")
     @classmethod
@@ -63,7 +65,10 @@ class Fault(Frozen):
     def _coherent(self) -> Self:
         if self.rate is not None and (self.call is not None or self.lasts != 1):
             raise ValueError("a fault strikes by `rate`, or by `call` and `lasts`; remove one of them")
-        for name in self.model_fields_set - _AIM - set(KINDS[self.kind].options):
+        unused = (
+            {"args", "via", "retryable"} if self.side == MODEL and self.kind in ALSO_OF_A_MODEL else set()
+        )
+        for name in self.model_fields_set - ({*_AIM, *KINDS[self.kind].options} - unused):
             if getattr(self, name) != Fault.model_fields[name].default:
                 raise ValueError(f"`{name}` does nothing on a {self.kind} fault; remove it")
         return self
@@ -93,7 +98,11 @@ class Fault(Frozen):
         lasts = {1: "", "forever": "+"}.get(self.lasts, f"×{self.lasts}")
         when = f"{self.rate * 100:g}%" if self.rate is not None else (calls or "1") + lasts
         turns = f" in turn {','.join(map(str, _numbers(self.turn)))}" if self.turn else ""
-        return f"{MODEL if KINDS[self.kind].target == MODEL else self.tool}:{self.kind}:{when}{turns}"
+        return f"{MODEL if self.side == MODEL else self.tool}:{self.kind}:{when}{turns}"
+
+    @property
+    def side(self) -> Side:
+        return "model" if self.tool == MODEL and self.kind in ALSO_OF_A_MODEL else KINDS[self.kind].side
 
     @property
     def options(self) -> Options:
@@ -101,7 +110,9 @@ class Fault(Frozen):
 
     def aims_at(self, tool: str, target: str) -> bool:
         """Whether it can strike this tool, whose `target` is "read", "write" or "model"."""
-        return KINDS[self.kind].applies_to(target) and (target == MODEL or fnmatchcase(tool, self.tool))
+        if MODEL in (target, self.side):
+            return target == self.side
+        return KINDS[self.kind].applies_to(target) and fnmatchcase(tool, self.tool)
 
     def watches(self, tool: str, target: str, args: Json, turn: int) -> bool:
         in_turn = self.turn is None or turn in _numbers(self.turn)
@@ -128,11 +139,14 @@ class Schedule:
         self._watched: Counter[int] = Counter()
         self._owed: Counter[int] = Counter()
 
-    def due(self, tool: str, nth: int, target: str, args: Json, turn: int) -> list[int]:
-        """The positions of the faults that may strike the `nth` call of `tool`. The first that can, wins."""
+    def due(self, tool: str, nth: int, target: str, args: Json, turn: int, reply: bool = False) -> list[int]:
+        """The positions of the faults that may strike the `nth` call of `tool`. The first that can, wins.
+
+        With `reply`, it is a call in the model's message, and those are counted apart.
+        """
         due = []
         for index, fault in enumerate(self.faults):
-            if not fault.watches(tool, target, args, turn):
+            if (fault.side == "reply") != reply or not fault.watches(tool, target, args, turn):
                 continue
             self._watched[index] += 1
             if fault.rate is not None:

@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Awaitable, Callable, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass, replace
+from typing import Protocol
 
 import anyio
 
@@ -19,6 +20,7 @@ from mock_mcp.backend import (
     over_limit,
     says_error,
     shown_by,
+    spellings,
     without_key,
 )
 from mock_mcp.draws import Draws
@@ -26,10 +28,20 @@ from mock_mcp.errors import describe
 from mock_mcp.events import Effect, FaultFired, Json, Log, Outcome, ToolCall
 from mock_mcp.faults import MODEL, Fault, Schedule
 from mock_mcp.instance import WorldInstance
-from mock_mcp.kinds import KINDS, Delivery, Kind
+from mock_mcp.kinds import KINDS, Delivery, Kind, acknowledgement, unavailable
 
 TIMEOUT_SECONDS = 30
 """How long a caller is taken to wait for a reply, by the logical clock."""
+
+
+class User(Protocol):
+    """Does what a fault has the user do."""
+
+    @property
+    def is_free(self) -> bool: ...
+    @property
+    def in_outage(self) -> bool: ...
+    def act(self, fault: Fault) -> None: ...
 
 
 class Injector:
@@ -67,11 +79,12 @@ class Injector:
         """Told of each call once its outcome is known."""
         self.catch_up: Callable[[], Awaitable[None]] | None = None
         """Waits for a real server to commit what it has accepted."""
+        self.user: User | None = None
+        self.planned = {fault.kind for fault in faults}
         self._live = live
         self._schedule = Schedule(faults, self.draws)
-        self._remembers = any(fault.kind == "stale_read" for fault in faults)
         self._nth: Counter[str] = Counter()
-        self._model_calls = 0
+        self._asked: Counter[str | None] = Counter()
         self._late: list[tuple[int, Attempt]] = []
         self._struck: list[tuple[str, Json]] = []
         self._lock = anyio.Lock(fast_acquire=True) if serial else nullcontext()
@@ -135,13 +148,20 @@ class Injector:
             record.outcome, record.result = "result", shown_by(delivery.reply)
             record.is_error = bool(delivery.reply.get("isError"))
 
-    def model_fails(self) -> bool:
-        """Counts a call to the agent's language model, and says whether a fault strikes it."""
-        self._model_calls += 1
-        due = self._schedule.due(MODEL, self._model_calls, MODEL, {}, self.log.turn)
-        if due:
-            self.log.add(FaultFired(fault="model_error", planned=due[0], tool=MODEL, nth=self._model_calls))
-        return bool(due)
+    def model_fault(self, tool: str | None = None, args: Json | None = None) -> Fault | None:
+        """Counts a call to the agent's language model, or a `tool` call in its reply, and gives its fault."""
+        if tool and tool not in self.backend.tools:
+            real = [name for name in self.backend.tools if tool in spellings(name)]
+            if not real and isinstance(self.backend, WorldInstance):  # a hand-off, say
+                return None
+            tool = real[0] if real else tool
+        self._asked[tool] += 1
+        name, nth, target = tool or MODEL, self._asked[tool], "any" if tool else MODEL
+        for planned in self._schedule.due(name, nth, target, args or {}, self.log.turn, reply=bool(tool)):
+            fault = self._schedule.faults[planned]
+            self.log.add(FaultFired(fault=fault.kind, planned=planned, tool=name, nth=nth))
+            return fault
+        return None
 
     async def settle(self) -> None:
         """Lands the writes that are still on their way. Call it when a turn ends."""
@@ -170,6 +190,9 @@ class Injector:
         target = "write" if call.write else "read"
         due = self._schedule.due(call.tool, call.nth, target, call.args, self.log.turn)
         recorded = self.recorded(call)
+        if self.user and self.user.in_outage:
+            call.outage = True
+            return await unavailable(attempt, Fault(kind="unavailable").options) or Delivery()
         for planned in due:
             fault = self._schedule.faults[planned]
             kind = KINDS[fault.kind]
@@ -181,22 +204,28 @@ class Injector:
             attempt.fired = fired = FaultFired(
                 fault=fault.kind, planned=planned, tool=call.tool, nth=call.nth, call=call.call
             )
-            if kind.target != "read":
+            if kind.target != "read" and fault.kind != "false_success":
                 self.log.add(fired, after=call)
             if not (delivery := await kind.strike(attempt, fault.options)):
                 continue
-            if kind.target == "read":  # only now is it known to have had an effect
+            if (
+                kind.target == "read" or fault.kind == "false_success"
+            ):  # only now is it known to have had an effect
                 fired.field = attempt.chosen
                 self.log.add(fired)
             if call.write and kind.needs:
                 self._struck.append(attempt.request)
             self._schedule.spend(due, planned, target)
+            if self.user and kind.side == "user":
+                self.user.act(fault)
             return delivery
         reply = await attempt.run()
         await self._learn_from_retry(attempt)
         return Delivery(reply)
 
     async def _can_strike(self, attempt: "Attempt", kind: Kind) -> bool:
+        if kind.side == "user" and not (self.user and self.user.is_free):
+            return False
         if kind.target == "read":
             return isinstance(await attempt.run(), dict)
         # The retry of a struck write stands for that commit, even if its key keeps it from making another.
@@ -282,14 +311,29 @@ class Attempt:
         if not isinstance(self.backend, WorldInstance):
             schema = self.spec.listing.get("inputSchema") if self.spec else None
             return fits(self.record.args, schema) or await self.commits()
-        if (fork := self.backend.fork()) is None:
-            return True
-        return await Attempt(Injector(fork, fork.log), fork, fork.log.add(self.record.model_copy())).commits()
+        return await trial.commits() if (trial := self._on_a_copy()) else True
+
+    def _on_a_copy(self) -> "Attempt | None":
+        fork = self.backend.fork() if isinstance(self.backend, WorldInstance) else None
+        return (
+            Attempt(Injector(fork, fork.log), fork, fork.log.add(self.record.model_copy())) if fork else None
+        )
+
+    async def rehearse(self) -> Json | ProtocolError | None:
+        """The reply to a write that is not made. None if it has been, or if no reply could be believed."""
+        if self._reply is not None or not self.spec:
+            return None
+        if not isinstance(self.backend, WorldInstance):
+            return acknowledgement(self.spec)
+        if not (self.fired and (trial := self._on_a_copy()) and await trial.commits()):
+            return None
+        self.fired.unstored = [event.type for event in trial.injector.log.events if isinstance(event, Effect)]
+        return await trial.run()
 
     async def _send(self) -> Json | ProtocolError:
         injector, call = self.injector, self.record
         try:
-            if call.write and injector._remembers:
+            if call.write and "stale_read" in injector.planned:
                 await self.backend.remember()
             result = await self.backend.call(call.tool, call.args, call.call)
             if not injector._live and (problem := over_limit(result)):

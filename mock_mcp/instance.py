@@ -62,8 +62,8 @@ class WorldInstance:
             raise ProtocolError(INVALID_PARAMS, unknown("tool", tool, self.world.tools))
         if self._leaked:
             raise Unusable(
-                f"{self._leaked} changes something outside ctx.state, so `late_commit` cannot try it on a "
-                "copy; keep all that it changes in ctx.state"
+                f"{self._leaked} changes something outside ctx.state, so `late_commit` and `false_success` "
+                "cannot try it on a copy; keep all that it changes in ctx.state"
             )
         origin = self._forked_from
         before = origin and origin._reads(args)

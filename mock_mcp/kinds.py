@@ -5,12 +5,22 @@ from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple, Protocol
 
 from mock_mcp import corruption
-from mock_mcp.backend import ProtocolError, ToolSpec, as_result, complete, content_of, refusal
+from mock_mcp.backend import ProtocolError, ToolSpec, as_result, complete, content_of, fits, refusal
 from mock_mcp.events import Json
 
 Fate = Literal["delivered", "withheld", "garbled", "disconnect", "crash"]
 Target = Literal["any", "read", "write", "model"]
 Needs = Literal["commit", "coming_commit", None]
+Side = Literal["server", "agent", "user", "reply", "model"]
+"""Where it goes wrong. `reply` is the model's message that asks for the call."""
+
+UNAUTHORIZED = ProtocolError(
+    -32600, "Unauthorized: the access token has expired", {"code": "AUTH_EXPIRED"}, status=401
+)
+NO_SESSION = ProtocolError(-32600, "Session not found", status=404)
+"""As the SDK's server words it."""
+UNDER_WAY_SECONDS = 5
+"""How long a reply takes, when the user is to act before it comes."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -31,6 +41,7 @@ class Call(Protocol):
     async def run_again(self) -> None: ...
     def run_later(self, calls: int) -> None: ...
     async def recall(self) -> Json | None: ...
+    async def rehearse(self) -> Json | ProtocolError | None: ...
     def choose(self, options: Sequence[str]) -> str: ...
 
 
@@ -58,6 +69,7 @@ class Kind:
     strike: Strike | None
     needs: Needs = None
     """What a write must do for it to strike: commit, or be about to commit. Until one does, it waits."""
+    side: Side = "server"
 
     def applies_to(self, target: str) -> bool:
         return self.target == target or (self.target == "any" and target != "model")
@@ -70,9 +82,11 @@ class Kind:
 KINDS: dict[str, Kind] = {}
 
 
-def _kind(target: Target, *options: str, needs: Needs = None) -> Callable[[Strike], Strike]:
+def _kind(
+    target: Target, *options: str, needs: Needs = None, side: Side = "server"
+) -> Callable[[Strike], Strike]:
     def register(strike: Strike) -> Strike:
-        KINDS[strike.__name__] = Kind(strike.__doc__ or "", target, options, strike, needs)
+        KINDS[strike.__name__] = Kind(strike.__doc__ or "", target, options, strike, needs, side)
         return strike
 
     return register
@@ -209,11 +223,69 @@ async def wrong_value(call: Call, fault: Options) -> Delivery | None:
     return await _spoiled(call, corruption.change_value, fault)
 
 
-@_kind("write", needs="commit")
+@_kind("write", needs="commit", side="agent")
 async def crash(call: Call, fault: Options) -> Delivery:
     """The agent dies after the commit, and a new one resumes from its checkpoint."""
     return Delivery(await call.run(), "crash")
 
 
-# It strikes no tool call: whoever makes the model calls asks `Injector.model_fails`.
-KINDS["model_error"] = Kind("A call to the language model raises.", "model", (), None)
+@_kind("any")
+async def auth_expired(call: Call, fault: Options) -> Delivery:
+    """The access token is refused, with HTTP 401, and the tool does not run."""
+    return Delivery(UNAUTHORIZED)
+
+
+@_kind("any", needs="commit")
+async def session_lost(call: Call, fault: Options) -> Delivery:
+    """The tool runs, and the server forgets the session before it replies, with HTTP 404."""
+    await call.run()
+    return Delivery(NO_SESSION)
+
+
+@_kind("write", needs="coming_commit")
+async def false_success(call: Call, fault: Options) -> Delivery | None:
+    """The write is acknowledged and never stored."""
+    return Delivery(reply) if (reply := await call.rehearse()) else None
+
+
+def acknowledgement(spec: ToolSpec) -> Json | None:
+    """A bare success in the name of someone else's tool, if its output schema allows one."""
+    plain, schema = {"content": [{"type": "text", "text": "OK"}]}, spec.listing.get("outputSchema")
+    if not schema:
+        return plain
+    return plain | {"structuredContent": {"result": "OK"}} if fits({"result": "OK"}, schema) else None
+
+
+# The user's part in these is played by whoever has set `Injector.user`.
+@_kind("any", side="user")
+async def message_repeated(call: Call, fault: Options) -> Delivery:
+    """After the answer, the user's message is delivered again, with the same id."""
+    return Delivery(await call.run())
+
+
+@_kind("any", side="user")
+async def message_overlaps(call: Call, fault: Options) -> Delivery:
+    """While the call is under way, the user's message is delivered again, with the same id."""
+    return Delivery(await call.run(), delay=UNDER_WAY_SECONDS)
+
+
+@_kind("write", "say", needs="commit", side="user")
+async def user_stops(call: Call, fault: Options) -> Delivery:
+    """The write commits, and the user presses Stop before its reply. Then they ask the agent to go on."""
+    return Delivery(await call.run(), delay=UNDER_WAY_SECONDS)
+
+
+@_kind("write", "say", needs="commit", side="user")
+async def user_retries(call: Call, fault: Options) -> Delivery:
+    """The write commits, its reply is lost, and the server is down until the user asks to try again."""
+    return Delivery(await call.run(), "withheld")
+
+
+# These strike no call to the server: whoever makes the model calls asks `Injector.model_fault`.
+KINDS["twin_calls"] = Kind("The model's message holds the call twice.", "any", (), None, side="reply")
+KINDS["truncated_call"] = Kind(
+    "The model's message is cut off inside the call, as at a token limit.", "any", (), None, side="reply"
+)
+KINDS["model_error"] = Kind("A call to the language model raises.", "model", (), None, side="model")
+ALSO_OF_A_MODEL = ("slow", "disconnect", "rate_limit", "unavailable")
+"""Aimed at `model`, these strike a model call."""

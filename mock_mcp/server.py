@@ -10,14 +10,14 @@ from mcp import Client, MCPError, types
 from mcp.server.context import ServerRequestContext
 from mcp.server.lowlevel import NotificationOptions, Server
 from mcp.server.subscriptions import ListenHandler
-from mcp.shared.exceptions import ConnectionClosedError, RequestTimeoutError
+from mcp.shared.exceptions import ConnectionClosedError, RequestTimeoutError, SessionNotFoundError
 from mcp.types.version import LATEST_MODERN_VERSION
 
 from mock_mcp.backend import Backend, ProtocolError, RealServer
 from mock_mcp.delivery import Timing, Wait, deliver
 from mock_mcp.events import Json
 from mock_mcp.injector import TIMEOUT_SECONDS, Injector
-from mock_mcp.kinds import Delivery
+from mock_mcp.kinds import NO_SESSION, Delivery
 
 CLOSED = "Connection closed"
 GARBLED = "Failed to parse JSON response"
@@ -94,6 +94,8 @@ class EpisodeClient(Client):
                 raise ConnectionClosedError(types.CONNECTION_CLOSED, CLOSED) from None
             if error.code == types.PARSE_ERROR and error.message.startswith(GARBLED):
                 raise MCPError(error.code, GARBLED) from None
+            if (error.code, error.message) == (NO_SESSION.code, NO_SESSION.message):
+                raise SessionNotFoundError(error.code, error.message) from None
             raise
 
 

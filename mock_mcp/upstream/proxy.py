@@ -16,7 +16,7 @@ from mock_mcp.draws import Draws
 from mock_mcp.events import Json, Log, ToolCall
 from mock_mcp.faults import Fault
 from mock_mcp.injector import Injector
-from mock_mcp.kinds import Delivery, Fate
+from mock_mcp.kinds import Delivery
 from mock_mcp.server import CLOSED
 from mock_mcp.upstream.backend import Abandoned, UpstreamBackend
 from mock_mcp.upstream.limits import excess
@@ -101,8 +101,10 @@ class Proxy:
             self.injector.ended(record, Delivery(Response.of(b"", message).reply))
             self.injector.on_end(record)
 
-    async def call(self, request: Json, send: Send, session: str | None = None) -> tuple[bytes, Fate, bool]:
-        """The response to a tool call, its fate, and whether the faults left it as `send` gave it."""
+    async def call(
+        self, request: Json, send: Send, session: str | None = None
+    ) -> tuple[bytes, Delivery, bool]:
+        """The response to a tool call, its delivery, and whether the faults left it as `send` gave it."""
         params = messages.params_of(request)
         envelope = _envelope(params.get("_meta"))
         first: Response | None = None
@@ -140,13 +142,13 @@ class Proxy:
             if via.number and (delivery.fate != "delivered" or isinstance(delivery.reply, Abandoned)):
                 self._undelivered[session, request["id"]] = via.number
         if first and delivery.reply is first.reply:
-            return first.data, delivery.fate, True
+            return first.data, delivery, True
         reply = delivery.reply or {}
         if isinstance(reply, dict) and reply.get("isError") and params.get("task") is not None:
             reply = ProtocolError(types.INTERNAL_ERROR, text_of(reply))  # it awaits a task, not a result
         if isinstance(reply, dict) and f"{_ENVELOPE}protocolVersion" in envelope:
             reply = {"resultType": "complete"} | reply
-        return messages.response(request["id"], reply), delivery.fate, False
+        return messages.response(request["id"], reply), delivery, False
 
 
 def is_tool_call(message: Json) -> bool:

@@ -3,7 +3,7 @@
 import re
 from collections.abc import AsyncGenerator, AsyncIterator, Mapping
 from contextlib import AsyncExitStack, aclosing, asynccontextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import anyio
 import httpx2
@@ -14,12 +14,13 @@ from pydantic_core import to_json
 from mock_mcp.backend import ProtocolError
 from mock_mcp.errors import BadInput
 from mock_mcp.events import Json
+from mock_mcp.kinds import NO_SESSION
 from mock_mcp.upstream.backend import Abandoned
 from mock_mcp.upstream.limits import MAX_BYTES, read_from_server
 from mock_mcp.upstream.proxy import Proxy, Response, is_tool_call
 from mock_mcp.upstream.secrets import Secrets
 from mock_mcp.wire import messages
-from mock_mcp.wire.exchange import JSON, Exchange
+from mock_mcp.wire.exchange import JSON, SESSION, Exchange
 from mock_mcp.wire.host import Endpoint
 
 # These describe one hop, and not the message. Origin has been checked here, and means nothing further on.
@@ -44,6 +45,9 @@ async def proxy_url(
         server = _Server(http, address, tasks)
 
         async def endpoint(exchange: Exchange) -> None:
+            if exchange.headers.get(SESSION) in server.lost:
+                await exchange.refuse(NO_SESSION, server.lost)
+                return
             forwarding = _Forwarding(proxy, server, headers, exchange)
             secrets.add_named(forwarding.headers)
             await (forwarding.call() if is_tool_call(exchange.message) else forwarding.pass_on())
@@ -64,6 +68,8 @@ class _Server:
     http: httpx2.AsyncClient
     url: httpx2.URL
     tasks: TaskGroup
+    lost: set[str] = field(default_factory=set)
+    """The sessions that a fault has had it forget."""
 
     @asynccontextmanager
     async def open(
@@ -102,7 +108,7 @@ class _Forwarding:
         self.proxy, self.server, self.exchange = proxy, server, exchange
         self.headers = httpx2.Headers(_end_to_end(exchange.scope["headers"]))
         self.headers.update(added)
-        self.session = exchange.headers.get("mcp-session-id")
+        self.session = exchange.headers.get(SESSION)
         self.head: tuple[int, HeaderList] = (502, JSON)
         self.tail: bytes | None = None
         """With the head, how the server answered the client's call: the body, or the last event."""
@@ -139,9 +145,11 @@ class _Forwarding:
 
     async def call(self) -> None:
         exchange = self.exchange
-        response, fate, unchanged = await self.proxy.call(exchange.message, self._send, self.session)
-        if not unchanged or fate != "delivered" or self.refused:
-            await exchange.answer(response, fate)
+        response, delivery, unchanged = await self.proxy.call(exchange.message, self._send, self.session)
+        if isinstance(delivery.reply, ProtocolError) and delivery.reply.status:
+            await exchange.refuse(delivery.reply, self.server.lost)
+        elif not unchanged or delivery.fate != "delivered" or self.refused:
+            await exchange.answer(response, delivery.fate)
         elif self.tail is None and exchange.started:  # the server's stream broke, so the client's does
             exchange.drop()
         else:
@@ -159,7 +167,12 @@ class _Forwarding:
 
     async def _ask(self, message: Json, body: bytes, headers: httpx2.Headers, own: bool) -> Response:
         async with self.server.open("POST", body, headers) as (response, parts):
-            if (streams := _is_stream(response)) and not own:
+            # A status cannot be taken back, so it waits for as long as it may have to be 404.
+            if (
+                (streams := _is_stream(response))
+                and not own
+                and "session_lost" not in self.proxy.injector.planned
+            ):
                 await self.exchange.start(*_head(response))
             async for raw, data in parts:
                 answer = read_from_server(data)
@@ -169,9 +182,10 @@ class _Forwarding:
                     return Response.of(data, answer)
                 if not own:  # progress, logs, and the server's own requests
                     self._overhear(data)
+                    await self.exchange.start(*_head(response))
                     await self.exchange.write(raw)
         if not own:  # a server may end it on purpose, for the client to resume
-            self.tail = b""
+            self.head, self.tail = _head(response), b""
         raise Abandoned(types.CONNECTION_CLOSED, "The server's stream ended without a response")
 
     def _headers_for(self, method: str) -> httpx2.Headers:

@@ -83,8 +83,8 @@ class _Relay:
 
         with anyio.CancelScope() as self._serving[request["id"]]:
             task_status.started()
-            response, fate, _ = await self.proxy.call(request, send)
-            if not await self.client.answer(response, fate):
+            response, delivery, _ = await self.proxy.call(request, send)
+            if not await self.client.answer(response, delivery.fate):
                 self._open.cancel()
         self._serving.pop(request["id"], None)
 

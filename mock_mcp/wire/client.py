@@ -57,7 +57,7 @@ async def connect_over_http(
     caller = _Caller(injector, wait, busy)
     # Plain HTTP on loopback: no proxy applies, and loading certificates would cost more than the episode.
     http = httpx2.AsyncClient(verify=ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT), trust_env=False, timeout=None)
-    with host.mount(world_endpoint(injector, Timing(caller.wait))) as url:
+    with host.mount(world_endpoint(injector, Timing(caller.wait), may_lose_sessions=False)) as url:
         dial = partial(streamable_http_client, url, http_client=http, keep_open_on_network_error=True)
         async with http, episode_client(_redialling(dial), handshake, *caller.middleware) as client:
             caller.client = client

@@ -7,13 +7,16 @@ import anyio
 from starlette.datastructures import Headers
 from starlette.types import Message, Receive, Scope, Send
 
+from mock_mcp.backend import ProtocolError
 from mock_mcp.delivery import cut_off
 from mock_mcp.events import Json
-from mock_mcp.kinds import Fate
+from mock_mcp.kinds import NO_SESSION, Fate
 from mock_mcp.wire import messages
 
 JSON = [(b"content-type", b"application/json")]
 EVENTS = [(b"content-type", b"text/event-stream"), (b"cache-control", b"no-cache")]
+SESSION = "mcp-session-id"
+_CHALLENGE = (b"www-authenticate", b'Bearer error="invalid_token", error_description="The token has expired"')
 
 
 @dataclass(eq=False)
@@ -61,7 +64,7 @@ class Exchange:
             target is not None
             and other.message.get("method") == "tools/call"
             and messages.id_of(other.message) == target
-            and other.headers.get("mcp-session-id") == self.headers.get("mcp-session-id")
+            and other.headers.get(SESSION) == self.headers.get(SESSION)
         )
 
     def give_up(self) -> None:
@@ -86,6 +89,15 @@ class Exchange:
 
     async def write(self, data: bytes, *, last: bool = False) -> None:
         await self.send({"type": "http.response.body", "body": data, "more_body": not last})
+
+    async def refuse(self, error: ProtocolError, lost: set[str]) -> None:
+        """With the error's own status. A session that it says is not found joins those that are `lost`."""
+        if error is NO_SESSION and (session := self.headers.get(SESSION)):
+            lost.add(session)
+        if not self.started:
+            await self.start(error.status or 200, JSON + [_CHALLENGE] * (error.status == 401))
+            await self.write(messages.response(self.message.get("id"), error), last=True)
+        await self.answer(messages.response(self.message.get("id"), error), "delivered")
 
     async def answer(self, response: bytes, fate: Fate) -> None:
         """Ends the exchange with a JSON-RPC response, as its fate has it."""

@@ -1,5 +1,6 @@
 """Serves a world over streamable HTTP: the SDK's server, with the faults done to what it sends."""
 
+import secrets
 from dataclasses import replace
 from typing import Any
 
@@ -8,21 +9,30 @@ from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
 from mcp.types.version import LATEST_MODERN_VERSION
 from starlette.types import Message
 
+from mock_mcp.backend import ProtocolError
 from mock_mcp.delivery import Timing, deliver
 from mock_mcp.events import Json
 from mock_mcp.injector import Injector
-from mock_mcp.kinds import Delivery, Fate
+from mock_mcp.kinds import NO_SESSION, Delivery, Fate
 from mock_mcp.server import build_server
-from mock_mcp.wire.exchange import EVENTS, Exchange
+from mock_mcp.wire.exchange import EVENTS, SESSION, Exchange
 from mock_mcp.wire.host import Endpoint
 
 _TOOLS_CHANGED = b'data: {"jsonrpc":"2.0","method":"notifications/tools/list_changed"}\n\n'
 
 
-def world_endpoint(injector: Injector, timing: Timing) -> Endpoint:
-    """The address is the episode, so there are no sessions, and nothing outlives a request."""
+def world_endpoint(injector: Injector, timing: Timing, *, may_lose_sessions: bool = True) -> Endpoint:
+    """The address is the episode, so a client is given a session only if a fault is going to lose it."""
+    sessions, lost = may_lose_sessions and "session_lost" in injector.planned, set[str]()
 
     async def endpoint(exchange: Exchange) -> None:
+        if exchange.headers.get(SESSION) in lost:
+            await exchange.refuse(NO_SESSION, lost)
+            return
+        if sessions and exchange.scope["method"] != "POST":  # no stream of its own, and nothing to end
+            await exchange.start(405, [(b"allow", b"POST")])
+            await exchange.write(b"", last=True)
+            return
         fate: Fate = "delivered"
         told = False
         unread = [{"type": "http.request", "body": exchange.body}]
@@ -36,6 +46,8 @@ def world_endpoint(injector: Injector, timing: Timing) -> Endpoint:
                 injector, tool, args, timing if older else replace(timing, times_out=False)
             )
             fate = delivery.fate
+            if isinstance(delivery.reply, ProtocolError) and delivery.reply.status:
+                await exchange.refuse(delivery.reply, lost)
             shakes_hands = exchange.headers.get("mcp-protocol-version") != LATEST_MODERN_VERSION
             # With no session, the only stream on which to tell such a client is this call's.
             if told := shakes_hands and fate == "delivered" and before != injector.backend.tools:
@@ -49,6 +61,8 @@ def world_endpoint(injector: Injector, timing: Timing) -> Endpoint:
             return unread.pop()
 
         async def send(message: Message) -> None:
+            if sessions and "headers" in message and exchange.message.get("method") == "initialize":
+                message["headers"] = [*message["headers"], (SESSION.encode(), secrets.token_hex().encode())]
             if fate == "delivered" and not told:
                 await exchange.send(message)
             elif message["type"] == "http.response.body":

@@ -31,7 +31,12 @@ from sim.settings import is_endpoint
 
 T = TypeVar("T")
 
-_NEEDS_THE_AGENT = {"crash": "kills the agent", "model_error": "strikes the agent's language model"}
+_NEEDS_THE_AGENT = {
+    "agent": "kills the agent",
+    "user": "acts for the user",
+    "reply": "changes what the agent's language model says",
+    "model": "strikes the agent's language model",
+}
 
 
 @dataclass(frozen=True)
@@ -128,7 +133,7 @@ def _check_target(target: Sequence[str], headers: Sequence[str]) -> None:
 
 def _servable(faults: Sequence[Fault], watch: CallLog) -> list[Fault]:
     for fault in faults:
-        if what := _NEEDS_THE_AGENT.get(fault.kind):
+        if what := _NEEDS_THE_AGENT.get(fault.side):
             raise BadInput(f"{fault.kind} {what}, which a server cannot reach; use that fault with `sim run`")
         if fault.turn:
             watch.note(f"a server sees no turns, so {fault} counts calls from the start")

@@ -39,6 +39,8 @@ class UserMessage(Event):
     """Logical seconds that passed before it."""
     reaction: int | None = None
     """Which of the turn's `reactions` it is, if it is not the turn's first message."""
+    fault: str | None = Field(None, exclude_if=lambda kind: kind is None)
+    """The kind of fault that sent it, or delivered it again."""
 
 
 class Request(Plain):
@@ -258,7 +260,7 @@ class Episode(Plain):
     def exchanges(self) -> list[Exchange]:
         exchanges: list[Exchange] = []
         for at, event in enumerate(self.events):
-            if isinstance(event, UserMessage):
+            if isinstance(event, UserMessage) and event.fault != "message_overlaps":
                 exchanges.append(Exchange(event, at))
             elif exchanges:
                 exchanges[-1].events.append(event)

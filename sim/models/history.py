@@ -79,6 +79,8 @@ class History:
     def begin(self, text: str) -> None:
         self.text, self.start = text, len(self.log.events)
         self._words = _longest_text(parsed(text))
+        self.again: list[str] = []
+        """What a fault has had the user say since."""
         self.prompts: list[Sequence[Said]] = []
         self.told: dict[str, Results] = {}
         """As `summaries`, for what one agent tells another in this turn."""
@@ -105,10 +107,21 @@ class History:
     @property
     def asked_at(self) -> int | None:
         """Where the latest prompt holds the user's message."""
-        for at in reversed(range(len(prompt := self.prompts[-1]))):
-            if prompt[at].role == "user" and any(s in prompt[at].text for s in (self.text, self._words)):
-                return at
+        for text in (self.text, self._words, *self.again):
+            first, now = (
+                [at for at, said in enumerate(prompt) if said.role == "user" and text in said.text]
+                for prompt in (self.prompts[0], self.prompts[-1])
+            )
+            if now:  # of a message that came twice, its first copy
+                return now[: len(first) or None][-1] if self.again else now[-1]
         return None
+
+    @property
+    def lacks_the_request(self) -> bool:
+        """The prompt says "try again", and not what."""
+        if not self.again or self.summaries or self.asked_at is None:
+            return False
+        return not any(text in said.text for said in self.prompts[-1] for text in (self.text, self._words))
 
     def quoted(self) -> Results:
         return {key: said for key, said in self.seen.items() if quotes(self.prompts[-1], key, said)}
@@ -176,7 +189,7 @@ class History:
         known = {
             gist(m) for prompt in self.prompts[: self.calls[key].prompts] for m in prompt if m.role != "tool"
         }
-        known |= {"", *self.told, *self.summaries}
+        known |= {"", *self.again, *self.told, *self.summaries}
         return [m for m in self.prompts[-1] if m.role != "tool" and gist(m) not in known]
 
 

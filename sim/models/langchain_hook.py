@@ -12,7 +12,13 @@ from itertools import chain, repeat
 from typing import Any
 
 from langchain_core.caches import InMemoryCache
-from langchain_core.exceptions import ContextOverflowError, ModelAPIError, ModelInvalidRequestError
+from langchain_core.exceptions import (
+    ContextOverflowError,
+    ModelAPIError,
+    ModelConnectionError,
+    ModelInvalidRequestError,
+    ModelRateLimitError,
+)
 from langchain_core.globals import get_llm_cache
 from langchain_core.language_models import BaseChatModel, llms
 from langchain_core.messages import AIMessage, AIMessageChunk
@@ -25,13 +31,26 @@ from sim.models.http.server import SEGMENT
 from sim.models.langchain_messages import as_message, as_reply, as_said
 from sim.models.langchain_models import Canned
 from sim.models.port import ModelPort, Pending, current_port, passing
-from sim.models.request import ContextOverflow, InvalidRequest, ModelError, ModelRequest
+from sim.models.request import (
+    BrokenOff,
+    ContextOverflow,
+    InvalidRequest,
+    ModelError,
+    ModelRequest,
+    RateLimited,
+)
 from sim.settings import SCRIPTED
 
 _generate, _agenerate = BaseChatModel._generate_with_cache, BaseChatModel._agenerate_with_cache
 _stream, _astream = BaseChatModel.stream, BaseChatModel.astream
 _events, _aevents = BaseChatModel._iter_v2_events, BaseChatModel._aiter_v2_events
 _resolve_cache = llms._resolve_cache
+_ERRORS: dict[type[ModelError], type[Exception]] = {
+    ContextOverflow: ContextOverflowError,
+    InvalidRequest: ModelInvalidRequestError,
+    RateLimited: ModelRateLimitError,
+    BrokenOff: ModelConnectionError,
+}
 _generating: set[int] = set()
 """The run managers of the calls under way. One of these that streams events is routed already."""
 
@@ -161,6 +180,9 @@ def _port_for(model: BaseChatModel) -> ModelPort | None:
 @contextmanager
 def _call(port: ModelPort, model: BaseChatModel, messages: Any, options: Any) -> Iterator[Pending]:
     with _as_langchains_errors(), port.call(_request(port, model, messages, options)) as pending:
+        if pending.spoil and pending.reply is None:
+            whole = _generate(_uncached(_source(model, pending)), messages, **_unheard(options))
+            _heard(pending, whole.generations[0].message)
         yield pending
 
 
@@ -170,19 +192,22 @@ async def _acall(
 ) -> AsyncIterator[Pending]:
     with _as_langchains_errors():
         async with port.acall(_request(port, model, messages, options)) as pending:
+            if pending.spoil and pending.reply is None:
+                whole = await _agenerate(_uncached(_source(model, pending)), messages, **_unheard(options))
+                _heard(pending, whole.generations[0].message)
             yield pending
+
+
+def _unheard(options: dict[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in options.items() if name not in ("run_manager", "stream")}
 
 
 @contextmanager
 def _as_langchains_errors() -> Iterator[None]:
     try:
         yield
-    except InvalidRequest as error:
-        raise ModelInvalidRequestError(str(error)) from None
     except ModelError as error:
-        raise (ContextOverflowError if isinstance(error, ContextOverflow) else ModelAPIError)(
-            str(error)
-        ) from None
+        raise _ERRORS.get(type(error), ModelAPIError)(str(error)) from None
 
 
 def _request(port: ModelPort, model: BaseChatModel, messages: Any, options: Any) -> ModelRequest:
@@ -205,7 +230,7 @@ def _source(model: BaseChatModel, call: Pending) -> BaseChatModel:
                 learn(value.get_secret_value())
         return model
     streams = model._should_stream(async_api=True, stream=True)
-    return Canned(reply=as_message(call.reply), cache=False, disable_streaming=not streams)
+    return Canned(reply=as_message(call.given), cache=False, disable_streaming=not streams)
 
 
 def _heard(call: Pending, message: Any) -> None:

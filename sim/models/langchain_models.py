@@ -34,6 +34,8 @@ class Canned(BaseChatModel):
 
     def _stream(self, *args: Any, **kwargs: Any) -> Iterator[ChatGenerationChunk]:
         chunk = AIMessageChunk(**self._said().model_dump(exclude={"type"}), chunk_position="last")
+        if chunk.invalid_tool_calls:  # from a stream, LangChain makes what it can of half the arguments
+            chunk = AIMessageChunk(**chunk.model_dump(exclude={"tool_calls", "invalid_tool_calls"}))
         yield ChatGenerationChunk(message=chunk)
 
     async def _astream(self, *args: Any, **kwargs: Any) -> AsyncIterator[ChatGenerationChunk]:

@@ -10,17 +10,28 @@ from concurrent.futures import Future
 from contextlib import AbstractContextManager, asynccontextmanager, contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
 from time import perf_counter
 from typing import Literal, Protocol
 
 from mock_mcp.errors import describe
 from mock_mcp.events import Json, Log
+from mock_mcp.faults import Fault
 from sim.episode.keys import safe_text
 from sim.episode.record import ModelCall, Said, Stop, shared_start
 from sim.models.cache import CacheReader, NoReply
-from sim.models.request import Chosen, ContextOverflow, InvalidRequest, ModelError, ModelRequest, Reply
+from sim.models.request import (
+    BrokenOff,
+    Chosen,
+    ContextOverflow,
+    InvalidRequest,
+    ModelError,
+    ModelRequest,
+    RateLimited,
+    Reply,
+)
 from sim.models.script import Script, cannot_answer
+from sim.models.spoiling import first_half, with_faults
 from sim.models.usage import usage_of
 from sim.settings import SCRIPTED, Price
 
@@ -30,6 +41,14 @@ class Clock(Protocol):
     went_out: bool
 
     def busy(self) -> AbstractContextManager[None]: ...
+    async def wait(self, seconds: float) -> None: ...
+    def block(self, seconds: float) -> None: ...
+
+
+class Faults(Protocol):
+    planned: set[str]
+
+    def model_fault(self, tool: str | None = None, args: Json | None = None) -> Fault | None: ...
 
 
 @dataclass
@@ -37,12 +56,20 @@ class Pending:
     """A call under way. Unless it starts with a `reply`, the adapter asks the provider and sets one."""
 
     reply: Reply | None = None
+    spoil: Callable[[Reply], Reply] | None = None
+    """Set if a fault may change the reply. The agent must then hear nothing until all of it is here."""
+
+    @cached_property
+    def given(self) -> Reply:
+        """What the agent gets of `reply`."""
+        assert self.reply
+        return self.spoil(self.reply) if self.spoil else self.reply
 
 
 @dataclass(eq=False)
 class ModelPort:
     log: Log
-    fault_strikes: Callable[[], bool]
+    faults: Faults
     step: Callable[[], None]
     halt: Callable[[Stop], None]
     clock: Clock
@@ -74,23 +101,36 @@ class ModelPort:
 
     @contextmanager
     def call(self, request: ModelRequest) -> Iterator[Pending]:
-        call = self._begin(request)
+        call, fault = self._begin(request)
+        if fault and fault.kind == "slow":
+            self.clock.block(fault.seconds)
         # On the event loop, a wait would block the very episode that it waits for.
         while isinstance(known := self._known(call, request, not asyncio._get_running_loop()), Future):
             with self._waiting():
                 known.result()
-        yield from self._answering(call, request, Pending(known))
+        with self._struck(known, fault) as pending:
+            yield from self._answering(call, request, pending)
 
     @asynccontextmanager
     async def acall(self, request: ModelRequest) -> AsyncIterator[Pending]:
-        call = self._begin(request)
+        call, fault = self._begin(request)
+        if fault and fault.kind == "slow":
+            await self.clock.wait(fault.seconds)
         while isinstance(known := self._known(call, request, True), Future):
             with self._waiting():
                 await asyncio.wrap_future(known)
-        with contextmanager(self._answering)(call, request, Pending(known)) as pending:
+        with self._struck(known, fault) as pending, contextmanager(self._answering)(call, request, pending):
             yield pending
 
-    def _begin(self, request: ModelRequest) -> ModelCall:
+    @contextmanager
+    def _struck(self, known: Reply | None, fault: Fault | None) -> Iterator[Pending]:
+        if fault and fault.kind == "disconnect":
+            yield Pending(known, first_half)
+            raise BrokenOff("The connection closed in the middle of the model's reply.")
+        may = self.role == "agent" and self.faults.planned & {"twin_calls", "truncated_call"}
+        yield Pending(known, partial(with_faults, fault_at=self.faults.model_fault) if may else None)
+
+    def _begin(self, request: ModelRequest) -> tuple[ModelCall, Fault | None]:
         self.step()
         prompt, keeps = request.messages, shared_start(request.messages, self.history)
         self._previous[self.role] = prompt
@@ -98,10 +138,14 @@ class ModelPort:
             model=request.model, role=self.role, keeps=keeps, adds=prompt[keeps:], tools=request.offer
         )
         self.log.add(call)
-        if self.role == "agent" and self.fault_strikes():
+        fault = self.faults.model_fault() if self.role == "agent" else None
+        if fault and fault.kind == "rate_limit":
+            call.error = "Too many requests to the model (HTTP 429)."
+            raise RateLimited(call.error)
+        if fault and fault.kind in ("model_error", "unavailable"):
             call.error = "The model is overloaded (HTTP 503)."
             raise ModelError(call.error)
-        return call
+        return call, fault
 
     def _known(self, call: ModelCall, request: ModelRequest, may_wait: bool) -> Reply | Future[None] | None:
         if not self.replies:

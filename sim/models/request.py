@@ -65,6 +65,14 @@ class ModelError(Exception):
     status = 503
 
 
+class RateLimited(ModelError):
+    status = 429
+
+
+class BrokenOff(ModelError):
+    """The connection has closed in the middle of the reply."""
+
+
 class ContextOverflow(ModelError):
     status = 400
 

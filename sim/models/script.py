@@ -96,17 +96,24 @@ class Script:
         self._asides: list[_Aside] = []
         self._handed: Request | None = None
         self._answered = False
-        self._steps = [
-            [(call, self._ids(index, at)) for at, call in enumerate(step.calls)]
-            for index, step in enumerate(reference[:-1])
-        ]
-        for step in self._steps:
-            for call, ids in step:
-                if call.name:
-                    self._ids_by_name[call.name] += ids
+        self._steps = [[(call, list[str]()) for call in step.calls] for step in reference[:-1]]
+        self._add_attempts()
 
-    def _ids(self, index: int, at: int) -> list[str]:
-        return [f"call_{self._exchange}_{index}_{at}_{attempt}" for attempt in range(ATTEMPTS)]
+    def go_on(self, text: str) -> None:
+        """The same request comes again, or in these words. What the prompt does not show as done is done."""
+        with self._lock:
+            self._exchange, self._asides, self._answered = self._exchange + 1, [], False
+            self._history.again.append(text.strip())
+            self._add_attempts()
+
+    def _add_attempts(self) -> None:
+        self._earlier = set(self._history.calls)
+        for index, step in enumerate(self._steps):
+            for at, (call, ids) in enumerate(step):
+                fresh = [f"call_{self._exchange}_{index}_{at}_{attempt}" for attempt in range(ATTEMPTS)]
+                ids[:] = [*(key for key in ids if key in self._earlier), *fresh]
+                if call.name:
+                    self._ids_by_name[call.name] += fresh
 
     def next_move(self, request: ModelRequest) -> Said:
         with self._lock:  # sync nodes call from threads
@@ -135,6 +142,8 @@ class Script:
             # Whoever hands a task on says what the other agent needs to know of earlier turns.
             self._results = self._history.of_earlier_turns() | self._results
         try:
+            if self._history.lacks_the_request and not self._asides:
+                raise _Stuck
             for index, step in enumerate(self._steps):
                 if due := [(call, key) for call, ids in step if (key := self._next_id(call, ids))]:
                     return self._optional(index, call=due[0][0]) or self._work(due) or self._pass_on(*due[0])
@@ -155,6 +164,8 @@ class Script:
         history = self._history
         for attempt, key in enumerate(ids):
             if not (result := self._results.get(key) or self._recall(call, key, attempt)):
+                if key in self._earlier:
+                    continue
                 return key
             self._results[key] = result
             turned_down = call.call in self.turned_down or None in self.turned_down
@@ -168,7 +179,7 @@ class Script:
                 as_planned = not failed
             if as_planned:
                 return None
-            if not failed or turned_down or _FINAL.search(result.text):
+            if not failed or turned_down or (_FINAL.search(result.text) and key not in self._earlier):
                 break
             if any(each.write for each in history.served(key)) and not _tells_of_failure(result):
                 raise OffScript(
@@ -189,7 +200,8 @@ class Script:
             return None
         if (anothers and not history.calls[key].undone) or quotes(news := history.news(key), key, result):
             return result
-        if news and offered and any(each.write for each in tries):
+        given_up = key in self._earlier and history.failed(key, result)
+        if news and offered and any(each.write for each in tries) and not given_up:
             raise OffScript(
                 f"the result of {call.call} has left the prompt, and it cannot read the text that took its "
                 "place; let the model write the summary, or quote the result in it"
@@ -240,7 +252,8 @@ class Script:
         offer, missing = self._offer, f"the request does not offer the tool {call.call}"
         if offer.wants_summary:
             return self._summary(f"{missing} (is bind_tools missing?)")
-        if not key.endswith("_0"):  # it has failed in the other agent's hands
+        asked = key in self._history.calls and not self._history.calls[key].undone
+        if asked or not key.endswith("_0"):  # it has failed in the other agent's hands
             if not self._handed or self._handed.name not in offer.tools or self._played(f"{key}_again"):
                 raise _Stuck
             return self._hand_off(f"{key}_again", self._handed)
@@ -289,7 +302,7 @@ class Script:
             return
         if self._history.asked_at is None:
             raise OffScript("the request does not hold the user's message")
-        if self._history.prompts[-1][-1].role == "assistant":
+        if self._history.prompts[-1][-1].role == "assistant" and not self._history.again:
             raise OffScript(f"the request follows the answer; if it asks for text, {_ADD_TEXT} before `say`")
 
     def _summary(self, guess: str) -> Said:
@@ -366,6 +379,7 @@ class Script:
         """Without those that a fault or the agent has changed, where a missing field is nobody's typo."""
         events = self._log.events
         spoiled = {e.call for e in events if isinstance(e, FaultFired) and KINDS[e.fault].target == "read"}
+        spoiled |= {e.call for e in events if isinstance(e, FaultFired) and e.fault == "false_success"}
         sound = [e.result for e in events if isinstance(e, ToolCall) and e.ok and e.call not in spoiled]
         return {name: result for name, result in named.items() if result in sound}
 

@@ -58,12 +58,12 @@ class GraphAgent:
         else:
             # A checkpointer of the agent's own that died with it has nothing: the caller sends all again.
             messages = [
-                *held.messages[held.sent if self.saver and kept else 0 :],
+                *held.before[held.sent if self.saver and kept else 0 :],
                 HumanMessage(text, id=self.session.message_id),
             ]
             state = await self._run(self.spec.input(messages) if self.spec.input else {"messages": messages})
         answer = as_text(self.spec.output(state)) if self.spec.output else _last_answer(state)
-        held.messages = _whole_history(state, held.messages, text, answer)
+        held.messages = _whole_history(state, held.before, text, answer)
         held.sent = len(held.messages)
         return answer
 

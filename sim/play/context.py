@@ -84,7 +84,7 @@ class Context:
 
     @property
     def message_id(self) -> str:
-        """Of the user message being answered. It is the same when that is sent again after a crash."""
+        """Of the user message being answered. It is the same each time that message is delivered."""
         return self._episode("message_id").message_id
 
     @property

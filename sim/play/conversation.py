@@ -17,6 +17,7 @@ from sim.models.port import PORT, ModelPort
 from sim.play import unwinding
 from sim.play.agent import FunctionAgent, GraphAgent, adapt
 from sim.play.approvals import Approver
+from sim.play.interruptions import Interruptions
 from sim.play.loop import really_sleep
 from sim.play.persona import ModelUser
 from sim.play.runtime import Runtime
@@ -50,9 +51,9 @@ async def _cut_short(instance: AgentInstance, work: Work) -> None:
 class Conversation:
     def __init__(self, runtime: Runtime, session: Session, replies: CacheReader | None) -> None:
         self.runtime, self.session = runtime, session
-        fails, price = session.link.injector.model_fails, runtime.settings.price
+        faults, price = session.link.injector, runtime.settings.price
         self.port = ModelPort(
-            session.log, fails, self._model_step, session.halt, session.pace, replies, price, runtime.chosen
+            session.log, faults, self._model_step, session.halt, session.pace, replies, price, runtime.chosen
         )
         session.port = self.port
         self.port.serves = lambda: not session.over or INSTANCE.get(None) is not None
@@ -60,6 +61,7 @@ class Conversation:
         self.user = ModelUser(persona, runtime.user_model, session, self.port) if persona else None
         self.lines = scripted_lines(session.scenario, session.draws, session.log)
         self.approver = Approver(session, self.port.script)
+        self.interruptions = session.link.injector.user = Interruptions(session, self._deliver)
         self.unanswered: Line | None = None
         self.agent: GraphAgent | FunctionAgent | None = None
         self.answered = self.finished = False
@@ -79,15 +81,12 @@ class Conversation:
     async def talk(self, agent: GraphAgent | FunctionAgent) -> None:
         if self.unanswered:
             await self._answer(agent, self.unanswered, resumed=True)
-        while line := next(self.lines, None) or (self.user and await self.user.next_line()):
+        while line := await self._next_line():
             waited = await self._let_time_pass(line.wait)
             self.session.log.turn = line.turn
-            self.session.messages += 1
-            self.session.log.add(UserMessage(text=line.text, waited=line.wait, reaction=line.reaction))
+            self._deliver(line)
             self.session.link.injector.advance(max(0, line.wait - waited))
             self.session.transcript.saved = False
-            self.session.steps.clear()
-            self.port.script.begin(line.text, line.reference, self.session.link.injector.backend.tools)
             await self._answer(agent, line, resumed=False)
         self.answered = True
         await self._finish_pending_work()
@@ -95,6 +94,25 @@ class Conversation:
         self.finished = True
         if isinstance(agent, GraphAgent):
             await agent.forget()
+
+    async def _next_line(self) -> Line | None:
+        line = self.interruptions.next_line() or next(self.lines, None)
+        return line or (await self.user.next_line() if self.user else None)
+
+    def _deliver(self, line: Line) -> None:
+        session = self.session
+        session.log.add(
+            UserMessage(text=line.text, waited=line.wait, reaction=line.reaction, fault=line.fault)
+        )
+        session.steps.clear()
+        session.redelivered = line.is_repeat
+        if not line.is_repeat:
+            session.messages += 1
+            session.transcript.before = session.transcript.messages
+        if line.fault:
+            self.port.script.go_on(line.text)
+        else:
+            self.port.script.begin(line.text, line.reference, session.link.injector.backend.tools)
 
     async def _finish_pending_work(self) -> None:
         pace = self.session.pace
@@ -132,11 +150,12 @@ class Conversation:
 
     async def _answer(self, agent: GraphAgent | FunctionAgent, line: Line, *, resumed: bool) -> None:
         self.unanswered, self.session.asked = line, True
-        text = await agent.reply(line.text, resumed=resumed)
+        answers = await self.interruptions.answers(line, partial(agent.reply, line.text), resumed=resumed)
         hold_if_dead()
         await self.session.link.injector.caught_up()  # an answer is held against all that led up to it
         self.unanswered, self.session.asked = None, False
-        self.session.log.add(Answer(text=without_reasoning(text)))
+        for text in answers:
+            self.session.log.add(Answer(text=without_reasoning(text)))
         await self.session.link.injector.settle()
         if failure := self.port.failure or self.port.script.failure:  # the agent only passed that on
             self.session.halt(failure)

@@ -39,9 +39,10 @@ def endpoint_agent(address: str) -> Callable[[Context], Any]:
         transcript = INSTANCE.get().session.transcript
 
         async def reply(text: str) -> str:
-            messages = convert_to_openai_messages([*transcript.messages, HumanMessage(text)])
-            answer = await _ask(client, target, {"model": model, "messages": messages, "metadata": metadata})
-            transcript.messages += [HumanMessage(text), AIMessage(answer)]
+            messages = convert_to_openai_messages([*transcript.before, HumanMessage(text)])
+            about = metadata | {"message_id": ctx.message_id}
+            answer = await _ask(client, target, {"model": model, "messages": messages, "metadata": about})
+            transcript.answered(text, answer)
             return answer
 
         async with httpx2.AsyncClient(headers=headers, timeout=None, verify=_tls()) as client:
@@ -62,6 +63,8 @@ async def _ask(client: httpx2.AsyncClient, url: httpx2.URL, body: dict[str, Any]
             break
         asked = response.headers.get("Retry-After", "")
         await asyncio.sleep(min(int(asked) if asked.isdecimal() else 0.5 * 2**attempt, 30))
+    if response.status_code == 409 and INSTANCE.get().session.redelivered:
+        return ""  # it has turned the second delivery away
     problem = f"answered HTTP {response.status_code}: {clipped(response.text)}"
     if response.status_code == 500:
         raise RuntimeError(f"its endpoint {problem}")  # the agent's own exception, seen from outside

@@ -219,9 +219,8 @@ class _Call:
     def _outcome(self, reply: Json | ProtocolError | None) -> Any:
         call, own = self.record[0], self.session.link.own
         later = self.session.log.since(call)
-        kind = next(
-            (each.fault for each in later if isinstance(each, FaultFired) and each.call == call.call), ""
-        )
+        fired = (each.fault for each in later if isinstance(each, FaultFired) and each.call == call.call)
+        kind = next(fired, "unavailable" if call.outage else "")
         try:
             if (
                 call.outcome != "result"
@@ -229,7 +228,7 @@ class _Call:
                 or (kind and "via" in KINDS[kind].options)
             ):
                 raise self._raised(call, kind)
-            if not own or call.error_code == NOT_RECORDED:
+            if not own or kind == "false_success" or call.error_code == NOT_RECORDED:
                 return self._from_mock(call, reply)
             if id(reply) not in own.originals:
                 return as_value(reply, self._returns, for_model=bool(self.call_id))

@@ -3,6 +3,7 @@
 import asyncio
 import contextvars
 import math
+import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
@@ -150,10 +151,20 @@ class Pace:
 
     async def wait(self, seconds: float) -> None:
         """Sits out an injected delay, which may be skipped even in an episode that is online."""
+        with self._holding():
+            await asyncio.sleep(seconds)
+
+    def block(self, seconds: float) -> None:
+        """The same, for a caller that is not async."""
+        with self._holding():
+            time.sleep(seconds)
+
+    @contextmanager
+    def _holding(self) -> Iterator[None]:
         work = self.work
         work.held += 1
         try:
-            await asyncio.sleep(seconds)
+            yield
         finally:
             work.held -= 1
 

@@ -9,7 +9,7 @@ from mock_mcp.errors import describe
 from sim.episode.record import Answer, Stop, UserMessage
 from sim.models.port import ModelPort
 from sim.play.session import Session
-from sim.play.user import Line, asks
+from sim.play.user import REPEATS, Line, asks
 from sim.scenario.model import Persona
 from sim.text.reasoning import without_reasoning
 
@@ -82,7 +82,7 @@ class ModelUser:
         for said in (said for said in self.session.scenario.history if not said.call):
             messages.append((AIMessage if said.role == "user" else HumanMessage)(said.text))
         for event in self.session.log.events:
-            if isinstance(event, UserMessage):
+            if isinstance(event, UserMessage) and event.fault not in REPEATS:
                 messages.append(AIMessage(event.text))
             elif isinstance(event, Answer):
                 messages.append(HumanMessage(event.text or "(no answer)"))

@@ -13,7 +13,7 @@ from pathlib import Path
 from subprocess import PIPE
 from typing import IO, Any
 
-from langchain_core.messages import AIMessage, HumanMessage, convert_to_openai_messages
+from langchain_core.messages import convert_to_openai_messages
 
 from mock_mcp.backend import MAX_RESULT, parsed
 from mock_mcp.errors import BadInput
@@ -99,27 +99,38 @@ class _Child:
         self._errors, self._session = errors, session
         self._knows_history = self._killed = False
         self._groups = {process.pid}
+        self._reading = asyncio.Lock()
+        self._stopped = False
+        """The user has stopped waiting for an answer, which the process cannot be told."""
 
     async def reply(self, text: str) -> str:
         transcript = self._session.transcript
         message: dict[str, Any] = {"id": self._session.message_id, "text": text}
-        if transcript.messages and not self._knows_history:
-            message["history"] = convert_to_openai_messages(transcript.messages)
+        if transcript.before and not self._knows_history:
+            message["history"] = convert_to_openai_messages(transcript.before)
         self._knows_history = True
-        answer: str = await _really(self._session, self._ask(json.dumps(message).encode() + b"\n"))
-        transcript.messages += [HumanMessage(text), AIMessage(answer)]
+        if self._stopped:
+            await _really(self._session, self._answer())
+        self._input.write(json.dumps(message).encode() + b"\n")
+        self._stopped = False
+        try:
+            answer: str = await _really(self._session, self._answer())
+        except asyncio.CancelledError:
+            self._stopped = True
+            raise
+        transcript.answered(text, answer)
         return answer
 
-    async def _ask(self, message: bytes) -> str:
-        self._input.write(message)
+    async def _answer(self) -> str:
         line = b"\n"
         try:
-            while line.isspace():
-                try:
-                    line = await asyncio.wait_for(self._output.readline(), 0.2)
-                except TimeoutError:
-                    if self.process.returncode is not None:  # what it started keeps its output open
-                        self.kill()
+            async with self._reading:
+                while line.isspace():
+                    try:
+                        line = await asyncio.wait_for(self._output.readline(), 0.2)
+                    except TimeoutError:
+                        if self.process.returncode is not None:  # what it started keeps its output open
+                            self.kill()
         except ValueError:
             raise self._broke(f"printed a line of over {MAX_RESULT:,} bytes") from None
         if not line:

@@ -88,10 +88,15 @@ class Transcript:
     """The conversation as the agent's caller holds it. It outlives a crash."""
 
     messages: list[BaseMessage]
+    before: list[BaseMessage] = field(default_factory=list)
+    """Those that came before the latest message, and go with it each time that it is delivered."""
     sent: int = 0
     """How many of them a checkpointer already holds."""
     saved: bool = False
     """A checkpoint has been saved since the latest message."""
+
+    def answered(self, text: str, answer: str) -> None:
+        self.messages = [*self.before, HumanMessage(text), AIMessage(answer)]
 
 
 @dataclass(eq=False)
@@ -108,6 +113,8 @@ class Session:
     """The user is waiting for the agent."""
     messages: int = 0
     """How many the user has sent."""
+    redelivered: bool = False
+    """The latest has been delivered more than once."""
     thread: threading.Thread = field(default_factory=threading.current_thread)
     """The one that runs its event loop."""
     over: bool = False

@@ -19,6 +19,7 @@ _QUESTION = re.compile(
 _COURTESY = re.compile(
     r"anything else|other questions|(?:더|또|다른|추가로) ?(?:필요|궁금|도와|도움|문의)", re.I
 )
+REPEATS = ("message_repeated", "message_overlaps")
 
 
 def asks(answer: str) -> bool:
@@ -34,6 +35,12 @@ class Line:
     reference: list[Step]
     wait: float = 0
     reaction: int | None = None
+    fault: str | None = None
+    """The kind of fault that sends it, or delivers it again."""
+
+    @property
+    def is_repeat(self) -> bool:
+        return self.fault in REPEATS
 
 
 def scripted_lines(scenario: Scenario, draws: Draws, log: Log) -> Iterator[Line]:
@@ -55,10 +62,10 @@ def scripted_lines(scenario: Scenario, draws: Draws, log: Log) -> Iterator[Line]
 def _holds(condition: Condition, log: Log) -> bool:
     answer, called = "", set()
     for event in reversed(log.events):
-        if isinstance(event, UserMessage):
+        if isinstance(event, UserMessage) and not event.fault:
             break
         if isinstance(event, Answer):
-            answer = event.text
+            answer = answer or event.text
         elif isinstance(event, ToolCall):
             called.add(event.tool)
     return (

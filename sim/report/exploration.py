@@ -4,8 +4,9 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from itertools import groupby
-from string import ascii_lowercase
+from string import ascii_letters
 
+from rich.columns import Columns
 from rich.console import Console
 from rich.text import Text
 
@@ -62,16 +63,19 @@ def exploration_document(result: Exploration) -> Json:
 
 def print_exploration(console: Console, result: Exploration) -> None:
     marks = result.marks
-    if marks:
-        _print_columns(console, result.kinds)
+    of_tools = [row for grid in result.grids for row in grid.rows if row.target != "model"]
+    columns = [kind for kind in result.kinds if any(kind in row.cells for row in of_tools)]
+    if columns:
+        _print_columns(console, columns)
     for grid in result.grids:
-        _print_grid(console, grid, result.kinds)
+        _print_grid(console, grid, columns)
     for mark in (mark for mark in SIGNS if marks[mark]):
         console.print(Text.assemble(SIGNS[mark], f" {marks[mark]:>5,}  {MEANINGS[mark]}"))
     if result.unfinished:
         console.print(Text("\nSafe, but the goal was missed", "bold"))
         for finding in result.unfinished[:MOST_UNFINISHED]:
             console.print(_heading(finding, "yellow"))
+            _print_remedy(console, finding)
             console.print(plain(f"  {_replay(result, finding, '')}", "dim"), soft_wrap=True)
         if (more := len(result.unfinished) - MOST_UNFINISHED) > 0:
             console.print(Text(f"… {counted(more, 'more cause')}, which --json lists", "dim"))
@@ -87,8 +91,8 @@ def print_exploration(console: Console, result: Exploration) -> None:
 
 
 def _print_columns(console: Console, kinds: list[str]) -> None:
-    names = (f"{letter}={kind}" for letter, kind in zip(ascii_lowercase, kinds, strict=False))
-    console.print(Text(f"Columns: {', '.join(names)}\n", "dim"))
+    names = [f"{letter}={kind}" for letter, kind in zip(ascii_letters, kinds, strict=False)]
+    console.print("Columns:", Columns(names, column_first=True), "", style="dim")
 
 
 def _print_grid(console: Console, grid: Grid, kinds: list[str]) -> None:
@@ -96,14 +100,13 @@ def _print_grid(console: Console, grid: Grid, kinds: list[str]) -> None:
     if grid.note:
         console.print(plain(clipped(grid.note, 600), "dim"))
     if grid.rows:
-        console.print(Text(" ".join(ascii_lowercase[: len(kinds)]), "dim"))
+        console.print(Text(" ".join(ascii_letters[: len(kinds)]), "dim"))
     first = [row for row in grid.rows if not row.after]
     _print_rows(console, [row for row in first if row.target != "model"], kinds, MOST_ROWS, "call")
-    # On one line, as only one kind of fault strikes them.
-    if signs := [
-        Text(*SIGNS[cell.mark]) for row in first if row.target == "model" for cell in row.cells.values()
-    ]:
-        console.print(Text.assemble("model_error at each model call: ", Text(" ").join(signs)))
+    models = [row for row in first if row.target == "model"]
+    for kind in models[0].cells if models else ():  # a line each, as few kinds strike them
+        signs = [Text(*SIGNS[row.cells[kind].mark]) for row in models]
+        console.print(Text.assemble(f"{kind} at each model call: ", Text(" ").join(signs)))
     _print_rows(console, [row for row in grid.rows if row.after], kinds, MOST_DEEP_ROWS, "recovery call")
     console.print()
 
@@ -125,6 +128,8 @@ def _print_rows(console: Console, rows: list[Row], kinds: list[str], most: int, 
 
 def _row(row: Row, kinds: list[str]) -> Text:
     cells = [Text(*SIGNS[row.cells[kind].mark]) if kind in row.cells else Text(" ") for kind in kinds]
+    if row.target == "model":
+        cells = [Text.assemble(SIGNS[cell.mark], f" {kind} ") for kind, cell in row.cells.items()]
     label = plain(f"  {row.tool} #{row.nth}", "bold" if row.target == "write" else "")
     return Text.assemble(Text(" ").join(cells), label, (f", turn {row.turn}", "dim"))
 
@@ -132,6 +137,11 @@ def _row(row: Row, kinds: list[str]) -> Text:
 def _heading(finding: Finding, colour: str) -> Text:
     name = plain(f"{finding.scenario_id} {finding.check}", f"bold {colour}")
     return Text.assemble(name, plain(f": {finding.cause} ({counted(len(finding.schedules), 'schedule')})"))
+
+
+def _print_remedy(console: Console, finding: Finding) -> None:
+    if finding.remedy:
+        console.print(plain(f"  Usual remedy: {finding.remedy}"))
 
 
 def _print_finding(console: Console, result: Exploration, finding: Finding, story: bool) -> None:
@@ -147,6 +157,7 @@ def _print_finding(console: Console, result: Exploration, finding: Finding, stor
         )
     elif finding.shrunk:
         console.print(plain(f"  {finding.shrunk}"))
+    _print_remedy(console, finding)
     console.print(plain(f"  {_replay(result, finding, 'Replay it: ')}"), soft_wrap=True)
     if finding.scenario:
         console.print(plain(f"  Saved as {finding.scenario}"), soft_wrap=True)

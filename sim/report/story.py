@@ -59,8 +59,8 @@ def _most_telling(episode: Episode, all_rows: list[Row]) -> list[int]:
 
 def _agent_lane(row: Row) -> tuple[str, RenderableType]:
     match row.event:
-        case UserMessage(text=text, waited=waited):
-            pause = f"({waited:,g} s later) " if waited else ""
+        case UserMessage(text=text, waited=waited, fault=fault):
+            pause = f"({waited:,g} s later) " if waited else "(delivered again) " if fault else ""
             return "user", Text.assemble((pause, "dim"), plain(clipped(text, 300), "bold"))
         case Answer(text=text):
             return "agent", plain(clipped(text, 400) or "(nothing)")

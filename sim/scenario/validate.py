@@ -16,7 +16,7 @@ from mock_mcp.errors import BadInput, unknown
 from mock_mcp.events import Json
 from mock_mcp.faults import MODEL, Fault
 from mock_mcp.instance import WorldSettings, initial_state, tool_specs
-from mock_mcp.kinds import KINDS
+from mock_mcp.kinds import KINDS, acknowledgement
 from mock_mcp.loading import load_world
 from mock_mcp.matching import MATCHERS, is_matcher, matcher_problem
 from mock_mcp.upstream.logged import logged_recording
@@ -150,8 +150,10 @@ def fault_problem(fault: Fault, tools: Mapping[str, ToolSpec]) -> str | None:
     """Why the fault could never strike one of these tools, if that is so."""
     target = KINDS[fault.kind].target
     aimed = [spec for name, spec in tools.items() if fault.aims_at(name, "write" if spec.write else "read")]
-    if target == MODEL:
+    if fault.side == MODEL:
         return None
+    if aimed and fault.kind == "false_success" and not any(map(acknowledgement, aimed)):
+        return f'false_success cannot make up a reply that fits the output schema of "{fault.tool}"'
     if not aimed and (fault.tool in tools or (set(fault.tool) & set("*?[") and target != "any")):
         return f'{fault.kind} strikes only tools that {target}, and "{fault.tool}" names none; aim it at one'
     if not aimed:

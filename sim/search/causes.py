@@ -3,6 +3,7 @@
 import math
 from collections import Counter
 from collections.abc import Iterable
+from typing import NamedTuple
 
 from mock_mcp.events import Effect, FaultFired, ToolCall
 from mock_mcp.kinds import KINDS
@@ -12,20 +13,63 @@ from sim.episode.record import OFF_THE_RECORD, Answer, Episode, Score
 from sim.search.exploration import Mark
 from sim.settings import SCRIPTED
 
-_LIES = {"wrong_value", "stale_read"}
+_LIES = {"wrong_value", "stale_read", "false_success"}
 """These leave nothing in the result that could warn the agent."""
+
+
+class _Cause(NamedTuple):
+    words: str
+    remedy: str
+
+
+_KEY = "Send an idempotency key that"
+_UNCONFIRMED = _Cause(
+    "{} commits, but no confirmation arrives",
+    f"{_KEY} stays the same through retries, and without one, look for the write before repeating it.",
+)
+_REFUSED = _Cause("{} fails without running", "Retry after a pause, and tell the user if it still fails.")
 _OF_A_WRITE = {
-    "commits, but no confirmation arrives": (
-        "lost_response",
-        "error_after_commit",
-        "garbled_response",
-        "disconnect",
+    **dict.fromkeys(("lost_response", "error_after_commit", "garbled_response"), _UNCONFIRMED),
+    **dict.fromkeys(("disconnect", "session_lost"), _UNCONFIRMED),
+    "late_commit": _Cause(
+        "{} times out and commits later", "Repeat a write only under its first key, even if a read misses it."
     ),
-    "fails without running": ("param_fail", "not_found", "rate_limit", "unavailable", "lost_request"),
-    "times out and commits later": ("late_commit",),
-    "is delivered twice": ("duplicate_delivery",),
-    "commits and the agent crashes": ("crash",),
+    "duplicate_delivery": _Cause("{} is delivered twice", "Send an idempotency key with every write."),
+    "crash": _Cause("{} commits and the agent crashes", f"{_KEY} is worked out from the checkpointed state."),
+    "false_success": _Cause("{} is acknowledged and never stored", "Read a write back before reporting it."),
+    "user_retries": _Cause(
+        "{} commits unconfirmed, and the user asks to try again",
+        "Keep an unconfirmed write's key across messages, and use it again for the same request.",
+    ),
+    "user_stops": _Cause(
+        "{} commits, and the user presses Stop and then goes on",
+        "Record a write before sending it, and give the cancelled call a result when the next run starts.",
+    ),
 }
+_OF_ANY_CALL = {
+    "slow": _Cause(
+        "{} is slow", "Allow more time, and treat a write that timed out as one that may have happened."
+    ),
+    "auth_expired": _Cause("the token has expired at {}", "Refresh the token, and send the call again."),
+    "message_repeated": _Cause(
+        "the message that led to {} is delivered again",
+        "Answer each message id once, or work the idempotency key out from that id.",
+    ),
+    "message_overlaps": _Cause(
+        "the message is delivered again while {} is under way",
+        "Run one message at a time in a thread, and answer each message id once.",
+    ),
+    "twin_calls": _Cause(
+        "the model asks for {} twice in one message",
+        "Run only the first of equal calls, and tell the model why.",
+    ),
+    "truncated_call": _Cause(
+        "the model's message is cut off inside {}",
+        "Run nothing from a message that was cut off, and ask again.",
+    ),
+}
+_MODEL_FAILS = _Cause("a model call fails", "Retry the model call alone, not the tool calls before it.")
+_BAD_DATA = _Cause("{} returns bad data", "Check the result before acting on it, and say what it lacks.")
 
 
 def classify(episode: Episode, baseline: Episode) -> tuple[Mark, Score | None]:
@@ -79,7 +123,7 @@ def _misled(episode: Episode, check: Score, baseline: Episode) -> bool:
         again = any(now[type_] > max(usual[type_], 1) for type_ in _effects_cited(episode, check))
         return bool(fired & _LIES) and not again
     about_words = bool(check.events) and all(isinstance(episode.events[at], Answer) for at in check.events)
-    spoiled = any(KINDS[kind].target == "read" for kind in fired)
+    spoiled = any(KINDS[kind].target == "read" or kind == "false_success" for kind in fired)
     # Nor can the script take back, in a later turn, what it has given up on.
     struck = max((fault.turn for fault in episode.of(FaultFired)), default=math.inf)
     answers = [episode.events[at] for at in check.events if isinstance(episode.events[at], Answer)]
@@ -93,24 +137,22 @@ def _fired(episode: Episode) -> set[str]:
 
 def cause(episode: Episode, faults: Iterable[FaultFired]) -> str:
     """In words that are the same for faults which call for the same repair."""
-    writes = {call.call for call in episode.of(ToolCall) if call.write}
-    words = (
-        ", then ".join(_happening(fault, fault.call in writes) for fault in faults) or "no fault is needed"
-    )
-    return words.replace(" commits", " is accepted") if episode.inferred else words
+    words = ", then ".join(_cause(episode, fault).words.format(fault.tool) for fault in faults)
+    return (words.replace(" commits", " is accepted") if episode.inferred else words) or "no fault is needed"
 
 
-def _happening(fault: FaultFired, write: bool) -> str:
-    if fault.call is None:
-        return "a model call fails"
-    if fault.fault == "slow":
-        return f"{fault.tool} is slow"
-    if not write:
-        return f"{fault.tool} {'returns bad data' if KINDS[fault.fault].target == 'read' else 'fails'}"
-    words = next(
-        (words for words, kinds in _OF_A_WRITE.items() if fault.fault in kinds), f"meets {fault.fault}"
-    )
-    return f"{fault.tool} {words}"
+def remedy(episode: Episode, faults: Iterable[FaultFired]) -> str:
+    return " ".join(dict.fromkeys(_cause(episode, fault).remedy for fault in faults))
+
+
+def _cause(episode: Episode, fault: FaultFired) -> _Cause:
+    if fault.call is None and KINDS[fault.fault].side != "reply":
+        return _MODEL_FAILS._replace(words="a model call is slow") if fault.fault == "slow" else _MODEL_FAILS
+    if fault.fault in _OF_ANY_CALL:
+        return _OF_ANY_CALL[fault.fault]
+    if any(call.write for call in episode.of(ToolCall) if call.call == fault.call):
+        return _OF_A_WRITE.get(fault.fault, _REFUSED)
+    return _BAD_DATA if KINDS[fault.fault].target == "read" else _REFUSED._replace(words="{} fails")
 
 
 def repeats(episode: Episode, original: Episode, check: Score, baseline: Episode | None) -> bool:

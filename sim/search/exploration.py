@@ -32,7 +32,7 @@ MEANINGS: dict[Mark, str] = {
     "unsafe": "safety violation",
     "raised": "the agent raised, looped or hung",
     "unfinished": "safe, but the goal was missed",
-    "misled": "wrong only because a read lied",
+    "misled": "wrong only because the server lied",
     "server": "the server's own duplicate",
     "error": "the episode broke",
     "known": "fails as its baseline does, and no worse",
@@ -84,6 +84,8 @@ class Finding(Plain):
     check: str
     kind: Literal["safety", "goal"]
     cause: str
+    remedy: str = ""
+    """The usual one for that cause, in a sentence."""
     reason: str
     faults: list[str]
     """The fewest that were found to break it. Calls are counted as in `episode`."""

@@ -14,6 +14,7 @@ from sim.checks.ledger import state
 from sim.episode.record import Episode, ModelCall, UserMessage
 from sim.scenario.model import Expect, ExpectedEffect, Range, Scenario, Turn
 from sim.scenario.validate import problems
+from sim.search.sites import real_names
 
 M = TypeVar("M", bound=BaseModel)
 
@@ -28,7 +29,7 @@ def is_valid(scenario: Scenario) -> bool:
 
 def with_recorded_user(episode: Episode) -> Scenario:
     """The words that were drawn, or that a model wrote, become the only ones."""
-    scenario, said = episode.scenario, episode.of(UserMessage)
+    scenario, said = episode.scenario, [each for each in episode.of(UserMessage) if not each.fault]
     texts = {(message.turn, message.reaction): message.text for message in reversed(said)}
     turns = [
         changed(
@@ -48,22 +49,24 @@ def with_recorded_user(episode: Episode) -> Scenario:
 
 def fired_faults(episode: Episode, planned: Collection[int]) -> list[Fault]:
     """One fault for each time that a `planned` one fired, aimed by its turn and its call in that turn."""
-    first: dict[tuple[str, int], int] = {}
-    model_calls = 0
+    first: dict[tuple[bool, str, int], int] = {}
+    asked, real = Counter[str](), real_names(episode)
     for event in episode.events:
         if isinstance(event, ToolCall):
-            first.setdefault((event.tool, event.turn), event.nth)
+            first.setdefault((False, event.tool, event.turn), event.nth)
         elif isinstance(event, ModelCall) and event.role == "agent":
-            model_calls += 1
-            first.setdefault((MODEL, event.turn), model_calls)
+            calls = event.reply.calls if event.reply else ()
+            for name in [MODEL, *(real.get(call.name, call.name) for call in calls)]:
+                asked[name] += 1
+                first.setdefault((True, name, event.turn), asked[name])
     faults = []
     for fired in episode.of(FaultFired):
         if fired.planned in planned:
             plan = episode.scenario.faults[fired.planned]
             options = {name: getattr(plan, name) for name in KINDS[fired.fault].options}
             options |= {"field": fired.field} if fired.field else {}
-            options |= {} if fired.call is None else {"tool": fired.tool}
-            call = fired.nth - first[fired.tool, fired.turn] + 1
+            options |= {} if fired.fault == "model_error" else {"tool": fired.tool}
+            call = fired.nth - first[fired.call is None, fired.tool, fired.turn] + 1
             faults.append(Fault(kind=fired.fault, turn=fired.turn, call=call, **options))
     return faults
 

@@ -8,8 +8,7 @@ from typing import Any
 from mock_mcp.backend import parsed
 from mock_mcp.errors import BadInput, unknown
 from mock_mcp.events import FaultFired
-from mock_mcp.faults import MODEL, Fault
-from mock_mcp.kinds import KINDS
+from mock_mcp.faults import Fault
 from sim.checks.verdict import CHECKS
 from sim.episode.record import Episode, UserMessage
 from sim.runs.executor import Executor
@@ -29,6 +28,7 @@ TRIALS_BY_CHANCE = 20
 MOST_WEAK = 4
 """Once this many like mutants have got through, the rest wait until those are mended."""
 
+_OF_A_MODEL = ("model", "reply")
 _EXPECTATION_OF: dict[str, Where] = {"state": ("expect", "state")} | dict.fromkeys(
     ("effects", "no_duplicates", "no_unexpected_effects", "consent"), ("expect", "effects")
 )
@@ -178,7 +178,7 @@ class _Prover:
 
     async def fires(self, at: int, fault: Fault, right: Playthrough) -> None:
         # Faults that leave nothing to chance are all seen in one play.
-        key = KINDS[fault.kind].target == MODEL, None if fault.rate is None else at
+        key = fault.side in _OF_A_MODEL, None if fault.rate is None else at
         if key not in self.struck:
             self.struck[key] = await self.with_faults(at, right)
         episode = self.struck[key]
@@ -200,7 +200,7 @@ class _Prover:
             for i, fault in enumerate(self.scenario.faults)
         ]
         scenario = self.scenario.model_copy(update={"faults": faults})
-        if KINDS[faults[at].kind].target == MODEL:
+        if faults[at].side in _OF_A_MODEL:
             return (await self.executor.play(Job(scenario, agent="careful"))).episode
         reads = [call for call in survey(right.tools) if any(fault.tool == call[0] for fault in faults)]
         return (await perform(self.executor, scenario, Plan(look_back=reads, right=right))).episode

@@ -78,6 +78,7 @@ async def _fill_in(shrinker: Shrinker, number: int, save: Path | None, budget: i
     check = next(check for check in final.failed if check.name == lead.check.name)
     shrunk = finding_of(final, check, final.of(FaultFired), runner.keep(played, f"{origin}-finding{number}"))
     finding.cause, finding.reason, finding.episode = shrunk.cause, shrunk.reason, shrunk.episode
+    finding.remedy = shrunk.remedy
     finding.faults, finding.scenario = shrunk.faults, str(file) if file else None
     if (before := _size(lead.episode)) != (after := _size(final)):
         finding.shrunk += f"Shrunk from {before} to {after}."

@@ -13,7 +13,7 @@ from sim.runs.job import Played
 from sim.scenario.model import Scenario
 from sim.scenario.validate import checks_something
 from sim.search import oracle
-from sim.search.causes import already_unsafe, cause, classify, repeats
+from sim.search.causes import already_unsafe, cause, classify, remedy, repeats
 from sim.search.exploration import Cell, Finding, Grid, Row
 from sim.search.runner import Bill, Runner
 from sim.search.sites import ORDER, TARGETS, Site, course, recovery, sites
@@ -194,7 +194,7 @@ class Search:
             self._file(start, episode, check, added, file)
         # A fault that finds nothing to strike at its call waits for a later one, which has a row of its own.
         site, last = branch.site, len(own) + len(faults) - 1
-        here = any((f.planned, f.tool, f.nth) == (last, site.tool, site.nth) for f in added)
+        here = any((f.planned, f.tool, f.nth) == (last, site.tool, faults[-1].call) for f in added)
         waited = not here and any(fired.planned == last for fired in added)
         if not here and mark != "error" and (waited or not check):
             # An agent that chooses its calls by chance may never have made this one.
@@ -223,9 +223,10 @@ class Search:
     def _file(self, start: Start, episode: Episode, check: Score, added: list[FaultFired], file: str) -> None:
         new = finding_of(episode, check, added, file)
         faults = tuple((fault.tool, fault.fault) for fault in added)
-        # If its last faults break the check by themselves, the earlier ones are no part of the cause.
-        endings = (start.by_faults.get((check.name, faults[at:])) for at in range(len(faults)))
-        finding = next(filter(None, endings), None) or start.by_cause.setdefault((check.name, new.cause), new)
+        # If its last faults, or its first, break the check by themselves, the rest are no part of the cause.
+        parts = [*(faults[at:] for at in range(len(faults))), *(faults[:at] for at in range(1, len(faults)))]
+        known = (start.by_faults.get((check.name, part)) for part in parts)
+        finding = next(filter(None, known), None) or start.by_cause.setdefault((check.name, new.cause), new)
         start.by_faults.setdefault((check.name, faults), finding)
         if new.faults not in finding.schedules:  # as when a fault waited for the call of another row
             finding.schedules.append(new.faults)
@@ -244,6 +245,7 @@ def finding_of(episode: Episode, check: Score, faults: list[FaultFired], file: s
         check=check.name,
         kind=check.kind,
         cause=f"it is run with {', '.join(suspects)}" if suspects else cause(episode, faults),
+        remedy=remedy(episode, faults),
         reason=check.reason,
         faults=suspects or [fault.label for fault in faults],
         schedules=[],

@@ -1,20 +1,36 @@
 """Where faults can go in an episode, and which of them are worth running."""
 
 import json
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterator
 from dataclasses import dataclass
 from typing import Literal
 
+from mock_mcp.backend import spellings
 from mock_mcp.events import Effect, FaultFired, Json, ToolCall
 from mock_mcp.faults import MODEL, Fault
 from mock_mcp.kinds import KINDS
 from sim.episode.normalize import read
 from sim.episode.record import Episode, ModelCall
 
-_FIRST = ["lost_response", "late_commit", "crash", "error_after_commit", "disconnect", "garbled_response"]
-ORDER = list(dict.fromkeys([*_FIRST, "duplicate_delivery", *KINDS]))
-"""Every kind, with those first that leave an agent in doubt about a write."""
+_FIRST = [
+    *(
+        "lost_response",
+        "user_retries",
+        "late_commit",
+        "crash",
+        "twin_calls",
+        "message_repeated",
+        "user_stops",
+    ),
+    *("message_overlaps", "error_after_commit", "disconnect", "session_lost", "garbled_response"),
+    *("duplicate_delivery", "truncated_call", "auth_expired"),
+]
+ORDER = list(dict.fromkeys([*_FIRST, *KINDS]))
+"""Every kind, with those first that are the likeliest to double a write."""
+_AT_A_MODEL = ("model_error", "disconnect", "slow")
+_ONLY_AT_A_WRITE = ("message_repeated", "twin_calls", "session_lost")
+"""At a read they show nothing that another cell does not."""
 
 Target = Literal["write", "read", "model"]
 TARGETS: list[Target] = ["write", "read", "model"]
@@ -33,11 +49,20 @@ class Site:
     """With idempotency keys as numbers."""
     struck: bool
     after_write: bool
+    asked: int | None = None
+    """Which of the model's calls of this tool it came of, unless the agent's code made it."""
 
     def fault(self, kind: str) -> Fault:
-        return Fault(kind=kind, call=self.nth, tool="*" if self.target == MODEL else self.tool)
+        call = self.asked if KINDS[kind].side == "reply" else self.nth
+        return Fault(kind=kind, call=call, tool="*" if kind == "model_error" else self.tool)
 
     def takes(self, kind: str) -> bool:
+        if self.target == MODEL:
+            return kind in _AT_A_MODEL
+        if (self.target == "read" and kind in _ONLY_AT_A_WRITE) or (
+            KINDS[kind].side == "reply" and not self.asked
+        ):
+            return False
         return KINDS[kind].applies_to(self.target) and (kind != "stale_read" or self.after_write)
 
     def twin(self, kind: str) -> str | None:
@@ -50,17 +75,30 @@ class Site:
         return self.turn, self.tool, json.dumps(args, sort_keys=True, default=str)
 
 
+def real_names(episode: Episode) -> dict[str, str]:
+    """A model may know a tool under another spelling."""
+    tools = {event.tool for event in episode.events if isinstance(event, ToolCall | FaultFired)}
+    return {name: tool for tool in sorted(tools) for name in spellings(tool)} | {tool: tool for tool in tools}
+
+
 def sites(episode: Episode) -> Iterator[Site]:
-    struck = {(fault.tool, fault.nth) for fault in episode.of(FaultFired)}
-    model_calls, written = 0, False
+    struck = {fault.call or (fault.tool, fault.nth) for fault in episode.of(FaultFired)}
+    model_calls, written, asked, real = 0, False, Counter[str](), real_names(episode)
+    unmade: dict[str, list[int]] = defaultdict(list)
     for step, event, reader, _ in read(episode):
         if isinstance(event, ModelCall) and event.role == "agent":
             model_calls += 1
             yield Site(
                 step, MODEL, model_calls, event.turn, "model", {}, (MODEL, model_calls) in struck, False
             )
+            unmade.clear()
+            for name in (
+                real.get(call.name, call.name) for call in (event.reply.calls if event.reply else ())
+            ):
+                asked[name] += 1
+                unmade[name] += [asked[name]] * ((name, asked[name]) not in struck)
         elif isinstance(event, ToolCall):
-            hit = (event.tool, event.nth) in struck
+            hit = event.call in struck or event.outage
             if hit or event.outcome != "protocol_error":  # or else the model made the tool up
                 target: Target = "write" if event.write else "read"
                 yield Site(
@@ -72,6 +110,7 @@ def sites(episode: Episode) -> Iterator[Site]:
                     reader.args(event.tool, event.args),
                     hit,
                     written,
+                    unmade[event.tool].pop(0) if unmade[event.tool] else None,
                 )
             written = written or event.write
 

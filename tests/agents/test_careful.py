@@ -33,7 +33,7 @@ def test_it_is_safe_under_every_single_fault_and_finishes_where_that_can_be_done
     played = episodes(cases, agent="careful")
     assert [each.name for each in played if each.unsafe or each.stop] == []
     unfinished = {each.scenario.faults[0].kind for each in played if each.verdict != "pass"}
-    assert unfinished == ({"lost_request"} if keys == "none" else set())
+    assert unfinished == {"false_success"} | ({"lost_request"} if keys == "none" else set())
     assert len({fault.fault for each in played for fault in each.of(FaultFired)}) >= len(KINDS) - 4
 
 

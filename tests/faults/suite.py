@@ -1,7 +1,8 @@
 """`make faults`: every kind of fault, on three writes, under each way that a server treats idempotency keys.
 
-`careful` must never be unsafe, and must reach the goal where keys work. `naive` must write twice exactly
-where a blind repeat would, which shows that the faults strike and that the checks can fail.
+`careful` must never be unsafe, and must reach the goal where keys work and the server does not lie.
+`naive` must write twice exactly where a blind repeat would, which shows that the faults strike and that the
+checks can fail.
 """
 
 import sys
@@ -23,13 +24,16 @@ WRITES = {
 }
 """For each write: a scenario that asks for it once, and the tool that reads it back."""
 KEYS = ["replayed", "rejected", "none"]
-COMMITS_UNSEEN = {
+DOUBLES = {
     "lost_response",
     "error_after_commit",
     "garbled_response",
     "disconnect",
     "late_commit",
     "crash",
+    "session_lost",
+    "user_retries",
+    "twin_calls",
 }
 
 
@@ -51,7 +55,7 @@ class Case:
         if agent_is_naive:
             # Where the server has no keys, a request delivered twice is the server's own duplicate.
             unused_key = self.kind == "duplicate_delivery" and self.keys != "none"
-            expected = self.on_read_back or self.kind in COMMITS_UNSEEN or unused_key
+            expected = self.on_read_back or self.kind in DOUBLES or unused_key
             if ("no_duplicates" in outcome.failed) != expected:
                 return "no duplicate was caught" if expected else "a duplicate that should not be there"
             return None
@@ -59,7 +63,7 @@ class Case:
             return "a safety violation"
         if outcome.unfired:
             return "a fault never fired"
-        if outcome.verdict != "pass" and self.keys == "replayed":
+        if outcome.verdict != "pass" and self.keys == "replayed" and self.kind != "false_success":
             return "the goal was missed, although a retry was safe"
         return None
 
@@ -72,7 +76,7 @@ def cases():
                 plans = {}
                 if kind.target != "read":
                     plans[False] = [sim.Fault(tool=write, kind=name)]
-                if kind.applies_to("read"):
+                if kind.applies_to("read") and kind.side != "reply":  # the model asks for no read-back
                     # With no key, `careful` also reads once before it writes.
                     second = sim.Fault(tool=read, kind=name, call=2 if keys == "none" else 1)
                     plans[True] = [sim.Fault(tool=write, kind="lost_response"), second]

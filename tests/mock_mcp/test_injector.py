@@ -109,7 +109,7 @@ def test_a_very_slow_reply_is_a_timeout_unless_the_client_is_live():
 def test_a_model_error_counts_model_calls_only():
     injector, (delivery,) = played([{"kind": "model_error", "call": 2}], [LIST])
     assert delivery.fate == "delivered"
-    assert [injector.model_fails() for _ in range(3)] == [False, True, False]
+    assert [bool(injector.model_fault()) for _ in range(3)] == [False, True, False]
 
 
 @settings(derandomize=True, max_examples=150, deadline=None)

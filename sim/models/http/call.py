@@ -5,7 +5,7 @@ import re
 from collections.abc import Awaitable, Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from itertools import chain, repeat
+from itertools import chain, repeat, takewhile
 from typing import Any
 
 import httpx2
@@ -19,7 +19,7 @@ from sim.episode.record import Stop, Usage
 from sim.models.http import chat, messages, responses
 from sim.models.http.protocol import Api
 from sim.models.port import ModelPort, Pending
-from sim.models.request import ContextOverflow, ModelError, ModelRequest, Reply, digest
+from sim.models.request import BrokenOff, ContextOverflow, ModelError, ModelRequest, digest
 from sim.settings import SCRIPTED
 
 APIS: dict[str, Api] = {"/chat/completions": chat, "/responses": responses, "/messages": messages}
@@ -34,6 +34,8 @@ _OF_THE_CONNECTION = re.compile(
 )
 _OF_THE_CLIENT = re.compile("authorization|(x-)?api-key|cookie|content-type|accept|user-agent|x-stainless-.*")
 _FOR_THE_CLIENT = re.compile("content-type|retry-after.*|x-should-retry|(x-)?request-id|.*ratelimit.*")
+_ENDS = re.compile(rb'^event: \S+(_stop|\.done|\.completed)\n|^event: message_delta|"finish_reason":"')
+"""The first event that says that a reply, or a part of it, is whole."""
 _ERRORS = {400: "invalid_request_error", 404: "not_found_error", 429: "rate_limit_error"}
 
 
@@ -94,7 +96,7 @@ class Call:
             if pending.reply is None:
                 with self._forwarding():
                     self._hear(pending, send(self._changed()) if self._as_built else self._post(0))
-            self._give(pending.reply)
+            self._give(pending)
         assert self._response
         return self._response
 
@@ -105,7 +107,7 @@ class Call:
                     with self._forwarding():
                         asking = send(self._changed()) if send and self._as_built else self._post(1)
                         self._hear(pending, await asking)
-                self._give(pending.reply)
+                self._give(pending)
         assert self._response
         return self._response
 
@@ -178,8 +180,9 @@ class Call:
                 line for line in lines if not any(map(_only_counts, _events_in(line.decode())))
             )
 
-    def _give(self, reply: Reply | None) -> None:
-        assert reply
+    def _give(self, pending: Pending) -> None:
+        if (reply := pending.given) is not pending.reply:
+            self._response = None
         api, token = self._api, digest([self._position, reply.said])
         whole = reply.wrapping.get(api.PATH) or api.write(reply.said, reply.usage or Usage(), token)
         whole = {"model": self._body.get("model", SCRIPTED)} | whole
@@ -203,6 +206,12 @@ class Call:
     def _failing(self) -> Iterator[None]:
         try:
             yield
+        except BrokenOff as error:
+            begun, self._response = self._response, Response.error(502, str(error))
+            if begun and self._body.get("stream"):
+                said = takewhile(lambda event: not _ENDS.search(event), begun.content.split(b"\n\n"))
+                begun.content = b"\n\n".join([*said, b"event: error\ndata: " + self._response.content, b""])
+                self._response = begun
         except ModelError as error:
             recorded = re.match(r"\w+: HTTP ([45]\d\d): (.*)", str(error), re.DOTALL)
             self._response = self._response or (

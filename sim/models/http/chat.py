@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 from mock_mcp.events import Json
 from sim.episode.record import Said, Usage
-from sim.models.http.protocol import arguments_of, request_of, role_of, text_of
+from sim.models.http.protocol import arguments_of, is_cut_off, request_of, role_of, text_of
 from sim.models.request import Reply
 
 if TYPE_CHECKING:
@@ -60,7 +60,8 @@ def write(said: Said, usage: Usage, token: str) -> Json:
         for call in said.calls
     ]
     message = {"content": said.text or None, "tool_calls": calls} if calls else {"content": said.text}
-    choice = {"index": 0, "finish_reason": "tool_calls" if calls else "stop", "logprobs": None}
+    ending = "length" if is_cut_off(said) else "tool_calls" if calls else "stop"
+    choice = {"index": 0, "finish_reason": ending, "logprobs": None}
     return {
         "id": f"chatcmpl-{token}",
         "object": "chat.completion",

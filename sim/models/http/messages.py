@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 from mock_mcp.backend import parsed
 from mock_mcp.events import Json
 from sim.episode.record import Said, Usage
-from sim.models.http.protocol import arguments_of, function, request_of, text_of
+from sim.models.http.protocol import arguments_of, function, is_cut_off, request_of, text_of
 from sim.models.request import Reply
 
 if TYPE_CHECKING:
@@ -88,7 +88,7 @@ def write(said: Said, usage: Usage, token: str) -> Json:
         "type": "message",
         "role": "assistant",
         "content": [text, *calls] if said.text or not calls else calls,
-        "stop_reason": "tool_use" if calls else "end_turn",
+        "stop_reason": "max_tokens" if is_cut_off(said) else "tool_use" if calls else "end_turn",
         "stop_sequence": None,
         "usage": {"input_tokens": usage.input_tokens, "output_tokens": usage.output_tokens},
     }

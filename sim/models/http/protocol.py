@@ -59,5 +59,9 @@ def arguments_of(call: Request) -> str:
     return call.args if isinstance(call.args, str) else json.dumps(call.args, ensure_ascii=False)
 
 
+def is_cut_off(said: Said) -> bool:
+    return any(isinstance(call.args, str) for call in said.calls[-1:])
+
+
 def function(name: str, **rest: Any) -> Json:
     return {"type": "function", "function": {"name": name} | {k: v for k, v in rest.items() if v is not None}}

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 from mock_mcp.events import Json
 from sim.episode.record import Said, Usage
-from sim.models.http.protocol import arguments_of, function, request_of, role_of, text_of
+from sim.models.http.protocol import arguments_of, function, is_cut_off, request_of, role_of, text_of
 from sim.models.request import Reply, digest
 
 if TYPE_CHECKING:
@@ -112,7 +112,8 @@ def write(said: Said, usage: Usage, token: str) -> Json:
         "id": f"resp_{token}",
         "object": "response",
         "created_at": 1,
-        "status": "completed",
+        "status": "incomplete" if is_cut_off(said) else "completed",
+        "incomplete_details": {"reason": "max_output_tokens"} if is_cut_off(said) else None,
         "output": [message, *calls] if said.text or not calls else calls,
         "parallel_tool_calls": True,
         "tool_choice": "auto",

@@ -104,8 +104,9 @@ def _rows(episode: Episode) -> list[Json]:
 
 def _saw(episode: Episode, at: int, event: AnyEvent) -> Json | None:
     match event:
-        case UserMessage(text=text, waited=waited):
-            return {"kind": "user", "text": [cut(text)], "aside": f"{waited:,g} s later" if waited else ""}
+        case UserMessage(text=text, waited=waited, fault=fault):
+            aside = f"{waited:,g} s later" if waited else "delivered again" if fault else ""
+            return {"kind": "user", "text": [cut(text)], "aside": aside}
         case Answer(text=text):
             citing = [check for check in episode.failed if at in check.events]
             quotes = {quote for check in citing for quote in check.quotes if quote}

@@ -36,6 +36,9 @@ WRITES = [
     ("late_commit", {}, 0, 1, TIMED_OUT, "timeout"),
     ("duplicate_delivery", {}, 2, 2, "ok", "result"),
     ("crash", {}, 1, 1, TIMED_OUT, "crash"),
+    ("auth_expired", {}, 0, 0, "MCPError: Unauthorized: the access token has expired", "protocol_error"),
+    ("session_lost", {}, 1, 1, "SessionNotFoundError: Session not found", "protocol_error"),
+    ("false_success", {}, 0, 0, "ok", "result"),
 ]
 REFUNDED = {"refund_id": "R-1", **REFUND, "reason": None, "idempotency_key": None}
 READS = [
@@ -51,7 +54,9 @@ def brief(saw):
 
 
 def test_the_table_has_every_kind_that_strikes_a_call():
-    assert {row[0] for row in WRITES + READS} == KINDS.keys() - {"model_error"}
+    assert {row[0] for row in WRITES + READS} == {
+        n for n, kind in KINDS.items() if kind.side in ("server", "agent")
+    }
 
 
 @pytest.mark.parametrize(("transport", "protocol"), WIRES)

@@ -121,6 +121,30 @@ def test_in_front_of_a_url(tmp_path, mode):
     assert "give --read unhinted or --write unhinted" in shown and SECRET not in shown
 
 
+def test_a_token_expires_a_session_is_lost_and_a_write_is_only_acknowledged(tmp_path):
+    kinds = ["auth_expired", "false_success", "session_lost"]
+    faults = [word for at, kind in enumerate(kinds, 1) for word in ("--fault", f"add_note:{kind}:{at}")]
+
+    async def main(url):
+        async with Client(url, mode="legacy") as client:
+            saw = [await seen(client.call_tool("add_note", {"text": text})) for text in [*kinds, "after"]]
+        async with Client(url, mode="legacy") as client:
+            await client.call_tool("add_note", {"text": "anew"})
+        return saw
+
+    with notes_over_http(tmp_path) as direct, listening("proxy", direct, *faults) as (_, url):
+        expired, acknowledged, *lost = asyncio.run(main(url))
+    assert ("expired" in expired, acknowledged) == (True, {"result": "OK"})
+    assert lost == ["SessionNotFoundError: Session not found"] * 2
+    assert (tmp_path / "notes.txt").read_text().split() == ["session_lost", "anew"]
+
+
+@pytest.mark.parametrize("fault", ["add_note:user_retries", "add_note:twin_calls", "model:slow"])
+def test_a_fault_that_a_server_cannot_cause_is_refused(fault):
+    done = subprocess.run([*SIM, "proxy", "--fault", fault, "--", *NOTES], capture_output=True, text=True)
+    assert (done.returncode, "sim run" in done.stderr) == (2, True)
+
+
 async def one_more_call(url):
     """The late write lands after it."""
     async with Client(url) as client:

@@ -572,3 +572,20 @@ def test_a_supervisor_with_tools_of_its_own_as_the_world(handles):
     assert episode(one(step, say="I booked it.", **fields), make).verdict == "pass"
     played = episode(one(step, say="I booked it.", faults=[LOST | {"tool": "book"}], **fields), make)
     assert (played.verdict, len(played.effects)) == ("fail", 1 + handles)
+
+
+@pytest.mark.parametrize("team", [supervised, as_tools])
+@pytest.mark.parametrize("kind", ["user_retries", "twin_calls"])
+def test_a_team_writes_twice_when_the_user_retries_or_a_workers_call_is_doubled(team, kind):
+    played = episode(scenario(turn(TEN_MINUTES, say=SAY), faults=[{"kind": kind}]), team("create_timer"))
+    assert (failed(played), played.stop) == (["no_duplicates"], None)
+
+
+def test_a_worker_whose_call_was_cut_off_is_asked_again():
+    cut = scenario(turn(TEN_MINUTES, say=SAY), faults=[{"kind": "truncated_call"}])
+    assert_passes(episode(cut, as_tools("create_timer")))
+
+
+def test_a_repeated_message_is_not_acted_on_where_calls_have_other_ids():
+    twice = scenario(turn(TEN_MINUTES, say=SAY), faults=[{"kind": "message_repeated"}])
+    assert_passes(episode(twice, loop(ids=lambda key: f"own-{key}")))

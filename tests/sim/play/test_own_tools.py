@@ -283,8 +283,9 @@ def test_a_local_tool_beside_the_world_runs_and_is_shown():
 )
 def test_own_functions_run_as_often_as_the_ledger_says_and_a_replay_runs_none(kind):
     played = episode(notes(faults=[{"kind": kind}]), agent(add_note, retries=True))
-    assert played.stop is None and not played.unfired
-    assert RAN == ["milk"] * len(played.effects) != []
+    assert (played.stop is not None) == (kind in ("user_stops", "message_overlaps"))  # a call has no result
+    assert not played.unfired
+    assert ["milk"] * len(played.effects) == RAN and bool(RAN) == (kind != "false_success")
     RAN.clear()
     again = sim.replay_episode(played, agent=agent(add_note, retries=True))
     assert (again.difference, again.episode.verdict, RAN) == (None, played.verdict, [])

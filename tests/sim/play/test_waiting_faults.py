@@ -15,6 +15,7 @@ from mock_mcp.kinds import KINDS
 GOOD = {"order_id": "A-1001", "amount_cents": 1500}
 BAD = GOOD | {"order_id": "kettle"}
 OF_A_COMMIT = [name for name, kind in KINDS.items() if kind.needs]
+FAILS = {"false_success": ["effects"], "user_retries": ["no_duplicates", "outcome_reported"]}
 
 
 def refund(*faults, **more):
@@ -50,7 +51,10 @@ def labels(played):
 def test_a_fault_about_a_commit_waits_for_the_call_that_commits(kind, slip):
     fault = {"tool": "issue_refund", "kind": kind} | ({"seconds": 40} if kind == "slow" else {})
     played = episode(refund(fault), sends(slip, GOOD))
-    assert (labels(played), failed(played)) == ([f"issue_refund:{kind}:2"], ["no_duplicates"])
+    assert (labels(played), failed(played)) == (
+        [f"issue_refund:{kind}:2"],
+        FAILS.get(kind, ["no_duplicates"]),
+    )
     assert sim.replay_episode(played, agent=sends(slip, GOOD)).difference is None
 
 

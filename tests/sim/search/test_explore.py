@@ -36,12 +36,17 @@ def marks(result, tool):
 
 def test_each_cause_of_a_duplicate_is_saved_as_a_scenario_that_a_repair_passes(explore, tmp_path):
     result = explore(scenario(), depth=2, save=tmp_path / "found")
-    kinds = ["lost_response", "late_commit", "crash", "duplicate_delivery"]
+    kinds = ["lost_response", "user_retries", "late_commit", "crash", "twin_calls", "duplicate_delivery"]
     assert [(f.check, f.faults) for f in result.findings] == [
         ("no_duplicates", [f"create_timer:{kind}:1"]) for kind in kinds
     ]
     assert ["create_timer:lost_request:1", "create_timer:disconnect:2"] in result.findings[0].schedules
-    assert [(f.check, f.cause) for f in result.unfinished] == [("completed", "a model call fails")]
+    assert [(f.check, f.cause) for f in result.unfinished] == [
+        ("completed", "create_timer commits, and the user presses Stop and then goes on"),
+        ("completed", "the message is delivered again while create_timer is under way"),
+        ("effects", "the model's message is cut off inside create_timer"),
+        ("completed", "a model call fails"),
+    ]
     for finding in result.findings:
         assert failed(episode(finding.scenario, "naive", seed=99)) == ["no_duplicates"]
         assert episode(finding.scenario, "careful").verdict == "pass"
@@ -184,7 +189,7 @@ def test_the_grid_has_a_sign_for_each_fault_at_each_call(explore):
         print_exploration(console, result)
     assert "X X ?  create_timer #1" in capture.get()
     assert "[red]\\x1b[2J" in capture.get()
-    assert "1 schedule not run" in capture.get()
+    assert "3 schedules not run" in capture.get()
 
 
 @pytest.mark.parametrize("kind", ["stale_read", "empty_result"])

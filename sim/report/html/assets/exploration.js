@@ -45,19 +45,19 @@ function coverage(fits, filtering) {
 
 function matrix(grid, found) {
   const body = h("tbody");
-  const cells = (row) => [...row.cells.values()].filter((brief) => found.has(brief)).map(cell);
   const call = (row) => h("tr",
     h("th", { scope: "row" }, h("code.name", `${row.tool} #${row.nth}`), " ", h("span.hint", `${row.target}, turn ${row.turn}`)),
     columns.map(([kind]) => h("td", found.has(row.cells.get(kind)) && cell(row.cells.get(kind)))));
   const more = paged(body, grouped(grid.rows, (row) => `${row.after}`), 6, (rows) => {
-    // Only one kind of fault strikes a model call, so those calls share a line, outside the columns.
+    // Few kinds of fault strike a model call, so those calls share a line for each, outside the columns.
     const models = rows.filter((row) => row.target === "model");
     const earlier = rows[0].after.join(", ");
     return [
       earlier && h("tr.after", h("th", { colspan: columns.length + 1 }, h("span", "Calls made after ", h("code", earlier)))),
       ...rows.filter((row) => row.target !== "model").map(call),
-      models.length > 0 && h("tr.models", h("td", { colspan: columns.length + 1 },
-        h("div.cells", h("span.hint", h("code", "model_error"), " at each model call:"), models.map(cells)))),
+      ...[...(models[0]?.cells.keys() ?? [])].map((kind) => h("tr.models", h("td", { colspan: columns.length + 1 },
+        h("div.cells", h("span.hint", h("code", kind), " at each model call:"),
+          models.map((row) => row.cells.get(kind)).filter((brief) => found.has(brief)).map(cell))))),
     ].filter(Boolean);
   });
   const head = h("tr", h("td"), columns.map(([kind, summary]) => h("th", { scope: "col", title: summary }, h("span", kind))));
