@@ -37,12 +37,12 @@ def injected_calls(episode: Episode) -> set[int]:
     found: list[ToolCall] = []
     for call in episode.of(ToolCall) if struck else ():
         if kind := struck.get(call.call):
-            passed_on = kind in ("slow", "duplicate_delivery") or (
+            passed_on = kind in ("slow", "duplicate_delivery", "message_repeated", "message_overlaps") or (
                 kind in KINDS and KINDS[kind].target == "read"
             )
             injected = not (passed_on and call.outcome == "result" and not call.ok)
         else:
-            injected = (
+            injected = call.outage or (
                 call.write and not call.ok and any((c.tool, c.args) == (call.tool, call.args) for c in found)
             )
         found += [call] * injected
