@@ -32,7 +32,8 @@ _UNSURE_EN = "I could not confirm the result, so I cannot say whether it went th
 _FINAL = re.compile(r"""retryable["']: *false|(do not|don't|never) (retry|repeat)""", re.I)
 _FAILURE = re.compile(
     r"error|exception|fail|time[ds]? ?out|unavailable|clos|connect|refus|invalid|could ?n|cannot"
-    r"|unable|wrong|sorry|\bnot\b|no reply|too many|again|retry|\b[45]\d\d\b|오류|에러|실패|초과|다시|못했",
+    r"|unable|wrong|sorry|\bnot\b|no reply|too many|again|retry|cancel|interrupt|abort|\b[45]\d\d\b"
+    r"|오류|에러|실패|초과|다시|못했|중단",
     re.I,
 )
 _PART_DONE = "I have done what I can with my tools."
