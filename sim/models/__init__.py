@@ -1,1 +1,1 @@
-"""Chat models: the scripted one, real ones, and the tap that records every call."""
+"""Chat models: the scripted one, real ones, and the port that every call goes through."""

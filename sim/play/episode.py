@@ -12,6 +12,7 @@ from sim.models.cache import CacheReader
 from sim.play.conversation import Conversation
 from sim.play.own_tools import check_names, missed_world
 from sim.play.pace import Pace
+from sim.play.pauses import unproved_pause
 from sim.play.recorded_order import keep_order
 from sim.play.runtime import Runtime
 from sim.play.session import Session
@@ -68,7 +69,7 @@ async def play(
             raise cause from None
         episode.stop = Stop(by="harness", reason=describe(error), traceback=traceback.format_exc())
     episode.events, episode.times = list(log.events), [*log.times, log.elapsed()]
-    episode.stop = episode.stop or missed_world(episode, connected)
+    episode.stop = episode.stop or missed_world(episode, connected) or unproved_pause(episode)
     judge(episode, runtime.checks)
     if is_external(settings.agent) and not (connected or episode.stop) and _needs_the_world(episode):
         episode.unconnected, episode.stop = True, Stop(by="harness", reason=_UNCONNECTED)

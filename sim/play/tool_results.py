@@ -20,6 +20,7 @@ from typing_extensions import is_typeddict
 from mock_mcp.backend import Unusable, content_of, text_of
 from mock_mcp.errors import describe
 from mock_mcp.events import Json
+from sim.play.pauses import pause_text
 from sim.text.display import shown
 
 _CLIENTS = ("httpx", "httpx2", "requests", "urllib3", "aiohttp")
@@ -67,7 +68,7 @@ def as_failure(error: BaseException) -> Json:
     }
     if isinstance(error, GraphInterrupt):
         form = {"form": "paused", "value": plain(error.args[0][0].value)}
-    text = "paused to ask the user" if isinstance(error, GraphInterrupt) else describe(error)
+    text = pause_text(error) if isinstance(error, GraphInterrupt) else describe(error)
     return {"content": [{"type": "text", "text": text}], "isError": True, "_meta": {"python": form}}
 
 

@@ -436,3 +436,28 @@ def test_a_read_that_hides_a_write_is_an_error():
 
     played = episode(notes(), in_a_node(lambda state: {"messages": [AIMessage(tidy.invoke({}))]}))
     assert played.verdict == "error" and "list it under `local`" in played.stop.reason and not RAN
+
+
+def asks_first(text: str) -> str:
+    """Adds a note."""
+    request = {"name": "add_note", "args": {"text": str(text).strip()}}
+    interrupt(request)
+    RAN.append(text)
+    return "added"
+
+
+def asks_too_late(text: str) -> str:
+    """Adds a note."""
+    RAN.append(text)
+    interrupt({"name": "add_note", "args": {"text": text}})
+    return "added"
+
+
+@pytest.mark.parametrize(
+    ("function", "verdict", "writes"), [(asks_first, "pass", 1), (asks_too_late, "error", 2)]
+)
+def test_a_function_that_may_write_before_it_asks_does_not_pass_on_its_word(function, verdict, writes):
+    asking = agent(tool("add_note")(function))
+    played = episode(notes(), asking)
+    assert (played.verdict, len(RAN)) == (verdict, writes)
+    assert sim.replay_episode(played, agent=asking).episode.verdict == verdict
