@@ -80,7 +80,6 @@ def command(
 
     Example: sim golden --sample sample.xlsx && sim golden sample.xlsx
     """
-    from rich.console import Console
 
     from mock_mcp.errors import BadInput
     from sim.golden import grade, load_set
@@ -151,7 +150,7 @@ def command(
                 check_logged(parts)
         if traces:
             from sim.tracking.own_traces import OwnTraces
-        with progress(Console(quiet=True), show.log) as watch:
+        with progress(show.log) as watch:
             result = grade(
                 golden,
                 judge=open_judge(judge) if judge else None,

@@ -43,6 +43,7 @@ Junit = Annotated[Path | None, typer.Option(metavar="FILE", dir_okay=False, help
 Markdown = Annotated[
     Path | None, typer.Option(metavar="FILE", dir_okay=False, help="Also write a summary for a pull request.")
 ]
+Verbose = Annotated[bool, typer.Option("--verbose", "-v", help="Print every table and figure.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON document, and nothing else.")]
 Writes = Annotated[
     list[str] | None, typer.Option("--write", metavar="GLOB", help="Tools that write; repeatable.")

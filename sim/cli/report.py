@@ -4,7 +4,7 @@ from typing import Annotated
 import typer
 
 from sim.cli.html import Html, leave_report
-from sim.cli.options import AsJson, Junit, Markdown, Output, output
+from sim.cli.options import AsJson, Junit, Markdown, Output, Verbose, output
 
 
 def command(
@@ -17,6 +17,7 @@ def command(
     html: Html = None,
     junit: Junit = None,
     markdown: Markdown = None,
+    verbose: Verbose = False,
     as_json: AsJson = False,
 ) -> None:
     """Report on a saved run or exploration, or on another harness's results.
@@ -26,7 +27,7 @@ def command(
     from mock_mcp.errors import BadInput
     from sim.report.document import run_document
     from sim.report.files import write_reports
-    from sim.report.terminal import print_run, print_trials
+    from sim.report.terminal import print_run
     from sim.runs.folder import Run
     from sim.runs.gate import decide, run_objection
     from sim.search.exploration import FILE
@@ -44,8 +45,7 @@ def command(
         if as_json:
             show.json(run_document(run))
         else:
-            print_trials(show.console, run)
-            print_run(show.console, run)
+            print_run(show.console, run, verbose)
         write_reports(run, junit, markdown)
         if html:
             from sim.report.html.run import run_page

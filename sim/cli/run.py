@@ -1,3 +1,4 @@
+import shlex
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -61,6 +62,7 @@ def command(
     ray: options.Ray = None,
     junit: Junit = None,
     markdown: Markdown = None,
+    verbose: options.Verbose = False,
     as_json: AsJson = False,
 ) -> None:
     """Run scenarios, k times each.
@@ -72,7 +74,7 @@ def command(
     where = options.processes(workers, ray)
     from sim.report.document import run_document
     from sim.report.files import write_reports
-    from sim.report.terminal import print_run, print_trials, progress
+    from sim.report.terminal import print_next, print_run, progress
     from sim.runs.run import run
     from sim.scenario.load import find_scenarios
 
@@ -81,7 +83,7 @@ def command(
         if scoring.judge:
             scoring.judge.calibrate()
         found = find_scenarios(scenarios)
-        with progress(None if judge else show.console, show.log) as watch:
+        with progress(show.log) as watch:
             result = run(
                 found,
                 out=out,
@@ -112,9 +114,11 @@ def command(
         if as_json:
             show.json(run_document(result))
         else:
-            if judge:  # only now are their verdicts final
-                print_trials(show.console, result)
-            print_run(show.console, result)
+            print_run(show.console, result, verbose)
+            given = [("--agent", agent), ("--model", model), ("--user-model", user_model)]
+            given += [("--check", one) for one in check or ()]
+            same = [word for flag, value in given if value for word in (flag, value)]
+            print_next(show.console, result, shlex.join(["sim", "explore", *scenarios, *same]))
         write_reports(result, junit, markdown)
         status = scoring.conclude(show, result, mlflow)
     raise typer.Exit(status)

@@ -3,7 +3,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from sim.cli.options import AsJson, Output, Writes, output
+from sim.cli.options import AsJson, Output, Verbose, Writes, output
 from sim.cli.scoring import EnforceFloors, Floors, JudgeModel, Logging, Rules, Scoring, fetch_rulings
 
 if TYPE_CHECKING:
@@ -43,6 +43,7 @@ def command(
     rules: Rules = None,
     floors: Floors = None,
     enforce_floors: EnforceFloors = None,
+    verbose: Verbose = False,
     as_json: AsJson = False,
 ) -> None:
     """Score a saved run again, or production traces in MLflow. No agent runs.
@@ -69,7 +70,7 @@ def command(
     with output(as_json) as show:
         if source:
             rulings = dict.fromkeys(dismiss or (), False) | dict.fromkeys(confirm or (), True)
-            status = _score_run(show, scoring, source, check or [], rulings, out, mlflow)
+            status = _score_run(show, scoring, source, check or [], rulings, out, mlflow, verbose)
         else:
             from sim.report.summary import gate_line
             from sim.runs.gate import Status, objection
@@ -96,11 +97,12 @@ def _score_run(
     rulings: dict[str, bool],
     out: Path | None,
     mode: Logging,
+    verbose: bool,
 ) -> int:
     from sim.checks.verdict import custom_check
     from sim.judges.runs import judge_run, with_rulings
     from sim.report.document import run_document
-    from sim.report.terminal import print_run, print_trials
+    from sim.report.terminal import print_run
     from sim.runs.folder import Run
     from sim.runs.judged import rule_on
     from sim.runs.rescore import rescore
@@ -118,8 +120,7 @@ def _score_run(
     if show.console.quiet:
         show.json(run_document(run) | {"verdicts_changed": changed})
     else:
-        print_trials(show.console, run)
-        print_run(show.console, run)
+        print_run(show.console, run, verbose)
         if run is not saved:
             note = f"Verdicts changed: {changed:,}. The scored copy is {run.path}; {source} is as it was."
             show.console.print(note, soft_wrap=True)

@@ -28,6 +28,15 @@ def gate_line(decision: Decision) -> str:
     return f"{gate_word(decision)}: {decision.reason}"
 
 
+def as_played(run: Run, decision: Decision) -> Decision:
+    """The gate counts failures among all planned episodes, which reads as if the rest had passed."""
+    if not run.missing or decision.status != Status.FAILED:
+        return decision
+    planned, played = (counted(len(run.outcomes) + more, "episode") for more in (run.missing, 0))
+    reason = decision.reason.replace(f" of {planned}", f" of {played}")
+    return Decision(decision.status, f"{reason}; {run.missing:,} more did not run")
+
+
 class _Replayable(Protocol):
     @property
     def agent(self) -> str: ...

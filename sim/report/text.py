@@ -7,7 +7,7 @@ from rich.console import Console
 
 from sim.episode.files import load_episode
 from sim.report.story import print_story
-from sim.report.summary import gate_line
+from sim.report.summary import as_played, gate_line
 from sim.report.terminal import print_run
 from sim.runs.folder import Run
 from sim.runs.gate import Status, decide
@@ -26,7 +26,7 @@ def assert_gate(run: Run) -> None:
     __tracebackhide__ = True
     if (decision := decide(run)).status != Status.HOLDS:
         report = _as_text(lambda console: print_run(console, run))
-        raise GateFailed(f"{gate_line(decision)}\n{report}")
+        raise GateFailed(f"{gate_line(as_played(run, decision))}\n{report}")
 
 
 def story_text(outcome: Outcome) -> str:
