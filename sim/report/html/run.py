@@ -61,7 +61,7 @@ def _sampled(run: Run, groups: list[list[Outcome]], most: int) -> dict[str, Json
     # Where thousands of scenarios fail alike, not each of them is a kind of its own.
     kinds = {(group[0].verdict, group[0].failed): group[0].file for group in reversed(groups)}
     firsts = [files[0] for files in failures[:MOST_EPISODES]]
-    wanted = [*(files[0] for files in passes.values()), *in_turn(failures), *in_turn(passes.values())]
+    wanted = [*in_turn(failures), *in_turn(passes.values())]
     return sample(
         [*firsts, *kinds.values()], wanted, most, lambda file: episode_view(load_episode(file), Path(file))
     )

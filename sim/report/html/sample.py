@@ -27,7 +27,7 @@ def sample(needed: Iterable[T], wanted: Iterable[T], most: int, view: Callable[[
 
 
 def sample_note(held: int, total: int, noun: str = "episodes") -> str:
-    kept = "every kind of failure, and a sample of the rest"
+    kept = "every kind of failure, then other failures, then passes"
     return f"This file holds {held:,} of {total:,} {noun} in full: {kept}." if held < total else ""
 
 

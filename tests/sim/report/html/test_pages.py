@@ -163,3 +163,8 @@ def test_the_manuals_commands_leave_the_reports_that_it_names():
         command(*words, *["--mlflow", "off", "--workers", "0"] * (words[0] == "run"))
     folders = ["runs/before", "runs/after", "runs/before-vs-after"]
     assert set(map(str, Path().rglob("*.html"))) == {"before.html", *(f"{f}/report.html" for f in folders)}
+
+
+def test_a_sample_leaves_out_no_failure_for_a_pass():
+    run = sim.run(["STK-001", "TIMER-001"], k=3, agent="naive")
+    assert set(data_of(run_page(run, most=3))["episodes"]) == {f"TIMER-001-{trial}" for trial in (1, 2, 3)}
