@@ -1,7 +1,7 @@
 """A run's page."""
 
 import shlex
-from collections import defaultdict
+from collections import Counter, defaultdict
 from pathlib import Path
 
 from mock_mcp.events import Json
@@ -11,7 +11,7 @@ from sim.report.html.narrative import heading
 from sim.report.html.page import page
 from sim.report.html.sample import MOST_EPISODES, sample, sample_note
 from sim.report.stage_lines import percent, rate_of, remarks
-from sim.report.summary import causes, gate_word, in_turn, run_notes, shown_ks, signed, spend_line
+from sim.report.summary import as_played, causes, gate_word, in_turn, run_notes, shown_ks, signed, spend_line
 from sim.runs import stages
 from sim.runs.folder import Run
 from sim.runs.gate import Decision, by_verdicts
@@ -25,16 +25,17 @@ def run_page(run: Run, objection: Decision | None = None, most: int = MOST_EPISO
     """It holds `most` episodes in full, or more if there are more kinds of failure."""
     decision, settings, groups = objection or by_verdicts(run), run.info.settings, causes(run.outcomes)
     views = _sampled(run, groups, most)
+    played = Counter(outcome.scenario for outcome in run.outcomes)
     document = {
         "name": run.path.resolve().name,
         "started": run.info.started_at.isoformat(),
         "word": gate_word(decision),
-        "reason": decision.reason,
+        "reason": as_played(run, decision).reason,
         "cast": cast(name_of(settings.agent), run.models, settings.seed),
         "notes": [clipped(note, 600) for note in run_notes(run)],
         "curve": curve(run.stats),
         "errors": run.stats.errors,
-        "causes": [_cause(group, settings.k) for group in groups],
+        "causes": [_cause(group, played[group[0].scenario]) for group in groups],
         **_trials(run),
         "stages": _stages(stages.stage_table(run)),
         "spend": spend_line(run.spend),

@@ -48,10 +48,11 @@ function trials(fits) {
   const list = h(data.scenarios[0].trials.length > 12 ? "ul.trials.long" : "ul.trials");
   const more = paged(list, rows, 30, ({ id, title, briefs, found }) => {
     const cells = h("div.cells");
+    const ran = briefs.filter((brief) => brief.mark !== "not_run").length;
     const passes = briefs.filter((brief) => brief.mark === "pass").length;
     return h("li", h("p.scenario", h("strong", id), h("span", { dir: "auto" }, title)),
       h("div.squares", cells, paged(cells, found, 100, cell)),
-      h("span.count", `${number(passes)} of ${number(briefs.length)} passed`));
+      h("span.count", ran ? `${number(passes)} of ${number(ran)} passed` : "None ran"));
   });
   return [rows.reduce((sum, row) => sum + row.found.length, 0), [roving(list), more]];
 }

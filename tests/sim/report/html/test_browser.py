@@ -70,6 +70,9 @@ def reports(tmp_path_factory):
         "rewards": comparison_page(compare(folder / "rewards.csv", careful)),
         "naive": run_page(naive),
         "sampled": run_page(naive, most=2),
+        "stopped": run_page(
+            sim.run("TIMER-001", k=35, agent="naive", stop_early=True, out=folder / "stopped")
+        ),
         "careful": run_page(careful),
         "invents": run_page(invents),
         "hostile": run_page(hostile),
@@ -252,3 +255,9 @@ def test_the_theme_follows_the_system_until_it_is_switched(visit):
     expect(page.locator("body")).to_have_css("background-color", "rgb(19, 20, 22)")
     page.get_by_label("Switch between light and dark").click()
     expect(page.locator("body")).to_have_css("background-color", "rgb(250, 250, 249)")
+
+
+def test_a_run_that_stopped_early_counts_only_what_ran(visit):
+    page = visit("stopped")
+    expect(page.locator("h1")).to_have_text(re.compile(r"in (\d+) of \1 episodes?; \d+ more did not run"))
+    expect(page.locator("main")).not_to_contain_text("of 35")
