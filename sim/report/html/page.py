@@ -4,6 +4,7 @@ import base64
 import hashlib
 import json
 from importlib.resources import files
+from pathlib import Path
 
 from mock_mcp.events import Json
 from mock_mcp.upstream.secrets import in_texts
@@ -18,7 +19,7 @@ def page(view: str, document: Json) -> str:
     """`view` names the script that draws the overview."""
     style = "\n".join(map(_asset, _STYLES))
     script = "\n".join(map(_asset, [*_SCRIPTS, f"{view}.js", "app.js"]))
-    data = in_texts(document | {"meanings": MEANINGS}, visible)
+    data = in_texts(document | {"meanings": MEANINGS, "folder": str(Path.cwd())}, visible)
     return _asset("page.html").format(
         style=style,
         style_hash=_digest(style),

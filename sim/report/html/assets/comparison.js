@@ -52,6 +52,7 @@ function pairTitle(id, tag = "h2") {
     h(`${tag}.story`, { tabindex: -1 }, h("strong", `${change}.`), ` In the ${SIDES[worse].toLowerCase()}, `,
       sentence([opening[0].toLowerCase() + opening.slice(1), ...rest])),
     particulars(sides[worse]),
+    replay(sides[worse].replay, `the ${SIDES[worse].toLowerCase()}`),
   ];
 }
 

@@ -98,6 +98,11 @@ function castOf(cast, ...more) {
   return h("dl.cast", [["Agent", cast.agent], ["Seed", cast.seed], ["Model", model], ...more].map(fact));
 }
 
+/** The command's paths, and an agent's, are relative to the folder in which the report was made. */
+function replay(text, which = "it") {
+  return text && h("div.replay", h("p.hint", `Replay ${which} with today’s agent code, from the folder `, h("code", data.folder)), command(text));
+}
+
 function command(text) {
   const code = h("code", text);
   const button = h("button", { type: "button", "aria-live": "polite", onclick: copy }, "Copy");

@@ -21,12 +21,12 @@ function episodeView(id, episode, brief) {
       h("h1.story", { tabindex: -1 }, sentence(episode.sentence)),
       particulars(episode),
       excused && h("p.warning", `The search does not hold this against the agent: ${data.meanings[brief.mark]}.`),
-      castOf(episode.cast)),
+      castOf(episode.cast),
+      replay(episode.replay)),
     h("div.card", lanes(episode)),
     section("state", "Change in state", "", stateChanges(episode)),
     section("checks", "Checks", "", checks(id, episode)),
-    episode.replay && section("replay", "Replay it", "Runs today’s agent code on this recording.", command(episode.replay)),
-    episode.spend && h("p.hint", episode.spend),
+    episode.spend && h("p.hint.spent", episode.spend),
   ];
 }
 
@@ -63,8 +63,8 @@ function briefView(brief, like) {
       titleOf(brief.mark, brief.name, brief.title),
       h("h1.story", { tabindex: -1 }, brief.mark === "pass" ? "No check failed." : brief.reason || capital(data.meanings[brief.mark])),
       brief.faults.length > 0 && h("p.hint", "Faults: ", h("code", brief.faults.join(", "))),
-      brief.file && h("p", outside, like && h("a", { href: route("episode", like.id) }, "Open one that ended the same way"))),
-    brief.file && data.replayable && section("replay", "Replay it", "Runs today’s agent code on this recording.", command(`sim replay ${brief.file}`)),
+      brief.file && h("p", outside, like && h("a", { href: route("episode", like.id) }, "Open one that ended the same way")),
+      brief.file && data.replayable && replay(`sim replay ${brief.file}`)),
   ];
 }
 

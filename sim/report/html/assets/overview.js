@@ -16,9 +16,9 @@ function lead(cause, count) {
   return h("section.card.lead", { "aria-label": "The leading failure" },
     h("header",
       h("p.eyebrow", h("strong", episode.scenario), h("span", { dir: "auto" }, episode.title), h("span.count", count)),
-      h("h2.story", sentence(episode.sentence)), particulars(episode)),
+      h("h2.story", sentence(episode.sentence)), particulars(episode), replay(episode.replay)),
     lanes(episode, telling(episode)),
-    h("footer", h("a", { href: route("episode", cause.episode) }, "Open this episode: checks, state and replay →")));
+    h("footer", h("a", { href: route("episode", cause.episode) }, "Open this episode: every step, the checks and the state →")));
 }
 
 function grouped(items, key) {

@@ -261,3 +261,17 @@ def test_a_run_that_stopped_early_counts_only_what_ran(visit):
     page = visit("stopped")
     expect(page.locator("h1")).to_have_text(re.compile(r"in (\d+) of \1 episodes?; \d+ more did not run"))
     expect(page.locator("main")).not_to_contain_text("of 35")
+
+
+@pytest.mark.parametrize(
+    ("name", "address"),
+    [
+        *((name, "") for name in ("naive", "found", "compared")),
+        ("naive", "#/episode/TIMER-001-2"),
+        ("compared", "#/pair/TIMER-001-2"),
+    ],
+)
+def test_the_first_screen_has_the_replay_command_and_where_to_run_it(visit, name, address):
+    replay = visit(name, address).locator(".replay:visible")
+    expect(replay).to_be_in_viewport(ratio=1)
+    expect(replay).to_have_text(re.compile(r"from the folder /.*sim replay \S+TIMER-001-\w+\.json"))
