@@ -22,6 +22,15 @@ function switchTheme() {
   const { style } = document.documentElement;
   const dark = style.colorScheme ? style.colorScheme === "dark" : matchMedia("(prefers-color-scheme: dark)").matches;
   style.colorScheme = dark ? "light" : "dark";
+  stored((storage) => storage.setItem("sim-theme", style.colorScheme));
+}
+
+function stored(use) {
+  try {
+    return use(localStorage);
+  } catch {
+    return null; // a sandboxed viewer has no storage
+  }
 }
 
 function pager({ kind, id, ids = [] }) {
@@ -96,6 +105,7 @@ addEventListener("keydown", (event) => {
     search();
   }
 });
+document.documentElement.style.colorScheme = stored((storage) => storage.getItem("sim-theme")) ?? "";
 history.scrollRestoration = "manual";
 addEventListener("hashchange", show);
 show();

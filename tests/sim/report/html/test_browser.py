@@ -255,6 +255,8 @@ def test_the_theme_follows_the_system_until_it_is_switched(visit):
     expect(page.locator("body")).to_have_css("background-color", "rgb(19, 20, 22)")
     page.get_by_label("Switch between light and dark").click()
     expect(page.locator("body")).to_have_css("background-color", "rgb(250, 250, 249)")
+    page.reload()
+    expect(page.locator("body")).to_have_css("background-color", "rgb(250, 250, 249)")
 
 
 def test_a_run_that_stopped_early_counts_only_what_ran(visit):
