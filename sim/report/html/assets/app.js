@@ -107,5 +107,11 @@ addEventListener("keydown", (event) => {
 });
 document.documentElement.style.colorScheme = stored((storage) => storage.getItem("sim-theme")) ?? "";
 history.scrollRestoration = "manual";
+// A link to the present address causes no hashchange.
+addEventListener("click", (event) => {
+  if (event.ctrlKey || event.metaKey || event.target.closest("a")?.hash !== location.hash) return;
+  event.preventDefault();
+  show();
+});
 addEventListener("hashchange", show);
 show();

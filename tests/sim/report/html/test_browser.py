@@ -277,3 +277,10 @@ def test_the_first_screen_has_the_replay_command_and_where_to_run_it(visit, name
     replay = visit(name, address).locator(".replay:visible")
     expect(replay).to_be_in_viewport(ratio=1)
     expect(replay).to_have_text(re.compile(r"from the folder /.*sim replay \S+TIMER-001-\w+\.json"))
+
+
+def test_show_where_works_every_time(visit):
+    page = visit("naive", "#/episode/TIMER-001-2")
+    for _ in range(2):
+        page.get_by_text("Show where").click()
+        expect(page.locator(".step:focus")).to_contain_text("TMR-1")
