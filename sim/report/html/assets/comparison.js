@@ -32,7 +32,8 @@ function overview() {
 
 function changes(fits) {
   const title = (group) => pairs.get(group.pair)?.sides[1].title ?? "";
-  const found = data.changes.filter((group) => fits(group.change, () => `${group.scenario} ${title(group)} ${group.reason}`.toLowerCase()));
+  const text = (group) => [group.scenario, title(group), group.reason, pairs.get(group.pair)?.sides.map(wordsOf)].join("\n").toLowerCase();
+  const found = data.changes.filter((group) => fits(group.change, () => text(group)));
   const lists = grouped(found, (group) => group.change).map((groups) => entries(groups[0].change, groups, (group) => ({
     href: group.pair && route("pair", group.pair),
     name: group.scenario,

@@ -82,14 +82,19 @@ function episodePage(id, briefs) {
   return { ...around, title: id, body: briefView(brief, others.find((other) => other.scenario === brief.scenario) ?? others[0]) };
 }
 
+function wordsOf(episode) {
+  if (!episode) return "";
+  const items = episode.rows.flatMap(({ saw, did }) => [saw ?? {}, ...did]);
+  const words = items.map((item) => [item.kind !== "fault" && item.text?.join(""), item.name, item.fields, item.seen, item.result]);
+  return [words, episode.sentence.join(""), episode.stop?.reason, episode.checks.map((check) => check.reason)].flat(Infinity).filter(Boolean).join("\n");
+}
+
 const spoken = new Map();
 
 /** What a search looks in: the words of a held episode, and the brief of any. */
 function searchText(brief) {
   if (!spoken.has(brief)) {
-    const rows = held.get(brief.id)?.rows ?? [];
-    const words = rows.flatMap(({ saw, did }) => [saw?.text?.join(""), saw?.name, did.map((item) => item.name)]);
-    spoken.set(brief, [brief.id, brief.title, brief.reason, brief.failed, brief.faults, words].flat(3).join("\n").toLowerCase());
+    spoken.set(brief, [brief.id, brief.title, brief.reason, brief.failed, brief.faults, wordsOf(held.get(brief.id))].flat().join("\n").toLowerCase());
   }
   return spoken.get(brief);
 }

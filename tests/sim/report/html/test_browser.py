@@ -284,3 +284,10 @@ def test_show_where_works_every_time(visit):
     for _ in range(2):
         page.get_by_text("Show where").click()
         expect(page.locator(".step:focus")).to_contain_text("TMR-1")
+
+
+@pytest.mark.parametrize("words", ["fires_at", "length(timers"], ids=["a tool's result", "a second reason"])
+def test_a_search_finds_results_and_reasons(visit, words):
+    page = visit("naive")
+    page.get_by_role("searchbox").fill(words)
+    expect(page.locator(".cell")).to_have_text(["✕"] * 6)
