@@ -69,7 +69,7 @@ def _group(change: str, pairs: list[Pair], views: dict[Pair, Json]) -> Json:
     return {
         "change": change,
         "scenario": first.scenario,
-        "trials": len(pairs),
+        "trials": list(map(_name, pairs)),
         # A table of rewards does not say whether a failure was safe.
         "marks": [
             mark_of(trial.verdict, bool(trial.violations))

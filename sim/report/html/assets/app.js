@@ -99,7 +99,7 @@ addEventListener("keydown", (event) => {
   if (event.ctrlKey || event.metaKey || event.altKey || event.target.matches("input")) return;
   // With a Korean keyboard layout, j and k arrive as ㅓ and ㅏ.
   const rel = { j: "next", ㅓ: "next", k: "prev", ㅏ: "prev", Escape: "up" }[event.key];
-  if (rel) (home.hidden ? away.querySelector(`a[rel=${rel}]`) : rel === "next" && home.querySelector(".lead footer a, .cell"))?.click?.();
+  if (rel) (home.hidden ? away.querySelector(`a[rel=${rel}]`) : rel === "next" && home.querySelector(narrowed ? ".filters ~ div :is(.cell, .entries a)" : ".lead footer a, .cell"))?.click?.();
   if (event.key === "/") {
     event.preventDefault();
     search();

@@ -5,7 +5,7 @@ const SIDES = ["Baseline", "Candidate"];
 const pairs = new Map(Object.entries(data.pairs));
 
 function detail(kind, id) {
-  if (kind === "pair" && pairs.has(id)) return { kind, id, ids: [...pairs.keys()], title: id, body: pairView(id) };
+  if (kind === "pair" && pairs.has(id)) return { kind, id, ids: narrowed?.includes(id) ? narrowed.filter((other) => pairs.has(other)) : [...pairs.keys()], title: id, body: pairView(id) };
   const [, name, pair] = (kind === "episode" && id.match(/^(baseline|candidate):(.*)$/s)) || [];
   const episode = pairs.get(pair)?.sides[name === "baseline" ? 0 : 1];
   return episode && { kind, id, ids: [...pairs.keys()].map((other) => `${name}:${other}`), title: id, body: episodeView(id, episode) };
@@ -17,7 +17,7 @@ function overview() {
   const differences = data.differences.map((line) => h("p.warning", `Also different: ${line}`));
   const legend = h("p.legend", SIDES.map((name, at) => h("span", h(at ? "i" : "i.before"), name)));
   const choices = grouped(data.changes, (group) => group.change).map((groups) => (
-    { key: groups[0].change, label: groups[0].change, count: groups.reduce((sum, group) => sum + group.trials, 0) }));
+    { key: groups[0].change, label: groups[0].change, count: groups.reduce((sum, group) => sum + group.trials.length, 0) }));
   return [
     verdict(h("p.remarks", data.remarks.join(" ")), differences, h("div.halves.sides", data.sides.map(side))),
     first && h("section.card.lead", { "aria-label": "The leading change" },
@@ -39,9 +39,9 @@ function changes(fits) {
     name: group.scenario,
     story: title(group) || group.reason,
     aside: title(group) && group.reason,
-    count: [counted(group.trials, "trial"), h("span.shift", namedSign(group.marks[0]), "→", namedSign(group.marks[1]))],
+    count: [counted(group.trials.length, "trial"), h("span.shift", namedSign(group.marks[0]), "→", namedSign(group.marks[1]))],
   })));
-  return [found.length, lists];
+  return [found.flatMap((group) => group.trials), lists];
 }
 
 function pairTitle(id, tag = "h2") {

@@ -73,7 +73,7 @@ const held = new Map(Object.entries(data.episodes ?? {}));
 /** The route's view, among `briefs`: a map of every episode of the report, held in full or not. */
 function episodePage(id, briefs) {
   const brief = briefs.get(id);
-  const steps = [...new Set([...briefs.keys(), ...held.keys()])].filter((other) => held.has(other) || other === id);
+  const steps = narrowed?.includes(id) ? narrowed : [...new Set([...briefs.keys(), ...held.keys()])].filter((other) => held.has(other) || other === id);
   const around = { kind: "episode", id, ids: steps };
   if (held.has(id)) return { ...around, title: id, body: episodeView(id, held.get(id), brief) };
   if (!brief) return null;

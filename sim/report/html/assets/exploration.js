@@ -40,7 +40,7 @@ function coverage(fits, filtering) {
     .map((grid) => ({ ...grid, rows: grid.rows.filter((row) => [...row.cells.values()].some((brief) => found.has(brief))) }))
     .filter((grid) => grid.rows.length || !filtering);
   const list = h("div");
-  return [found.size, [list, paged(list, shown, 8, (grid) => matrix(grid, found))]];
+  return [[...found].map((brief) => brief.id), [list, paged(list, shown, 8, (grid) => matrix(grid, found))]];
 }
 
 function matrix(grid, found) {

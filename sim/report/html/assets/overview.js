@@ -52,8 +52,10 @@ function causes() {
 }
 
 const filters = new Map();
+/** The ids that the filter lets through, in the page's order; null if there is no filter. */
+let narrowed = null;
 
-/** A search box and a toggle for each choice, kept in the address. `draw` gets a test of a choice and a text. */
+/** A search box and a toggle for each choice, kept in the address. `draw` gets a test of a choice and a text, and returns the ids that fit and their view. */
 function filtered(id, choices, draw) {
   let chosen = "";
   const results = h("div");
@@ -74,8 +76,9 @@ function filtered(id, choices, draw) {
     const fits = (key, text) => (!chosen || key === chosen) && words.every((word) => text().includes(word));
     const filtering = Boolean(chosen) || words.length > 0;
     const [found, drawn] = draw(fits, filtering);
+    narrowed = filtering ? found.filter(Boolean) : null;
     for (const button of buttons) button.setAttribute("aria-pressed", button.value === chosen);
-    status.textContent = filtering ? (found ? `${number(found)} found` : "Nothing fits this filter.") : "";
+    status.textContent = filtering ? (found.length ? `${number(found.length)} found` : "Nothing fits this filter.") : "";
     results.replaceChildren();
     add(results, drawn);
   }
@@ -85,6 +88,7 @@ function filtered(id, choices, draw) {
     redraw();
   }
   filters.set(id, (query) => {
+    if (!location.hash.includes("?") && narrowed) return changed(); // the top bar's link leaves the filter as it is
     const [text, choice] = [query.get("q") ?? "", query.get("show") ?? ""];
     if (text === input.value && choice === chosen) return;
     [input.value, chosen] = [text, choice];

@@ -54,7 +54,7 @@ function trials(fits) {
       h("div.squares", cells, paged(cells, found, 100, cell)),
       h("span.count", ran ? `${number(passes)} of ${number(ran)} passed` : "None ran"));
   });
-  return [rows.reduce((sum, row) => sum + row.found.length, 0), [roving(list), more]];
+  return [rows.flatMap((row) => row.found.map((brief) => brief.id)), [roving(list), more]];
 }
 
 function stages({ rows, compared, remarks }) {

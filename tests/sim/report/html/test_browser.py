@@ -291,3 +291,22 @@ def test_a_search_finds_results_and_reasons(visit, words):
     page = visit("naive")
     page.get_by_role("searchbox").fill(words)
     expect(page.locator(".cell")).to_have_text(["✕"] * 6)
+
+
+def test_next_keeps_to_the_filter_and_the_top_bar_keeps_the_filter(visit):
+    page = visit("naive")
+    page.get_by_role("button", name="Passed").click()
+    page.keyboard.press("j")
+    expect(page).to_have_title(re.compile("^STK-001-1"))
+    expect(page.locator(".pager")).to_have_text("← OverviewPrevious1 of 6Next")
+    page.get_by_role("link", name="Next").click()
+    expect(page).to_have_title(re.compile("^STK-001-2"))
+    page.get_by_label("Sections").get_by_text("Trials").click()
+    expect(page).to_have_url(re.compile(r"trials\?show=pass$"))
+    expect(page.locator(".cell")).to_have_text(["✓"] * 6)
+
+
+def test_a_comparisons_filter_counts_trials_as_its_button_does(visit):
+    page = visit("compared")
+    page.get_by_role("button", name="Fixed 6").click()
+    expect(page.get_by_role("status")).to_have_text("6 found")
