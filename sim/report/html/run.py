@@ -25,7 +25,6 @@ def run_page(run: Run, objection: Decision | None = None, most: int = MOST_EPISO
     """It holds `most` episodes in full, or more if there are more kinds of failure."""
     decision, settings, groups = objection or by_verdicts(run), run.info.settings, causes(run.outcomes)
     views = _sampled(run, groups, most)
-    played = Counter(outcome.scenario for outcome in run.outcomes)
     document = {
         "name": run.path.resolve().name,
         "started": run.info.started_at.isoformat(),
@@ -35,7 +34,8 @@ def run_page(run: Run, objection: Decision | None = None, most: int = MOST_EPISO
         "notes": [clipped(note, 600) for note in run_notes(run)],
         "curve": curve(run.stats),
         "errors": run.stats.errors,
-        "causes": [_cause(group, played[group[0].scenario]) for group in groups],
+        "causes": _causes(run, views),
+        "lead": {"episode": groups[0][0].path.stem, "trials": len(groups[0])} if groups else None,
         **_trials(run),
         "stages": _stages(stages.stage_table(run)),
         "spend": spend_line(run.spend),
@@ -68,18 +68,33 @@ def _sampled(run: Run, groups: list[list[Outcome]], most: int) -> dict[str, Json
     )
 
 
-def _cause(group: list[Outcome], trials: int) -> Json:
-    first = group[0]
-    check = first.failed[0] if first.failed else None
-    return {
-        "heading": heading(check),
-        "check": check,
-        "mark": mark_of(first.verdict, first.unsafe),
-        "scenario": first.scenario,
-        "count": f"{len(group):,} of {trials:,}",
-        "reason": clipped(first.reason, 240),
-        "episode": first.path.stem,
-    }
+def _causes(run: Run, views: dict[str, Json]) -> list[Json]:
+    """One for each check and scenario: a trial counts under every check that it failed."""
+    played = Counter(outcome.scenario for outcome in run.outcomes)
+    found: dict[tuple[str | None, str], list[Outcome]] = defaultdict(list)
+    for outcome in (outcome for outcome in run.outcomes if outcome.verdict != "pass"):
+        for name in dict.fromkeys(outcome.failed) or [None]:
+            found[name, outcome.scenario].append(outcome)
+    safety = {c["name"] for view in views.values() for c in view["checks"] if c["kind"] == "safety"}
+
+    def cause(name: str | None, group: list[Outcome]) -> Json:
+        first = next((outcome for outcome in group if outcome.file in views), group[0])
+        checks = views[first.file]["checks"] if first.file in views else []
+        reasons = (c["reason"] for c in checks if (c["name"], c["status"]) == (name, "fail"))
+        return {
+            "heading": heading(name),
+            "check": name,
+            "mark": mark_of("fail" if name else "error", name in safety),
+            "scenario": first.scenario,
+            "trials": len(group),
+            "count": f"{len(group):,} of {played[first.scenario]:,}",
+            "reason": clipped(next(reasons, first.reason), 240),
+            "episode": first.path.stem,
+        }
+
+    totals = Counter(name for (name, _), group in found.items() for _ in group)
+    order = sorted(found, key=lambda key: (-totals[key[0]], key[0] not in safety, -len(found[key])))
+    return [cause(key[0], found[key]) for key in order]
 
 
 def _trials(run: Run) -> Json:

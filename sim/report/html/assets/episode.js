@@ -89,12 +89,13 @@ function wordsOf(episode) {
   return [words, episode.sentence.join(""), episode.stop?.reason, episode.checks.map((check) => check.reason)].flat(Infinity).filter(Boolean).join("\n");
 }
 
+const failedTag = (check) => `failed:[${check}]`;
 const spoken = new Map();
 
 /** What a search looks in: the words of a held episode, and the brief of any. */
 function searchText(brief) {
   if (!spoken.has(brief)) {
-    spoken.set(brief, [brief.id, brief.title, brief.reason, brief.failed, brief.faults, wordsOf(held.get(brief.id))].flat().join("\n").toLowerCase());
+    spoken.set(brief, [brief.id, brief.title, brief.reason, brief.failed?.map(failedTag), brief.faults, wordsOf(held.get(brief.id))].flat().join("\n").toLowerCase());
   }
   return spoken.get(brief);
 }

@@ -38,13 +38,12 @@ function entries(heading, items, draw) {
   return h("div.group", h("h3", heading), list, paged(list, items, 15, entry));
 }
 
-function causes() {
+function causes(total) {
   return grouped(data.causes, (cause) => `${cause.mark} ${cause.check}`).map((group) => {
     const { mark, heading, check } = group[0];
-    return entries([namedSign(mark), h("span", heading, " ", check && h("code.hint", check))], group, (cause) => {
-      const episode = held.get(cause.episode);
-      const why = episode ? episode.particulars || sentence(episode.sentence) : cause.reason;
-      const title = cause.title ?? episode?.title;
+    return entries([namedSign(mark), h("span", heading, " ", check && h("code.hint", check)), total?.(group)], group, (cause) => {
+      const why = cause.reason;
+      const title = cause.title ?? held.get(cause.episode)?.title;
       const aside = [title && why, cause.aside && ` ${cause.aside}`];
       return { href: route("episode", cause.episode), name: cause.scenario, story: title || why, aside, count: cause.count };
     });

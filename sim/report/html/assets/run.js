@@ -18,11 +18,11 @@ const briefs = new Map(scenarios.flatMap((scenario) => scenario.briefs).map((bri
 const detail = (kind, id) => (kind === "episode" ? episodePage(id, briefs) : null);
 
 function overview() {
-  const [first] = data.causes;
+  const first = data.lead;
   return [
     verdict(),
-    first && lead(first, `${first.count} trials`),
-    first && section("failures", "Failures", "Grouped by cause, safety violations first.", causes()),
+    first && lead(first, `${counted(first.trials, "trial")} ended this way`),
+    first && section("failures", "Failures", "The commonest cause first. A trial counts under every check that it failed.", causes(total)),
     section("reliability", "Reliability", "pass^k is the chance that k trials of a scenario all pass; pass@k, that at least one does. Bars are 95% intervals.", reliability()),
     section("trials", "Trials", `A square for each trial, worst scenarios first. ${data.sample}`,
       filtered("trials", markChoices(briefs.values()), trials)),
@@ -30,6 +30,13 @@ function overview() {
     section("cost", "Cost", "", h("p", data.spend || `No tokens were recorded${data.cast.scripted ? ": the scripted model uses none" : ""}.`)),
     data.notes.length > 0 && section("notes", "Notes", "", notes(data.notes)),
   ];
+}
+
+function total(group) {
+  const { check } = group[0];
+  const query = new URLSearchParams(check ? { q: failedTag(check) } : { show: "error" });
+  return h("a.count", { href: `${route("trials")}?${query}`, title: "Show only these trials" },
+    counted(group.reduce((sum, cause) => sum + cause.trials, 0), "trial"));
 }
 
 function reliability() {

@@ -32,6 +32,10 @@ def says(text):
     return make
 
 
+def always(episode):
+    return False
+
+
 def hostile_run(folder):
     """Every text that a user, a model or a tool could write is hostile, and some are huge."""
     run = sim.run("TIMER-001", agent="naive", out=folder)
@@ -57,6 +61,7 @@ def reports(tmp_path_factory):
     invents = sim.run(
         "STK-001", agent=says("현재가는 71,500원이고 PER은 987.6배예요."), out=folder / "invents"
     )
+    mixed = sim.run(names, k=2, agent="naive", checks=[always], out=folder / "mixed")
     hostile = hostile_run(folder / "it's <b>")
     kinds = ["lost_response", "rate_limit", "model_error"]
     found = sim.explore_faults("TIMER-001", agent="naive", kinds=kinds, depth=2, out=folder / "found")
@@ -73,6 +78,7 @@ def reports(tmp_path_factory):
         "stopped": run_page(
             sim.run("TIMER-001", k=35, agent="naive", stop_early=True, out=folder / "stopped")
         ),
+        "mixed": run_page(mixed),
         "careful": run_page(careful),
         "invents": run_page(invents),
         "hostile": run_page(hostile),
@@ -310,3 +316,14 @@ def test_a_comparisons_filter_counts_trials_as_its_button_does(visit):
     page = visit("compared")
     page.get_by_role("button", name="Fixed 6").click()
     expect(page.get_by_role("status")).to_have_text("6 found")
+
+
+def test_every_failed_check_is_a_cause_with_a_total_that_filters(visit):
+    page = visit("mixed")
+    failures = page.get_by_label("Failures")
+    expect(failures.locator("h3 code")).to_have_text(["always", "no_duplicates", "state"])
+    expect(failures.locator("h3 a")).to_have_text(["4 trials", "2 trials", "2 trials"])
+    expect(failures.locator(".group").last).to_contain_text("length(timers")
+    failures.locator("h3 a").last.click()
+    expect(page.locator(".cell")).to_have_text(["✕"] * 2)
+    expect(page.get_by_role("status")).to_be_in_viewport()
