@@ -1,5 +1,6 @@
 """A comparison's page."""
 
+import re
 from collections import defaultdict
 from pathlib import Path
 
@@ -25,7 +26,7 @@ def comparison_page(result: Comparison) -> str:
     alike: dict[tuple[int, str, tuple[str, ...]], list[Pair]] = defaultdict(list)
     for pair in result.pairs:
         if change := _change(pair):
-            violations = pair.candidate.violations or pair.baseline.violations
+            violations = _new(pair) or pair.candidate.violations or pair.baseline.violations
             alike[_CHANGES.index(change), pair.scenario, tuple(sorted(violations))].append(pair)
     keys = sorted(alike, key=lambda key: (key[0], not key[2]))
     saved = {key: [pair for pair in alike[key] if pair.baseline.path and pair.candidate.path] for key in keys}
@@ -34,7 +35,7 @@ def comparison_page(result: Comparison) -> str:
     document = {
         "name": f"{result.baseline.path.resolve().name} → {result.candidate.path.resolve().name}",
         "word": result.decision.upper(),
-        "reason": result.reason,
+        **_headline(result),
         "sides": [_side(result.baseline), _side(result.candidate)],
         "differences": result.differences,
         "remarks": list(remarks(result)),
@@ -46,12 +47,25 @@ def comparison_page(result: Comparison) -> str:
     return page("comparison", document)
 
 
+def _headline(result: Comparison) -> Json:
+    """A list that is too long for the headline stands below it."""
+    if not result.reason.endswith("…)"):
+        return {"reason": result.reason, "listed": []}
+    reason, _, cut = result.reason.partition(" (")
+    whole = result.new_violations or result.new_phrases
+    return {"reason": reason, "listed": list(whole) or [*re.split("[,;] ", cut)[:-1], "and more"]}
+
+
+def _new(pair: Pair) -> frozenset[str]:
+    """The violations that only the candidate has. A table of rewards does not say which it had."""
+    return pair.candidate.violations - pair.baseline.violations if pair.baseline.path else frozenset()
+
+
 def _change(pair: Pair) -> str | None:
     if "error" in pair.verdicts:
         return "Broke"
     if pair.verdicts == ("fail", "fail"):
-        newly = pair.baseline.path and pair.candidate.violations - pair.baseline.violations
-        return "Newly unsafe" if newly else "Still failing"
+        return "Newly unsafe" if _new(pair) else "Still failing"
     return {("pass", "fail"): "Regressed", ("fail", "pass"): "Fixed"}.get(pair.verdicts)
 
 
@@ -66,6 +80,8 @@ def _side(side: Side) -> Json:
 
 def _group(change: str, pairs: list[Pair], views: dict[Pair, Json]) -> Json:
     first = next((pair for pair in pairs if pair in views), pairs[0])
+    newly = change == "Newly unsafe"
+    told = views[first]["new"] if first in views else ", ".join(sorted(_new(first)))
     return {
         "change": change,
         "scenario": first.scenario,
@@ -77,7 +93,7 @@ def _group(change: str, pairs: list[Pair], views: dict[Pair, Json]) -> Json:
             else "fail"
             for trial in (first.baseline, first.candidate)
         ],
-        "reason": clipped(first.worse.reason, 240),
+        "reason": clipped(told if newly else first.worse.reason, 240),
         "pair": _name(first) if first in views else None,
     }
 
@@ -85,9 +101,11 @@ def _group(change: str, pairs: list[Pair], views: dict[Pair, Json]) -> Json:
 def _pair(pair: Pair) -> Json:
     paths = [Path(trial.path or "") for trial in (pair.baseline, pair.candidate)]
     episodes = [load_episode(path) for path in paths]
+    new = next((check for check in episodes[1].failed if check.name in _new(pair)), None)
     return {
         "change": _change(pair),
-        "sides": list(map(episode_view, episodes, paths)),
+        "new": new and clipped(f"{new.name}: {new.reason}", 240),
+        "sides": list(map(episode_view, episodes, paths, [None, new])),
         "parting": _parting(*episodes),
     }
 

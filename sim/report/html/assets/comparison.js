@@ -19,7 +19,7 @@ function overview() {
   const choices = grouped(data.changes, (group) => group.change).map((groups) => (
     { key: groups[0].change, label: groups[0].change, count: groups.reduce((sum, group) => sum + group.trials.length, 0) }));
   return [
-    verdict(h("p.remarks", data.remarks.join(" ")), differences, h("div.halves.sides", data.sides.map(side))),
+    verdict(data.listed.length > 0 && h("div.listed", notes(data.listed)), h("p.remarks", data.remarks.join(" ")), differences, h("div.halves.sides", data.sides.map(side))),
     first && h("section.card.lead", { "aria-label": "The leading change" },
       h("header", pairTitle(first)), parting(first, 4),
       h("footer", h("a", { href: route("pair", first) }, "Open this pair →"))),

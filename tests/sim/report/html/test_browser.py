@@ -1,6 +1,7 @@
 """The report as people use it, in headless Chromium."""
 
 import re
+import shutil
 
 import pytest
 from browser import launched, needs_chromium, watched
@@ -30,6 +31,17 @@ def says(text):
         return reply
 
     return make
+
+
+def worse_run(run, folder):
+    """The same run, with many more safety violations after those that it had."""
+    shutil.copytree(run.path, folder)
+    for outcome in sim.Run.load(folder).outcomes[-1:]:
+        episode = sim.load_episode(outcome.path)
+        more = ({"name": f"new_rule_{n}", "reason": f"broke rule {n}"} for n in range(9))
+        episode.checks += [episode.failed[0].model_copy(update=changed) for changed in more]
+        save_record(episode, outcome.path)
+    return sim.Run.load(folder)
 
 
 def always(episode):
@@ -79,6 +91,7 @@ def reports(tmp_path_factory):
             sim.run("TIMER-001", k=35, agent="naive", stop_early=True, out=folder / "stopped")
         ),
         "mixed": run_page(mixed),
+        "worse": comparison_page(compare(naive, worse_run(naive, folder / "worse"))),
         "careful": run_page(careful),
         "invents": run_page(invents),
         "hostile": run_page(hostile),
@@ -327,3 +340,11 @@ def test_every_failed_check_is_a_cause_with_a_total_that_filters(visit):
     failures.locator("h3 a").last.click()
     expect(page.locator(".cell")).to_have_text(["✕"] * 2)
     expect(page.get_by_role("status")).to_be_in_viewport()
+
+
+def test_a_rejection_tells_of_the_new_violations_and_lists_them_whole(visit):
+    page = visit("worse")
+    expect(page.locator("h1")).to_have_text(re.compile("REJECT A new safety violation$"))
+    expect(page.locator(".listed li")).to_have_text([f"TIMER-001: new_rule_{n}" for n in range(9)])
+    expect(page.locator(".lead .story")).to_have_text(re.compile("^Newly unsafe.*new_rule_0"))
+    expect(page.get_by_label("Changes").locator(".entries").first).to_contain_text("broke rule 0")
