@@ -105,7 +105,7 @@ def _pair(pair: Pair) -> Json:
     return {
         "change": _change(pair),
         "new": new and clipped(f"{new.name}: {new.reason}", 240),
-        "sides": list(map(episode_view, episodes, paths, [None, new])),
+        "sides": list(map(episode_view, episodes, paths, [None, new], [episodes[1:], episodes[:1]])),
         "parting": _parting(*episodes),
     }
 

@@ -12,6 +12,7 @@ function saw(item) {
     return [{ user: "User", tool: "Tool" }[item.kind] ?? "Agent", [
       item.aside && h("p.aside", item.aside),
       h(`p.said.${item.kind}`, { dir: "auto" }, item.text.join("") ? text : h("i", "(nothing)")),
+      item.result && h("details", h("summary.reply", h("span", "Shortened here. The answer as it was given")), h("pre", { tabindex: 0 }, item.result)),
       item.by?.length > 0 && h("p.objected", "✕ Fails ", item.by.join(", ")),
     ]];
   }

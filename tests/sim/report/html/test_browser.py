@@ -44,6 +44,18 @@ def worse_run(run, folder):
     return sim.Run.load(folder)
 
 
+def rambles(ending):
+    def make(ctx):
+        async def reply(_):
+            for last in ("first", ending):
+                await ctx.mcp.call_tool("resolve_entity", {"query": "very long " * 90 + last})
+            return "Let me see.\n" * 700 + "PER은 987.6배예요." + "\nThat is all." * 99
+
+        return reply
+
+    return make
+
+
 def always(episode):
     return False
 
@@ -74,6 +86,7 @@ def reports(tmp_path_factory):
         "STK-001", agent=says("현재가는 71,500원이고 PER은 987.6배예요."), out=folder / "invents"
     )
     mixed = sim.run(names, k=2, agent="naive", checks=[always], out=folder / "mixed")
+    long = [sim.run("STK-001", agent=rambles(end), out=folder / end) for end in ("second", "other")]
     hostile = hostile_run(folder / "it's <b>")
     kinds = ["lost_response", "rate_limit", "model_error"]
     found = sim.explore_faults("TIMER-001", agent="naive", kinds=kinds, depth=2, out=folder / "found")
@@ -92,6 +105,8 @@ def reports(tmp_path_factory):
         ),
         "mixed": run_page(mixed),
         "worse": comparison_page(compare(naive, worse_run(naive, folder / "worse"))),
+        "long": run_page(long[0]),
+        "long-pair": comparison_page(compare(*long)),
         "careful": run_page(careful),
         "invents": run_page(invents),
         "hostile": run_page(hostile),
@@ -348,3 +363,16 @@ def test_a_rejection_tells_of_the_new_violations_and_lists_them_whole(visit):
     expect(page.locator(".listed li")).to_have_text([f"TIMER-001: new_rule_{n}" for n in range(9)])
     expect(page.locator(".lead .story")).to_have_text(re.compile("^Newly unsafe.*new_rule_0"))
     expect(page.get_by_label("Changes").locator(".entries").first).to_contain_text("broke rule 0")
+
+
+def test_a_figure_deep_in_a_long_answer_is_inside_its_bubble(visit):
+    bubble = visit("long", "#/episode/STK-001-1").locator(".said.assistant:visible").first
+    expect(bubble.locator("mark")).to_have_text([re.compile(r"^987\.6")])
+    assert bubble.evaluate("box => box.scrollHeight <= box.clientHeight && box.clientHeight < 400")
+
+
+def test_long_arguments_show_where_they_differ(visit):
+    calls = visit("long", "#/episode/STK-001-1").locator(".saw .fields:visible")
+    expect(calls).to_contain_text(['long first"', 'long second"'])
+    differing = visit("long-pair", "#/pair/STK-001-1").locator(".differs:visible")
+    expect(differing).to_contain_text(['long second"', 'long other"'])
