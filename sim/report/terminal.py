@@ -2,12 +2,13 @@
 
 from collections import Counter
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 from rich.console import Console
 from rich.table import Column, Table
 from rich.text import Text
 
+from mock_mcp.errors import BadInput
 from mock_mcp.kinds import KINDS
 from sim.episode.files import load_episode
 from sim.report.stage_lines import print_stages
@@ -82,9 +83,10 @@ def print_next(console: Console, run: Run, search: str) -> None:
 def _print_tried(console: Console, run: Run) -> None:
     names = list(run.info.scenarios)
     what = f"each of {counted(len(names), 'scenario')}" if names[1:] else names[0]
-    title = (
-        clipped(load_episode(run.outcomes[0].path).scenario.title) if run.outcomes and not names[1:] else ""
-    )
+    title = ""
+    with suppress(OSError, BadInput):  # a title is not worth an exit status
+        if run.outcomes and not names[1:]:
+            title = clipped(load_episode(run.outcomes[0].path).scenario.title)
     console.print(plain(f"{counted(run.info.settings.k, 'trial')} of {what}{title and f': {title}'}", "bold"))
     console.print(plain(agent_and_model(run)))
     kinds = Counter(_struck(label)[1] for outcome in run.outcomes for label in outcome.faults)
