@@ -216,7 +216,7 @@ def test_the_keyboard_alone_reaches_an_episode_and_comes_back(visit):
 
 def test_an_episode_outside_the_sample_says_so_and_leads_to_one_like_it(visit):
     page = visit("sampled", "#/episode/TIMER-001-5")
-    expect(page.locator(".command")).to_contain_text("TIMER-001-5.json")
+    expect(page.locator(".command:visible")).to_contain_text("TIMER-001-5.json")
     page.get_by_text("Open one that ended the same way").click()
     expect(page).to_have_title(re.compile("^TIMER-001-1"))
 
