@@ -21,7 +21,7 @@ def test_naive_fails_with_two_timers_and_the_story_says_why(tmp_path):
         "pass^5",
     ):
         assert words in done.stdout
-    assert done.stdout.count("create_timer:lost_response:1") == 5
+    assert " ".join(done.stdout.split()).count("with lost_response at create_timer") == 5
     assert "\x1b" not in done.stdout
     assert max(map(cell_len, done.stdout.splitlines())) <= 80
     assert run_sim("report", "r", cwd=tmp_path).returncode == 1
