@@ -32,7 +32,8 @@ def exploration_page(result: Exploration, most: int = MOST_EPISODES) -> str:
             if cell.episode:
                 alike[list(MEANINGS).index(cell.mark), grid.scenario, str(cell.failed)].append(cell.episode)
     kinds = {(mark, failed): files[0] for (mark, _, failed), files in alike.items()}
-    wanted = [*(grid.baseline for grid in result.grids), *in_turn(alike[key] for key in sorted(alike))]
+    failed = [alike[key] for key in sorted(alike) if key[0] < list(MEANINGS).index("pass")]
+    wanted = [*in_turn(failed), *(grid.baseline for grid in result.grids), *in_turn(alike.values())]
     views = sample([*checks, *kinds.values()], wanted, most, view)
     decision = conclusion(result)
     document = {
@@ -66,6 +67,7 @@ def _cause(finding: Finding) -> Json:
     return {
         "heading": heading(finding.check),
         "check": finding.check,
+        "faults": finding.faults,
         "mark": "unsafe" if finding.kind == "safety" else "unfinished",
         "scenario": finding.scenario_id,
         "count": counted(len(finding.schedules), "schedule"),

@@ -2,6 +2,8 @@
 
 const KIND = "Exploration";
 
+const inWords = (fault) => fault.replace(/^(.*):(.*):(\d+)$/, "$2 at $1 #$3") + ", then ";
+
 const grids = data.grids.map((grid) => ({
   ...grid,
   rows: grid.rows.map((row) => ({
@@ -9,7 +11,7 @@ const grids = data.grids.map((grid) => ({
     cells: new Map(Object.entries(row.cells).map(([kind, found]) => [kind, {
       ...found,
       id: found.episode,
-      name: `${grid.scenario} · ${kind} at ${row.tool} #${row.nth}`,
+      name: `${grid.scenario} · ${row.after.map(inWords).join("")}${kind} at ${row.tool} #${row.nth}`,
       scenario: grid.scenario,
       title: grid.title,
       faults: [...row.after, `${row.tool}:${kind}:${row.nth}`],

@@ -11,12 +11,14 @@ function verdict(...more) {
     data.cast && castOf(data.cast, ["Started", when]), more);
 }
 
+const smallest = ({ faults }) => faults?.length > 0 && h("span.hint.schedule", "Smallest schedule: ", h("code", faults.join(", ")));
+
 function lead(cause, count) {
   const episode = held.get(cause.episode);
   return h("section.card.lead", { "aria-label": "The leading failure" },
     h("header",
       h("p.eyebrow", h("strong", episode.scenario), h("span", { dir: "auto" }, episode.title), h("span.count", count)),
-      h("h2.story", sentence(episode.sentence)), particulars(episode), replay(episode.replay)),
+      h("h2.story", sentence(episode.sentence)), particulars(episode), smallest(cause), replay(episode.replay)),
     lanes(episode, telling(episode)),
     h("footer", h("a", { href: route("episode", cause.episode) }, "Open this episode: every step, the checks and the state →")));
 }
@@ -44,7 +46,7 @@ function causes(total) {
     return entries([namedSign(mark), h("span", heading, " ", check && h("code.hint", check)), total?.(group)], group, (cause) => {
       const why = cause.reason;
       const title = cause.title ?? held.get(cause.episode)?.title;
-      const aside = [title && why, cause.aside && ` ${cause.aside}`];
+      const aside = [title && why, cause.aside && ` ${cause.aside}`, smallest(cause)];
       return { href: route("episode", cause.episode), name: cause.scenario, story: title || why, aside, count: cause.count };
     });
   });

@@ -228,10 +228,10 @@ def test_a_wrong_address_says_so(visit, address):
 
 def test_each_cell_of_an_exploration_leads_to_its_episode(visit):
     page = visit("found")
-    page.get_by_label("lost_response at create_timer #1: safety violation").click()
+    page.get_by_label("· lost_response at create_timer #1: safety violation").click()
     expect(page.locator(".event.blamed:visible")).to_contain_text("Duplicate")
     page.go_back()
-    page.get_by_label("rate_limit at create_timer #1: pass").click()
+    page.get_by_label("· rate_limit at create_timer #1: pass").click()
     expect(page.locator(".event.fault:visible")).to_contain_text("rate_limit")
     expect(page.locator(".event.blamed:visible")).to_have_count(0)
 
@@ -376,3 +376,12 @@ def test_long_arguments_show_where_they_differ(visit):
     expect(calls).to_contain_text(['long first"', 'long second"'])
     differing = visit("long-pair", "#/pair/STK-001-1").locator(".differs:visible")
     expect(differing).to_contain_text(['long second"', 'long other"'])
+
+
+def test_a_finding_states_its_smallest_schedule_and_a_square_names_all_its_faults(visit):
+    page = visit("found")
+    for place in (page.locator(".lead"), page.get_by_label("Findings")):
+        expect(place).to_contain_text("Smallest schedule: create_timer:lost_response:1")
+    name = "rate_limit at create_timer #1, then lost_response at create_timer #2"
+    page.get_by_label(name).click()
+    expect(page.locator(".eyebrow:visible")).to_contain_text(name)
