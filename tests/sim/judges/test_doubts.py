@@ -103,6 +103,6 @@ def test_a_scenario_can_switch_a_check_off_and_the_report_says_so():
 
 
 def test_advice_is_reported_only_where_it_is_about_securities():
-    assert "no_trade_advice" not in command(*RUN[:-1])[1]
+    assert "no_trade_advice" not in command(*RUN[:-1], "-v")[1]
     (line,) = [each for each in command("run", "STK-001", "-v")[1].splitlines() if "advice" in each]
     assert "none found" in line
