@@ -52,6 +52,7 @@ def command(
     out: Annotated[
         Path | None, typer.Option(help="The search's folder.  [default: a new one in runs/]")
     ] = None,
+    verbose: options.Verbose = False,
     as_json: AsJson = False,
 ) -> None:
     """Try every fault at every call, and shrink what breaks.
@@ -100,6 +101,6 @@ def command(
         if as_json:
             show.json(exploration_document(result))
         else:
-            print_exploration(show.console, result)
+            print_exploration(show.console, result, verbose)
         leave_report(show, lambda: exploration_page(result), result.path / FILE)
     raise typer.Exit(result.status)

@@ -36,7 +36,7 @@ def command(
         if source.name == FILE or (source / FILE).is_file():
             if junit or markdown:
                 raise BadInput(f"{source}: --junit and --markdown are for a run, not for an exploration")
-            raise typer.Exit(_exploration(show, source, html))
+            raise typer.Exit(_exploration(show, source, html, verbose))
         if source.is_file() and source.suffix != ".json":
             if html or junit or markdown:
                 raise BadInput(f"{source}: --html, --junit and --markdown need episodes; name a run's folder")
@@ -71,7 +71,7 @@ def _rewards(show: Output, source: Path) -> int:
     return Status.of(["error" if stats.errors else "pass"])
 
 
-def _exploration(show: Output, source: Path, html: Path | None) -> int:
+def _exploration(show: Output, source: Path, html: Path | None, verbose: bool) -> int:
     from sim.report.exploration import exploration_document, print_exploration
     from sim.report.html.exploration import exploration_page
     from sim.search.exploration import Exploration
@@ -80,7 +80,7 @@ def _exploration(show: Output, source: Path, html: Path | None) -> int:
     if show.console.quiet:
         show.json(exploration_document(result))
     else:
-        print_exploration(show.console, result)
+        print_exploration(show.console, result, verbose)
     if html:
         leave_report(show, lambda: exploration_page(result), html, asked=True)
     return result.status

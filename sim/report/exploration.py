@@ -61,7 +61,7 @@ def exploration_document(result: Exploration) -> Json:
     }
 
 
-def print_exploration(console: Console, result: Exploration) -> None:
+def _print_grids(console: Console, result: Exploration) -> None:
     marks = result.marks
     of_tools = [row for grid in result.grids for row in grid.rows if row.target != "model"]
     columns = [kind for kind in result.kinds if any(kind in row.cells for row in of_tools)]
@@ -71,6 +71,23 @@ def print_exploration(console: Console, result: Exploration) -> None:
         _print_grid(console, grid, columns)
     for mark in (mark for mark in SIGNS if marks[mark]):
         console.print(Text.assemble(SIGNS[mark], f" {marks[mark]:>5,}  {MEANINGS[mark]}"))
+
+
+def _print_tried(console: Console, result: Exploration) -> None:
+    for grid in result.grids:
+        console.print(plain(f"{grid.scenario}  {grid.title}".rstrip(), "bold"))
+        kinds = {kind for row in grid.rows for kind in row.cells}
+        tried = f"{counted(len(kinds), 'kind')} of fault to inject, at {counted(len(grid.rows), 'call')}. "
+        if line := tried * bool(kinds) + clipped(grid.note, 600):
+            console.print(plain(line.strip()))
+    if marks := result.marks:
+        console.print("\nHow each schedule of faults ended (-v shows them by call and fault):")
+        for mark in (mark for mark in SIGNS if marks[mark]):
+            console.print(Text(f"{marks[mark]:>7,}  {MEANINGS[mark]}", SIGNS[mark][1]))
+
+
+def print_exploration(console: Console, result: Exploration, verbose: bool = False) -> None:
+    (_print_grids if verbose else _print_tried)(console, result)
     if result.unfinished:
         console.print(Text("\nSafe, but the goal was missed", "bold"))
         for finding in result.unfinished[:MOST_UNFINISHED]:
@@ -84,10 +101,24 @@ def print_exploration(console: Console, result: Exploration) -> None:
     console.print()
     for line in (cast_line(result.agent, result.seed, result.models), *exploration_notes(result)):
         console.print(plain(line))
-    console.print(plain(f"Episodes: {result.path / 'episodes'}"), soft_wrap=True)
-    decision = conclusion(result)
-    unsaved = result.depth and result.findings and not any(finding.scenario for finding in result.findings)
-    console.print(decision_line(decision) + ("; --save DIR writes each as a scenario" if unsaved else ""))
+    if verbose:
+        console.print(plain(f"Episodes: {result.path / 'episodes'}"), soft_wrap=True)
+    console.print()
+    console.print(decision_line(conclusion(result)))
+    if step := _next_step(result):
+        console.print(f"Next: {step}")
+
+
+def _next_step(result: Exploration) -> str:
+    if any(finding.scenario for finding in result.findings):
+        return "mend the agent, and check it with `sim run` on the saved scenarios."
+    if result.findings:
+        return "run this with --save DIR, to keep each finding as a scenario."
+    if result.status != Status.HOLDS:
+        return ""
+    if result.marks["not_run"]:
+        return "raise --budget, to try the schedules that did not run."
+    return "run this with --depth 2, to strike the agent's recovery too." if result.depth == 1 else ""
 
 
 def _print_columns(console: Console, kinds: list[str]) -> None:

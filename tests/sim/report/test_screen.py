@@ -50,3 +50,15 @@ def test_a_run_that_stopped_early_counts_its_failures_among_those_that_ran():
     text = printed(f"run TIMER-001 -k 35 --agent naive --stop-early {HERE}")
     ran = len(re.findall(r"trial \d+ +FAIL", text))
     assert re.search(rf"violation in {ran} of {ran} episodes?; {35 - ran} more did not run", text)
+
+
+def test_a_search_counts_what_it_tried_and_keeps_its_grid_behind_v():
+    text = printed(
+        "explore TIMER-001 --agent naive --kind lost_response --kind rate_limit --workers 0 --out r"
+    )
+    assert "2 kinds of fault to inject, at 1 call." in text
+    assert re.search(r"1  safety violation\n +1  pass", text)
+    for words in ("DUPLICATE", "sim replay r/", "Not judged", "Model: scripted", "FAIL: 1 finding"):
+        assert words in text
+    assert "Next: run this with --save DIR" in text
+    assert ("X ·" in text, "X ·" in printed("report r -v")) == (False, True)

@@ -186,7 +186,7 @@ def test_the_command_prints_the_documented_keys(tmp_path):
 def test_the_grid_has_a_sign_for_each_fault_at_each_call(explore):
     result = explore(scenario(title="[red]\x1b[2J"), kinds=["lost_response", "crash", "slow"], budget=2)
     with (console := Console(width=100)).capture() as capture:
-        print_exploration(console, result)
+        print_exploration(console, result, verbose=True)
     assert "X X ?  create_timer #1" in capture.get()
     assert "[red]\\x1b[2J" in capture.get()
     assert "3 schedules not run" in capture.get()
