@@ -25,7 +25,7 @@ def assert_gate(run: Run) -> None:
     """Raises `GateFailed` if the agent failed the gate, or if the run is incomplete."""
     __tracebackhide__ = True
     if (decision := decide(run)).status != Status.HOLDS:
-        report = _as_text(lambda console: print_run(console, run))
+        report = _as_text(lambda console: print_run(console, run, verbose=True))
         raise GateFailed(f"{gate_line(as_played(run, decision))}\n{report}")
 
 
