@@ -272,7 +272,9 @@ def are_idle(jobs: Iterable[list[threading.Thread]]) -> bool:
 def other_threads_are_idle(known: Iterable[threading.Thread]) -> bool:
     """Such as a worker that the agent's module started as it was imported."""
     here = {threading.current_thread(), threading.main_thread(), *known}
-    return all(thread in here or thread in POOLED or is_idle(thread) for thread in threading.enumerate())
+    # A thread of C's, such as gRPC's, stays listed for good once it has called into Python.
+    listed = (thread for thread in threading.enumerate() if not isinstance(thread, threading._DummyThread))
+    return all(thread in here or thread in POOLED or is_idle(thread) for thread in listed)
 
 
 def places_of_threads() -> dict[threading.Thread, Place]:

@@ -19,7 +19,6 @@ from mock_mcp.instance import WorldSettings, initial_state, tool_specs
 from mock_mcp.kinds import KINDS, acknowledgement
 from mock_mcp.loading import load_world
 from mock_mcp.matching import MATCHERS, is_matcher, matcher_problem
-from mock_mcp.upstream.logged import logged_recording
 from mock_mcp.upstream.spec import Upstream, ask_for_hint
 from sim.scenario.explain import explain
 from sim.scenario.model import ExpectedEffect, Scenario, Step
@@ -259,4 +258,8 @@ def known_tools(scenario: Scenario) -> Mapping[str, ToolSpec]:
     """The tools of a mock or a recorded world. Those of someone else's server are known only once it runs."""
     if isinstance(world := scenario.world, str):
         return tool_specs(load_world(world), True)
-    return {spec.listing["name"]: spec for spec in logged_recording(world).tools} if world.recorded else {}
+    if not world.recorded:
+        return {}
+    from mock_mcp.upstream.logged import logged_recording  # with the MCP SDK, which is slow to import
+
+    return {spec.listing["name"]: spec for spec in logged_recording(world).tools}

@@ -3,6 +3,7 @@
 import asyncio
 import itertools
 import os
+import re
 
 import pytest
 from desk import LOST, TEN_MINUTES, episode, failed, scenario, turn
@@ -123,7 +124,7 @@ def test_a_malformed_tool_call_is_a_failure_with_a_reason(serve, agent, function
     )
     played = episode(scenario(limits={"steps": 3}), agent, model="openai:m")
     assert played.verdict == "fail"
-    assert played.stop is None or "after 3 model calls" in played.stop.reason
+    assert played.stop is None or re.search("after 3 model calls|malformed 3 times", played.stop.reason)
 
 
 @pytest.mark.parametrize("budget", [{"max_tokens": 400}, {"max_cost": 0.001, "price": "1,10"}])

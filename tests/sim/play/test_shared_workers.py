@@ -1,5 +1,6 @@
 """Threads, loops and clocks that outlive an episode change no verdict."""
 
+import _thread
 import asyncio
 import datetime
 import pickle
@@ -63,6 +64,7 @@ def test_a_retry_by_a_worker_that_serves_every_episode_reaches_the_ledger(kind, 
 
     if not lazily:
         worker.start()
+    _thread.start_new_thread(threading.current_thread, ())  # as a library in C leaves behind
     played = episodes(scenario(faults=[LOST]), agent=make, k=6)
     outbox.put(None)
     assert [failed(each) for each in played] == [["no_duplicates"]] * 6

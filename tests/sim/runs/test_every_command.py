@@ -66,7 +66,7 @@ def test_a_check_gives_the_same_proof_in_workers():
 
 def test_an_unsafe_schedule_stops_and_replays_as_far_but_a_finding_is_whole():
     result = sim.explore_faults("TIMER-001", agent="naive", kinds=["lost_response", "disconnect"])
-    cells = result.grids[0].rows[0].cells
+    cells = next(row.cells for row in result.grids[0].rows if row.target == "write")
     first, second = (sim.load_episode(result.path / cells[kind].episode) for kind in result.kinds)
     assert first.stop is None and sim.load_episode(result.path / result.findings[0].episode).stop is None
     assert (second.stop.reason, second.verdict) == (STOPPED_UNSAFE, "fail")

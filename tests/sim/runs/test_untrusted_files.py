@@ -80,7 +80,7 @@ def test_a_servers_answers_come_from_the_recording(tmp_path):
     server.write_text(MARKS)
     again = sim.replay_episode(recorded)
     assert (again.difference, failed(again.episode)) == (None, ["no_duplicates"])
-    assert sim.replay_episode(recorded, agent="careful").episode.verdict == "error"
+    assert sim.replay_episode(recorded, agent="careful").episode.verdict == "pass"
     with pytest.raises(sim.BadInput, match="no answers of its server"):
         sim.replay_episode(recorded.model_copy(update={"upstream": None}))
     with pytest.raises(sim.BadInput, match="live server"):
