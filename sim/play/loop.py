@@ -252,8 +252,12 @@ class _PacedLoop(asyncio.SelectorEventLoop):
                 sharing |= {pace: timer} if pace.may_skip else {}
         if self.ahead:
             ready = free | sharing
-            others = (pace for pace in self.playing if pace not in ready)
-            busy = any(pace in sitting or pace.work.over or pace.waits() is Wait.REAL for pace in others)
+            others = [pace for pace in self.playing if pace not in ready]
+            # One that stands in line waits for a worker, which may be asleep in an episode that is ready.
+            busy = any(
+                pace in sitting or pace.work.over or pace.waits(in_line=False) is Wait.REAL for pace in others
+            )
+            busy = busy or (any(pace.work.is_in_line() for pace in others) and not self.strangers_are_idle())
             for pace in self.playing:
                 pace.queued.run(busy and pace in ready)
             if ready and busy:

@@ -248,8 +248,8 @@ class Pace:
         self.work.timers = [timer for timer in self.work.timers if timer.pending]
         return min(self.work.timers, key=lambda timer: timer.when, default=None)
 
-    def waits(self) -> Wait:
-        return Wait.REAL if self.real_work or self.in_transit else self.work.waits()
+    def waits(self, *, in_line: bool = True) -> Wait:
+        return Wait.REAL if self.real_work or self.in_transit else self.work.waits(in_line=in_line)
 
     @property
     def may_skip(self) -> bool:

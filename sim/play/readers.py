@@ -9,7 +9,7 @@ from types import CodeType, FrameType
 
 _STACK = re.compile(
     r"sim|mock_mcp|lang(chain|graph|smith)\w*|(fast)?mcp|anyio|http(x|core)\d?|urllib3|aiohttp|uvicorn"
-    r"|openai|anthropic|pydantic\w*|mlflow|opentelemetry|structlog|loguru|rich|genai_prices|tenacity"
+    r"|openai|anthropic|pydantic\w*|mlflow|opentelemetry|structlog|loguru|rich|genai_prices|tenacity|hypothesis"
 )
 _SIGNERS = {"botocore", "aiobotocore", "google", "azure", "jwt", "jose", "oauthlib", "authlib"}
 _PRINTS_THE_DATE = re.compile(r"now\([\w.=]*\)(\.(strftime|isoformat|date)\(|[:}])|date\.today\(")

@@ -103,7 +103,8 @@ class Work:
     def alone(self) -> bool:
         """Nothing is under way but the tasks that build the agent and talk to it."""
         return not (
-            self._handed_over()
+            self._sleeps_elsewhere()
+            or self.is_in_line()
             or self.threads
             or self.jobs
             or self._running_children()
@@ -142,10 +143,10 @@ class Work:
         self._resting.update({task: _places(task) for task in waiting})
         self._resting.update(dict.fromkeys(self._running_children(), True))
 
-    def waits(self) -> Wait:
-        """The most that any of its parts waits for."""
+    def waits(self, *, in_line: bool = True) -> Wait:
+        """The most that any of its parts waits for. `in_line` counts its turn at a shared worker too."""
         changes, found, listening = self.changes, [Wait.KNOWN], False
-        if self._handed_over():
+        if self._sleeps_elsewhere() or (in_line and self.is_in_line()):
             return Wait.REAL
         # Listed first: a thread or job that ends while we look is then seen not to be idle.
         own = [thread for thread in list(self.threads) if thread.ident is None or thread.is_alive()]
@@ -182,13 +183,13 @@ class Work:
     def goes_on(self, earlier: set[threading.Thread]) -> bool:
         """In real time: a job, a thread that is not one of the `earlier`, or a sleep on a shared loop."""
         threads = ([thread] for thread in self.threads - earlier if thread.is_alive())
-        return self._sleeps_elsewhere() or not are_idle([*self.jobs.values(), *threads])
+        return self._sleeps_elsewhere() or self.is_in_line() or not are_idle([*self.jobs.values(), *threads])
 
     def _sleeps_elsewhere(self) -> bool:
         return any(each._scheduled and not each.cancelled() for each in self.elsewhere)
 
-    def _handed_over(self) -> bool:
-        return self._sleeps_elsewhere() or any(served(self) for served in set(self.handed))
+    def is_in_line(self) -> bool:
+        return any(served(self) for served in set(self.handed))
 
     def _running_children(self) -> list[Popen[Any]]:
         children = filter(None, (child() for child in self.children))
@@ -272,9 +273,7 @@ def are_idle(jobs: Iterable[list[threading.Thread]]) -> bool:
 def other_threads_are_idle(known: Iterable[threading.Thread]) -> bool:
     """Such as a worker that the agent's module started as it was imported."""
     here = {threading.current_thread(), threading.main_thread(), *known}
-    # A thread of C's, such as gRPC's, stays listed for good once it has called into Python.
-    listed = (thread for thread in threading.enumerate() if not isinstance(thread, threading._DummyThread))
-    return all(thread in here or thread in POOLED or is_idle(thread) for thread in listed)
+    return all(thread in here or thread in POOLED or is_idle(thread) for thread in threading.enumerate())
 
 
 def places_of_threads() -> dict[threading.Thread, Place]:

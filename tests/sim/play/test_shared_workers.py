@@ -1,6 +1,5 @@
 """Threads, loops and clocks that outlive an episode change no verdict."""
 
-import _thread
 import asyncio
 import datetime
 import pickle
@@ -47,7 +46,8 @@ def serving(box):
 
 @pytest.mark.parametrize("kind", ["Queue", "SimpleQueue"])
 @pytest.mark.parametrize("lazily", [False, True])
-def test_a_retry_by_a_worker_that_serves_every_episode_reaches_the_ledger(kind, lazily):
+@pytest.mark.parametrize("reads_a_clock", [False, True])
+def test_a_retry_by_a_worker_that_serves_every_episode_reaches_the_ledger(kind, lazily, reads_a_clock):
     worker = serving(outbox := getattr(queue, kind)())
 
     def make(ctx):
@@ -56,6 +56,8 @@ def test_a_retry_by_a_worker_that_serves_every_episode_reaches_the_ledger(kind, 
             worker.start()
 
         def reply(text):
+            if reads_a_clock:
+                time.monotonic()
             if '"ok":true' not in create.invoke(TIMER):
                 outbox.put(lambda: (time.sleep(120), create.invoke(TIMER)))
             return UNSURE
@@ -64,7 +66,6 @@ def test_a_retry_by_a_worker_that_serves_every_episode_reaches_the_ledger(kind, 
 
     if not lazily:
         worker.start()
-    _thread.start_new_thread(threading.current_thread, ())  # as a library in C leaves behind
     played = episodes(scenario(faults=[LOST]), agent=make, k=6)
     outbox.put(None)
     assert [failed(each) for each in played] == [["no_duplicates"]] * 6
