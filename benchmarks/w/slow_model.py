@@ -16,7 +16,7 @@ async def serve(reader, writer):
             break
         body = await reader.readexactly(int(re.search(rb"(?i)content-length: (\d+)", head)[1]))
         replies = sum(message["role"] == "assistant" for message in json.loads(body)["messages"])
-        step = move(replies)
+        step = move(min(replies, 8))  # A fault can add a message; past W's last reply, answer again.
         message = {"role": "assistant", "content": step}
         if not isinstance(step, str):
             function = {"name": step[0], "arguments": json.dumps(step[1])}
