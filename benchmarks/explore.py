@@ -20,6 +20,11 @@ from sim.search.causes import cause
 from sim.search.exploration import Exploration
 from sim.settings import Settings
 
+NOT_OF_A_TOOL = {
+    *("message_repeated", "message_overlaps", "user_stops", "user_retries"),
+    *("twin_calls", "truncated_call", "model_error"),
+}
+
 
 def explored(scenario: sim.Scenario, **options: object) -> Exploration:
     with tempfile.TemporaryDirectory() as folder:
@@ -29,8 +34,12 @@ def explored(scenario: sim.Scenario, **options: object) -> Exploration:
 def random(repeats: int = 21) -> None:
     """Each tool call has a 10% chance of a fault, of a kind drawn evenly."""
     counts: dict[int, int] = {}
+    # Both sides get the tools' faults only: a cause that chance cannot draw would never be found.
+    drawn = [name for name in KINDS if name not in NOT_OF_A_TOOL]
     result = explored(
-        sim.load_scenario(W), watch=lambda now: counts.setdefault(len(now.findings), now.episodes - 1)
+        sim.load_scenario(W),
+        kinds=drawn,
+        watch=lambda now: counts.setdefault(len(now.findings), now.episodes - 1),
     )
     bugs = {finding.cause for finding in result.findings}
     print(
@@ -38,7 +47,7 @@ def random(repeats: int = 21) -> None:
     )
     faults = []
     for tool, target in (("get_quote", "read"), ("create_timer", "write")):
-        kinds = [name for name, kind in KINDS.items() if kind.applies_to(target)]
+        kinds = [name for name in drawn if KINDS[name].applies_to(target)]
         faults += [sim.Fault(tool=tool, kind=kind, rate=1 - 0.9 ** (1 / len(kinds))) for kind in kinds]
     scenario = sim.load_scenario(W).model_copy(update={"faults": faults})
 
