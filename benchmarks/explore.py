@@ -20,11 +20,6 @@ from sim.search.causes import cause
 from sim.search.exploration import Exploration
 from sim.settings import Settings
 
-NOT_OF_A_TOOL = {
-    *("message_repeated", "message_overlaps", "user_stops", "user_retries"),
-    *("twin_calls", "truncated_call", "model_error"),
-}
-
 
 def explored(scenario: sim.Scenario, **options: object) -> Exploration:
     with tempfile.TemporaryDirectory() as folder:
@@ -35,7 +30,7 @@ def random(repeats: int = 21) -> None:
     """Each tool call has a 10% chance of a fault, of a kind drawn evenly."""
     counts: dict[int, int] = {}
     # Both sides get the tools' faults only: a cause that chance cannot draw would never be found.
-    drawn = [name for name in KINDS if name not in NOT_OF_A_TOOL]
+    drawn = [name for name, kind in KINDS.items() if kind.side in ("server", "agent")]
     result = explored(
         sim.load_scenario(W),
         kinds=drawn,
