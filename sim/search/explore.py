@@ -23,7 +23,7 @@ from sim.scenario.model import Scenario, Turn
 from sim.search.exploration import FILE, Exploration
 from sim.search.pinning import changed
 from sim.search.runner import Runner, Watch
-from sim.search.saving import MOST_RUNS, conclude
+from sim.search.saving import MOST_RUNS, conclude, save_as_found
 from sim.search.schedules import Lead, Search, finding_of
 from sim.search.sites import ORDER
 from sim.settings import SCRIPTED, Settings, is_endpoint, make_settings, name_of
@@ -65,8 +65,8 @@ def explore_faults(
     found = find_scenarios(scenarios, needs_checks=False)
     settings = make_settings(**options)
 
-    async def work(runner: Runner) -> None:
-        result, executor, search = runner.result, runner.executor, Search(runner)
+    async def work(runner: Runner, leads: list[Lead]) -> None:
+        result, executor, search = runner.result, runner.executor, Search(runner, leads)
         runner.share, result.kinds = share, [kind for kind in ORDER if not kinds or kind in kinds]
         given = options.get("concurrency")
         executor.concurrency = given or (1 if settings.model == SCRIPTED else PAID_CONCURRENCY)
@@ -76,7 +76,7 @@ def explore_faults(
         if result.spend.calls:  # as by a model that the agent built
             executor.concurrency = given or PAID_CONCURRENCY
         await search.run()
-        await conclude(runner, search.leads, Path(save) if save else None)
+        await conclude(runner, leads, Path(save) if save else None)
 
     return _searched(settings, work, depth, budget, save, out, watch)
 
@@ -114,7 +114,7 @@ def shrink_episode(
     if not settings.checks and check.name not in {known.name for known in CHECKS}:
         raise BadInput(f"{source}: it fails {check.name}, which is not built in; name that with --check")
 
-    async def work(runner: Runner) -> None:
+    async def work(runner: Runner, leads: list[Lead]) -> None:
         result = runner.result
         result.budget = budget or MOST_RUNS
         runner.trial, name, original = recorded.trial, recorded.scenario.id, Played.of(recorded)
@@ -129,15 +129,15 @@ def shrink_episode(
         finding = finding_of(recorded, check, recorded.of(FaultFired), file)
         finding.schedules.append(finding.faults)
         result.findings.append(finding)
-        lead = Lead(finding, recorded, check, 0)
-        await conclude(runner, [lead], Path(save) if save else None, result.budget)
+        leads.append(Lead(finding, recorded, check, 0))
+        await conclude(runner, leads, Path(save) if save else None, result.budget)
 
     return _searched(settings, work, 0, budget, save, out, watch)
 
 
 def _searched(
     settings: Settings,
-    work: Callable[[Runner], Awaitable[None]],
+    work: Callable[[Runner, list[Lead]], Awaitable[None]],
     depth: int,
     budget: int | None,
     save: str | Path | None,
@@ -157,9 +157,12 @@ def _searched(
         result = Exploration(
             started_at=now, agent=name_of(settings.agent), seed=settings.seed, depth=depth, path=folder
         )
+        leads: list[Lead] = []
         try:
-            executor.drive(lambda: work(Runner(executor, result, watch)))
+            executor.drive(lambda: work(Runner(executor, result, watch), leads))
         except KeyboardInterrupt:
             result.stopped = INTERRUPTED
+            if save:
+                save_as_found(leads, Path(save))
     save_record(result, result.path / FILE)
     return result

@@ -12,7 +12,7 @@ from sim.runs.job import Played
 from sim.scenario.load import load_scenario
 from sim.scenario.model import Scenario
 from sim.scenario.write import scenario_yaml
-from sim.search.pinning import changed, free_to_give_up, is_valid
+from sim.search.pinning import changed, free_to_give_up, is_valid, with_recorded_user
 from sim.search.runner import LEAD, Runner, Spent
 from sim.search.schedules import Lead, finding_of
 from sim.search.shrink import Shrinker
@@ -40,6 +40,15 @@ async def conclude(runner: Runner, leads: list[Lead], save: Path | None, budget:
         await runner.executor.each(leads, shrink, lambda _, done: shrunk.append(done), LEAD)
     for number, shrinker in enumerate(shrunk, 1):
         await _fill_in(shrinker, number, save, budget)
+
+
+def save_as_found(leads: list[Lead], folder: Path) -> None:
+    """For a search that was interrupted: those that have no file yet, with nothing more played."""
+    for lead in (lead for lead in leads if not lead.finding.scenario):
+        scenario = _named(changed(lead.episode, scenario=with_recorded_user(lead.episode)), lead)
+        if is_valid(scenario):
+            lead.finding.scenario = str(_write(scenario, folder, lead.episode.scenario.id))
+            lead.finding.shrunk = "The search was interrupted, so it was saved as it was found."
 
 
 async def _whole(runner: Runner, lead: Lead) -> Lead:

@@ -71,9 +71,8 @@ class _Branch:
 
 
 class Search:
-    def __init__(self, runner: Runner) -> None:
-        self.runner, self.result = runner, runner.result
-        self.leads: list[Lead] = []
+    def __init__(self, runner: Runner, leads: list[Lead]) -> None:
+        self.runner, self.result, self.leads = runner, runner.result, leads
         self._derived: set[str] = set()
         self._queue: list[tuple[_Branch, str]] = []
 

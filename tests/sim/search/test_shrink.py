@@ -112,3 +112,20 @@ def test_a_failure_that_is_gone_is_not_saved(shrink):
     finding = shrink(episode(scenario(faults=[LOST])), agent="careful")
     assert finding.scenario is None
     assert "did not come back" in finding.shrunk
+
+
+def test_ctrl_c_still_saves_what_was_found_as_a_scenario_that_fails(tmp_path):
+    def interrupt(result):
+        if result.findings:
+            raise KeyboardInterrupt
+
+    result = sim.explore_faults(
+        "TIMER-001", agent="naive", save=tmp_path / "found", out=tmp_path / "out", watch=interrupt
+    )
+    (finding,) = result.findings
+    assert result.stopped and "interrupted" in finding.shrunk
+    verdicts = {
+        agent: next(sim.run(finding.scenario, agent=agent, out=tmp_path / agent).episodes()).verdict
+        for agent in ("naive", "careful")
+    }
+    assert verdicts == {"naive": "fail", "careful": "pass"}
