@@ -17,7 +17,7 @@ from mock_mcp.kinds import KINDS
 from sim.episode.record import ModelCall, Request, Said, Stop
 from sim.models.history import History, as_result, gist, quotes
 from sim.models.offer import Offer
-from sim.models.request import ModelRequest
+from sim.models.request import InvalidRequest, ModelRequest
 from sim.scenario.model import Step
 from sim.scenario.values import Unfilled, fill, fill_text, mistake_in
 from sim.text.display import shown
@@ -125,7 +125,7 @@ class Script:
 
     def follow(self, request: ModelRequest) -> None:
         """Keeps its place while a recording replies for it."""
-        with suppress(Exception):
+        with suppress(OffScript, Misspelt, InvalidRequest):
             self.next_move(request)
 
     @property
