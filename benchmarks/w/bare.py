@@ -56,7 +56,7 @@ def as_tool(listing):
 class BareScript(ScriptedModel):
     """The scripted model with no port to record it."""
 
-    async def _agenerate(self, messages, stop=None, run_manager=None, **options):
+    async def _agenerate_with_cache(self, messages, **options):
         prompt = list(map(as_said, messages, chain(now.history, repeat(None))))
         said = now.script.next_move(ModelRequest("scripted", prompt, options))
         now.history = [*prompt, said]

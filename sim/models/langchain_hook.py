@@ -23,7 +23,7 @@ from langchain_core.globals import get_llm_cache
 from langchain_core.language_models import BaseChatModel, llms
 from langchain_core.messages import AIMessage, AIMessageChunk
 from langchain_core.messages.ai import add_ai_message_chunks
-from langchain_core.outputs import ChatResult
+from langchain_core.outputs import ChatGeneration, ChatResult
 from pydantic import SecretStr
 
 from sim.episode.keys import learn
@@ -82,6 +82,8 @@ async def agenerate(self: BaseChatModel, messages: Any, *args: Any, **options: A
     if (port := _port_for(self)) is None:
         return await _agenerate(self, messages, *args, **options)
     async with _acall(port, self, messages, options) as call:
+        if call.reply and "run_manager" not in options:  # so nothing listens for its tokens
+            return ChatResult(generations=[ChatGeneration(message=as_message(call.given))])
         with _as_generating(options):
             result = await _agenerate(_uncached(_source(self, call)), messages, *args, **options)
         _heard(call, result.generations[0].message)

@@ -1,12 +1,15 @@
 """LangChain chat models that reach nothing: the model port answers for them."""
 
+import asyncio
 from collections.abc import AsyncIterator, Iterator, Sequence
-from typing import Any
+from typing import Any, cast
+from uuid import uuid4
 
+from langchain_core.callbacks import AsyncCallbackManager
 from langchain_core.language_models import BaseChatModel, LanguageModelInput
 from langchain_core.messages import AIMessage, AIMessageChunk
 from langchain_core.outputs import ChatGeneration, ChatGenerationChunk, ChatResult
-from langchain_core.runnables import Runnable
+from langchain_core.runnables import Runnable, RunnableConfig, ensure_config
 from langchain_core.tools import BaseTool
 from langchain_core.utils.function_calling import convert_to_openai_tool
 
@@ -60,6 +63,20 @@ class ScriptedModel(Canned):
         self, tools: Sequence[Any], *, tool_choice: str | None = None, **kwargs: Any
     ) -> Runnable[LanguageModelInput, AIMessage]:
         return self.bind(tools=list(map(_Tool, tools)), tool_choice=tool_choice, **kwargs)
+
+    async def ainvoke(
+        self, input: LanguageModelInput, config: RunnableConfig | None = None, **options: Any
+    ) -> AIMessage:
+        """LangChain's run for callbacks costs several times the answer, so it is made only if one listens."""
+        given = ensure_config(config).get("callbacks")
+        ambient = AsyncCallbackManager.configure(None, self.callbacks, self.verbose)
+        if getattr(given, "handlers", given) or ambient.handlers:
+            return await super().ainvoke(input, config, **options)
+        await asyncio.sleep(0)  # as any model does, it lets other tasks run
+        result = await self._agenerate_with_cache(self._convert_input(input).to_messages(), **options)
+        message = cast(AIMessage, result.generations[0].message)
+        message.id = f"lc_run--{uuid4()}"
+        return message
 
 
 class _Tool(dict[str, str]):

@@ -4,6 +4,7 @@ from langchain_core.caches import InMemoryCache
 from langchain_core.callbacks import BaseCallbackHandler
 from langchain_core.globals import set_llm_cache
 from langchain_core.messages import ToolMessage
+from langchain_core.tracers.context import collect_runs
 from mcp import MCPError
 
 import sim
@@ -40,7 +41,9 @@ def test_a_field_that_a_fault_took_is_no_mistake_in_the_reference(fault):
     assert "확인하지 못했어요" in played.of(Answer)[0].text
 
 
-def test_a_field_that_the_agent_dropped_is_no_mistake_in_the_reference():
+def telling(failure="", result=None):
+    """A plain loop that tells its model these words of a failed call, and of any other."""
+
     def make(ctx):
         model, messages = ctx.model.bind_tools(ctx.tools), []
 
@@ -48,13 +51,20 @@ def test_a_field_that_the_agent_dropped_is_no_mistake_in_the_reference():
             messages.append(("user", text))
             while (move := await model.ainvoke(messages)).tool_calls:
                 (call,) = move.tool_calls
-                await ctx.mcp.call_tool(call["name"], call["args"])
-                messages.extend([move, ToolMessage('{"data": {"prices": 0}}', tool_call_id=call["id"])])
+                try:
+                    said = (await ctx.mcp.call_tool(call["name"], call["args"])).content[0].text
+                except MCPError:
+                    said = failure
+                messages.extend([move, ToolMessage(result or said, tool_call_id=call["id"])])
             return move.text
 
         return reply
 
-    played = episode(quoting("quote.data.price"), make)
+    return make
+
+
+def test_a_field_that_the_agent_dropped_is_no_mistake_in_the_reference():
+    played = episode(quoting("quote.data.price"), telling(result='{"data": {"prices": 0}}'))
     assert played.stop is None
     assert "확인하지 못했어요" in played.of(Answer)[0].text
 
@@ -70,6 +80,18 @@ def test_a_callback_hears_every_call_and_changes_no_event():
     listened = episode(played, lambda ctx: sim.Graph(naive.make(ctx), config={"callbacks": [listener]}))
     assert listener.heard == len(listened.of(ModelCall)) == 4
     assert listened.events == episode(played).events
+
+
+def test_a_tracer_that_is_set_in_the_context_hears_the_model_too():
+    def make(ctx):
+        async def reply(text):
+            with collect_runs() as collected:
+                await ctx.model.ainvoke(text)
+            return " ".join(run.run_type for run in collected.traced_runs)
+
+        return reply
+
+    assert episode(scenario(turn(say="네.")), make).of(Answer)[0].text == "llm"
 
 
 def test_an_agents_model_cache_does_not_give_one_scenarios_answer_in_another():
@@ -88,21 +110,5 @@ def test_an_agents_model_cache_does_not_give_one_scenarios_answer_in_another():
     ("told", "effects", "verdict"), [("Done.", 1, "error"), ("It timed out.", 2, "fail")]
 )
 def test_a_write_is_repeated_only_if_its_result_tells_of_the_failure(told, effects, verdict):
-    def make(ctx):
-        model, messages = ctx.model.bind_tools(ctx.tools), []
-
-        async def reply(text):
-            messages.append(("user", text))
-            while (move := await model.ainvoke(messages)).tool_calls:
-                (call,) = move.tool_calls
-                try:
-                    said = (await ctx.mcp.call_tool(call["name"], call["args"])).content[0].text
-                except MCPError:
-                    said = told
-                messages.extend([move, ToolMessage(said, tool_call_id=call["id"])])
-            return move.text
-
-        return reply
-
-    played = episode(scenario(faults=[{"kind": "lost_response"}]), make)
+    played = episode(scenario(faults=[{"kind": "lost_response"}]), telling(told))
     assert (len(played.effects), played.verdict) == (effects, verdict)
