@@ -1,8 +1,7 @@
 """The tool loop that both reference agents are."""
 
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
-from langchain.agents.middleware import AgentMiddleware
 from langchain_core.messages import AIMessage, SystemMessage
 from langgraph.graph import START, MessagesState, StateGraph
 from langgraph.graph.state import CompiledStateGraph
@@ -11,6 +10,9 @@ from langgraph.runtime import Runtime
 from langgraph.types import Command, RetryPolicy
 
 import sim
+
+if TYPE_CHECKING:  # it takes a tenth of a second, which `naive` need not wait for
+    from langchain.agents.middleware import AgentMiddleware
 
 Agent = CompiledStateGraph[Any, Any, Any, Any]
 
@@ -28,7 +30,7 @@ def tool_loop(
     ctx: sim.Context,
     tools: ToolNode,
     retry_model: RetryPolicy | None = None,
-    guard: AgentMiddleware[Any, Any] | None = None,
+    guard: "AgentMiddleware[Any, Any] | None" = None,
 ) -> Agent:
     model = ctx.model.bind_tools(ctx.tools)
     system = SystemMessage(f"{PROMPT}\n{ctx.policy}".strip())

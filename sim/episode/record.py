@@ -61,7 +61,7 @@ class Said(Plain):
 
     role: str
     text: str = ""
-    calls: list[Request] = []
+    calls: list[Request] = Field(default_factory=list)
     answers: str | None = Field(None, exclude=True)
     """For a tool's result: the id of its call."""
     failed: bool = Field(False, exclude=True)
@@ -92,7 +92,7 @@ class ModelCall(Event):
     tools: str = ""
     """A digest of the tools on offer."""
     reply: Said | None = None
-    wrapping: Json = {}
+    wrapping: Json = Field(default_factory=dict)
     """The rest of a provider's reply, such as signed reasoning and why it stopped. An agent may read it."""
     error: str | None = None
     usage: Usage | None = None

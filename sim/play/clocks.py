@@ -86,7 +86,8 @@ def replace(functions: Mapping[Any, object]) -> None:
     for name, module in list(sys.modules.items()):
         if issubclass(type(module), ModuleType) and not name.startswith(_KEEP_REAL_TIME):
             names = object.__getattribute__(module, "__dict__")  # `vars` would load a lazy module
-            names.update({key: by_id[id(value)] for key, value in list(names.items()) if id(value) in by_id})
+            if not by_id.keys().isdisjoint(map(id, names.values())):
+                names.update({key: by_id[id(old)] for key, old in list(names.items()) if id(old) in by_id})
 
 
 def _replace_kept(functions: Mapping[Any, object]) -> None:

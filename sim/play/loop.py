@@ -21,6 +21,7 @@ from time import monotonic
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import anyio
+import sniffio
 
 from sim.play.work import (
     ENDS_A_SLEEP,
@@ -327,13 +328,14 @@ def run_paced(main: Callable[[], Awaitable[T]]) -> T:
 
     async def held() -> T | SystemExit:
         # Threads inherit this mark of anyio's, and could then start no loop of their own.
-        for variable in contextvars.copy_context():
-            if variable.name == "current_async_library_cvar":
-                variable.set(None)
+        sniffio.current_async_library_cvar.set(None)
+        sniffio.thread_local.name = "asyncio"
         try:
             return await main()
         except SystemExit as exiting:  # the loop ignores it, and would wait for ever
             return exiting
+        finally:
+            sniffio.thread_local.name = None
 
     def run() -> T:
         if isinstance(result := anyio.run(held, backend_options={"loop_factory": _PacedLoop}), SystemExit):

@@ -29,14 +29,20 @@ class Reader(Enum):
 def reader_of(frame: FrameType, wall: bool) -> Reader:
     while frame.f_code.co_name == "current_time" and frame.f_back:  # anyio reads it for its caller
         frame = frame.f_back
-    return _reader(str(frame.f_globals.get("__name__")), frame.f_code, frame.f_lineno, wall)
+    if (package := _unknown_package(str(frame.f_globals.get("__name__")))) is None:
+        return Reader.FORGETS
+    return _reader(package, frame.f_code, frame.f_lineno, wall)
 
 
 @cache
-def _reader(module: str, code: CodeType, line: int, wall: bool) -> Reader:
-    package, names = module.partition(".")[0], set(code.co_names)
-    if package in sys.stdlib_module_names or _STACK.fullmatch(package):
-        return Reader.FORGETS
+def _unknown_package(module: str) -> str | None:
+    package = module.partition(".")[0]
+    return None if package in sys.stdlib_module_names or _STACK.fullmatch(package) else package
+
+
+@cache
+def _reader(package: str, code: CodeType, line: int, wall: bool) -> Reader:
+    names = set(code.co_names)
     if wall and (package in _SIGNERS or (names & {"hmac", "jwt"} and "sleep" not in names)):
         return Reader.SIGNS
     prints = wall and _PRINTS_THE_DATE.search(linecache.getline(code.co_filename, line))

@@ -1,8 +1,8 @@
 """The user's own source files that episodes have run, whenever and however those were imported."""
 
 import hashlib
+import os
 import sys
-import sysconfig
 import time
 from functools import cache, lru_cache
 from importlib.abc import SourceLoader
@@ -14,7 +14,7 @@ from types import CodeType
 from sim.scenario.load import portable
 
 _OURS = {"sim", "mock_mcp", "sim_agents", "sim_scenarios", "__main__"}
-_STANDARD = Path(sysconfig.get_path("stdlib")).resolve()
+_STANDARD = f"{Path(os.__file__).parent}{os.sep}"
 _loaded: dict[tuple[str, str], None] = {}
 
 
@@ -43,7 +43,7 @@ def _sources(module_count: int) -> tuple[str, ...]:
 @cache
 def _is_own(file: str) -> bool:
     installed = "site-packages" in file or "dist-packages" in file
-    return not installed and not Path(file).resolve().is_relative_to(_STANDARD)
+    return not installed and not file.startswith(_STANDARD)
 
 
 def source_digest(file: str, read_since: float | None = None) -> str | None:
