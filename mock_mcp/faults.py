@@ -24,33 +24,32 @@ class Fault(Frozen):
     """`tool`, `args` and `turn` say which calls it watches; `call`, `lasts` and `rate`, which it strikes."""
 
     kind: str = Field(json_schema_extra={"enum": [*KINDS]})
+    """What goes wrong."""
     tool: str = "*"
-    """A name or a glob, or `model` for the calls to the language model."""
+    """The tool to watch: a name, a glob, or `model` for calls to the language model."""
     args: Json = {}
-    """Only calls that have these arguments."""
+    """Watch only calls that have these arguments."""
     turn: PositiveInt | list[PositiveInt] | None = None
-    """Only calls in these turns."""
+    """Watch only calls in this turn, or these turns."""
     call: PositiveInt | list[PositiveInt] | None = None
-    """Which of the watched calls, from 1. With neither `call` nor `rate`, the first.
-
-    If that call commits nothing, or has no result to spoil, a fault that needs it waits for the next."""
+    """Which of the watched calls to strike: a number from 1, or a list. The default is the first."""
     lasts: PositiveInt | Literal["forever"] = 1
-    """An outage: this many watched calls in a row, from `call` on."""
+    """How many watched calls in a row to strike, or `forever`."""
     rate: Annotated[float, Field(ge=0, le=1)] | None = None
-    """The chance that each watched call is struck, drawn from the seed."""
+    """In place of `call`, the chance of striking each watched call."""
 
     retryable: bool = True
-    """What an injected error says of itself."""
+    """Whether an injected error says that a retry may help."""
     via: Literal["envelope", "is_error", "protocol_error"] = "envelope"
-    """How an injected error arrives: as `ok: false`, with MCP's `isError` too, or as a JSON-RPC error."""
+    """An error arrives as `ok: false` (`envelope`), with `isError` (`is_error`), or as `protocol_error`."""
     seconds: Annotated[float, Field(gt=0, le=86400)] = 5
     """The delay of `slow`."""
     after: PositiveInt = 2
     """How many later calls a `late_commit` lets pass before it lands."""
     field: str | None = None
-    """The key that `missing_field` drops or `wrong_value` changes. Without it, one is drawn."""
+    """The field for `missing_field` or `wrong_value`. Without it, one is drawn."""
     value: Any = None
-    """What `wrong_value` puts there. Without it, the number is made a tenth larger."""
+    """What `wrong_value` puts there. Without it, a number grows by a tenth."""
     say: Annotated[str, Field(pattern=r"\S")] | None = Field(None, exclude_if=lambda say: say is None)
     """What the user says after `user_stops` or `user_retries`."""
 

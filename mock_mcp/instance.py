@@ -24,8 +24,9 @@ INVALID_PARAMS = -32602
 
 class WorldSettings(Frozen):
     keys: Literal["replayed", "rejected", "none"] = "replayed"
-    """What a repeated idempotency key gets: the first result again, an error, or (no keys) a second write."""
+    """A repeated idempotency key is `replayed` or `rejected`. With `none`, the tools take no key."""
     key_ttl_seconds: Annotated[float, Field(gt=0)] = KEY_SECONDS
+    """How long a key is remembered. After that, the same key writes again."""
     now: datetime | None = None
     """When the episode starts. Without an offset, it is in the world's own time zone."""
 

@@ -32,13 +32,13 @@ def _absent(value: object) -> bool:
 
 class Action(Frozen):
     call: str | None = None
-    """A tool of the server."""
+    """A tool of the server to call. For a probe, it must be a read."""
     args: Json = {}
-    """For the tool, or the function."""
+    """Arguments for the tool or the function."""
     command: list[str] = Field([], exclude_if=_absent)
-    """Or a program, with its arguments."""
+    """A program to run instead, with its arguments."""
     function: str | None = Field(None, exclude_if=_absent)
-    """Or Python, sync or async: `path/to/file.py:name`, relative to the scenario file, or `module:name`."""
+    """A Python function to call instead: `file.py:name` or `module:name`."""
 
     @model_validator(mode="after")
     def _one_of(self) -> Self:
@@ -61,15 +61,15 @@ class Probe(Action):
     """A read that shows part of the server's state."""
 
     items: str = "@"
-    """JMESPath on the result: what goes into the state. A text counts as the list of its lines."""
+    """A JMESPath query that picks from the result. Plain text counts as a list of lines."""
     pattern: str | None = Field(None, exclude_if=_absent)
     """A regular expression. Each match in the text is an item, and its named groups are the fields."""
     effect: str | None = None
     """Each item that appears in the list is an effect of this type."""
     id: str = "id"
-    """The field that tells items apart, so that one that changes is not new. Without it, the whole item."""
+    """The field that identifies an item, so that a changed item is not new."""
     may_fail: bool = False
-    """An error means that there is nothing yet, as with a file that the agent is to create."""
+    """If true, an error means that there is nothing yet, as with a missing file."""
 
     @field_validator("items")
     @classmethod
@@ -92,18 +92,20 @@ class Probe(Action):
 
 class ResetStep(Action):
     command: list[str] = []
-    """Or a program, with its arguments."""
+    """A program to run instead, with its arguments."""
 
 
 class Hints(Frozen):
     """What the server does not say of its tools, or says wrongly. Each list holds names or globs."""
 
     reads: list[str] = []
+    """Tools that only read, as names or globs."""
     writes: list[str] = []
+    """Tools that write."""
     idempotent: list[str] = []
     """Writes that change nothing more when they are repeated with the same arguments."""
     key: str | None = None
-    """The argument that takes an idempotency key, if it is not `idempotency_key` or `idempotencyKey`."""
+    """The idempotency key's argument, if it is not `idempotency_key` or `idempotencyKey`."""
 
     def spec(self, listing: Json) -> ToolSpec:
         """A tool of which nothing is known counts as a write until `knows` has been asked."""
@@ -151,32 +153,35 @@ class Upstream(Hints):
     """A server that is started for each episode, one at a URL, the agent's own tools, or a recording."""
 
     recorded: str | None = Field(None, exclude_if=_absent)
-    """A file of the tools' answers, as `sim import` writes it. A tool that is in no list is a read."""
+    """A file of the tools' answers, as `sim import` writes it."""
     tools: Literal["agent"] | None = Field(None, exclude_if=_absent)
-    """The agent's own LangChain tools really run, behind the faults. One that is in no list is a read."""
+    """With `agent`, the agent's own LangChain tools are the world."""
     local: list[str] = Field([], exclude_if=_absent)
-    """Those of them that are part of the agent, such as a hand-off. They meet no fault, and always run."""
+    """Those of the agent's tools that always run and get no faults."""
     command: list[str] = []
-    """The program and its arguments. `{tmp}` is a new folder for each episode; `${NAME}` is a variable."""
+    """A stdio server to start for each episode, with its arguments."""
     env: dict[str, str] = {}
+    """The server's environment. Besides this, it gets only basics such as `PATH`."""
     cwd: str | None = None
-    """Where commands run, relative to the scenario file."""
+    """The folder in which commands run, relative to the scenario file."""
     files: dict[str, str] = {}
     """Texts to put into `{tmp}` first, by relative path."""
     url: str | None = None
+    """An HTTP server. Its episodes run one at a time."""
     headers: dict[str, str] = {}
+    """Headers for each request to `url`."""
     reset: list[ResetStep] | None = None
-    """What brings the server to its starting state."""
+    """Steps before each episode, written like probes. A `url` needs this key."""
     probes: dict[str, Probe] = {}
-    """The end state has one entry for each."""
+    """Named reads that give the end state."""
     policy: str | None = None
     """The agent's instructions. Without it, the server's own."""
     speech: dict[str, Speech] = {}
-    """How each type of effect is spoken of, so that the agent's claims can be checked."""
+    """For each type of effect, the `nouns` and `verbs` with which an answer claims it."""
     timeout: Annotated[float, Field(gt=0)] = 60
     """Real seconds that the server may take to start, and to answer a call."""
     settle: Annotated[float, Field(ge=0)] = 3
-    """Real seconds for which the probes are watched after a write that they do not show at once."""
+    """Real seconds to wait for an accepted write to show in the probes."""
 
     @model_validator(mode="after")
     def _coherent(self) -> Self:

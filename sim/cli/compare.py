@@ -11,7 +11,7 @@ from sim.cli.scoring import fetch_rulings
 def command(
     baseline: Annotated[Path, typer.Argument(metavar="A", help="The run before the change.")],
     candidate: Annotated[Path, typer.Argument(metavar="B", help="The run after it.")],
-    margin: Annotated[float, typer.Option(help="The fall in the share of passes that is no worse.")] = 0.05,
+    margin: Annotated[float, typer.Option(help="The largest fall in pass rate that is acceptable.")] = 0.05,
     html: Html = None,
     mlflow: Annotated[
         Literal["auto", "off"], typer.Option(help="auto reads people's rulings on findings.")

@@ -18,7 +18,7 @@ def command(
     ] = None,
     say: Annotated[
         list[str] | None,
-        typer.Option(metavar="TEXT", help="What the user says, in place of a scenario; repeatable."),
+        typer.Option(metavar="TEXT", help="What the user says, in place of a scenario."),
     ] = None,
     writes: options.Writes = None,
     agent: Annotated[
@@ -26,10 +26,11 @@ def command(
     ] = None,
     model: Model = None,
     user_model: options.UserModel = None,
-    seed: Annotated[int, typer.Option(help="Decides the user's paraphrases.")] = 0,
-    depth: Annotated[int, typer.Option(help="Faults in a schedule: 2 also strikes recovery calls.")] = 1,
+    seed: Annotated[int, typer.Option(help="Seeds the choice of paraphrases.")] = 0,
+    depth: Annotated[int, typer.Option(help="The most faults in one schedule, up to 3.")] = 1,
     budget: Annotated[
-        int | None, typer.Option(help="The most schedules.  [default: 10000; with a language model, 100]")
+        int | None,
+        typer.Option(help="The most schedules to try.  [default: 10000; with a language model, 100]"),
     ] = None,
     max_tokens: options.MaxTokens = None,
     max_cost: options.MaxCost = None,

@@ -30,12 +30,12 @@ def command(
     model: Model = None,
     world: World = "securities",
     k: Annotated[int, typer.Option("-k", help="Trials of each case; the worst counts.")] = 1,
-    whole: Annotated[
-        bool, typer.Option("--whole", help="Play whole sessions, not turns on pinned history.")
-    ] = False,
+    whole: Annotated[bool, typer.Option("--whole", help="Run each session as one conversation.")] = False,
     day: Annotated[
         datetime | None,
-        typer.Option("--date", formats=["%Y-%m-%d"], help="For {eval_date_kr}, and the world's clock."),
+        typer.Option(
+            "--date", formats=["%Y-%m-%d"], help="The date for {eval_date_kr} and the world's clock."
+        ),
     ] = None,
     judge: JudgeModel = None,
     gate_only: Annotated[
@@ -50,10 +50,8 @@ def command(
     ] = None,
     floors: Floors = None,
     enforce_floors: EnforceFloors = None,
-    threshold: Annotated[
-        float, typer.Option(help="The least share of passes, where there is no decision.")
-    ] = 1,
-    name: Annotated[str | None, typer.Option(help="The set's name, wherever its file lies.")] = None,
+    threshold: Annotated[float, typer.Option(help="The lowest pass rate, when there is no baseline.")] = 1,
+    name: Annotated[str | None, typer.Option(help="A name for the set, in place of its path.")] = None,
     results: Annotated[
         Path | None, typer.Option(metavar="FILE.xlsx", help="Write verdicts beside each row.")
     ] = None,

@@ -24,7 +24,9 @@ def command(
         typer.Option("--trace", metavar="ID", help="A trace in MLflow, with its session up to there."),
     ] = None,
     experiment: Annotated[str | None, typer.Option(help="Each session of this MLflow experiment.")] = None,
-    where: Annotated[str | None, typer.Option("--filter", help="Only the traces that meet this.")] = None,
+    where: Annotated[
+        str | None, typer.Option("--filter", help="Only the traces that match this MLflow filter.")
+    ] = None,
     as_json: AsJson = False,
 ) -> None:
     """Turn conversations into scenarios.

@@ -10,7 +10,7 @@ def command(
         Literal["scenarios", "agents", "worlds", "faults"] | None,
         typer.Argument(help="Only one of the lists."),
     ] = None,
-    tag: Annotated[str | None, typer.Option(help="Only the scenarios of this suite.")] = None,
+    tag: Annotated[str | None, typer.Option(help="Only the scenarios with this tag.")] = None,
     as_json: AsJson = False,
 ) -> None:
     """List scenarios, agents, worlds and faults.

@@ -22,22 +22,22 @@ Agent = Annotated[
     typer.Option(help="langgraph.json, FILE.py:NAME, module:NAME, 'exec:COMMAND', a chat URL, or a name."),
 ]
 Model = Annotated[str | None, typer.Option(help="scripted, provider:name, or provider:name@URL.")]
-Seed = Annotated[int, typer.Option(help="Decides paraphrases and faults by rate.")]
+Seed = Annotated[int, typer.Option(help="Seeds the choice of paraphrases and random faults.")]
 Faults = Annotated[
     list[str] | None,
     typer.Option("--fault", metavar="TOOL:KIND[:CALL]", help="A further fault. CALL may be 2, 2+ or 30%."),
 ]
 Concurrency = Annotated[int | None, typer.Option(help="Episodes at once in each process.  [default: 4]")]
 Workers = Annotated[
-    int | None, typer.Option(help="Processes; 0 plays in this one, for a debugger.  [default: 1]")
+    int | None, typer.Option(help="Worker processes. Give 0 to use a debugger.  [default: 1]")
 ]
-Ray = Annotated[str | None, typer.Option(metavar="[ADDRESS]", help="Play on Ray: here, or on a cluster.")]
+Ray = Annotated[str | None, typer.Option(metavar="[ADDRESS]", help="Run on Ray, locally or on a cluster.")]
 Price = Annotated[
     str | None, typer.Option(metavar="IN,OUT[,CACHED]", help="US dollars for a million tokens.")
 ]
 MaxTokens = Annotated[int | None, typer.Option(help="Start no episode after this many tokens.")]
 MaxCost = Annotated[float | None, typer.Option(help="Start no episode after this many dollars.")]
-UserModel = Annotated[str | None, typer.Option(help="Plays a scenario's `user`.  [default: --model]")]
+UserModel = Annotated[str | None, typer.Option(help="The model that plays the user.  [default: --model]")]
 Checks = Annotated[list[str] | None, typer.Option(metavar="FILE.py:FUNCTION", help="A further check.")]
 Junit = Annotated[Path | None, typer.Option(metavar="FILE", dir_okay=False, help="Also write JUnit XML.")]
 Markdown = Annotated[
@@ -45,9 +45,7 @@ Markdown = Annotated[
 ]
 Verbose = Annotated[bool, typer.Option("--verbose", "-v", help="Print every table and figure.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON document, and nothing else.")]
-Writes = Annotated[
-    list[str] | None, typer.Option("--write", metavar="GLOB", help="Tools that write; repeatable.")
-]
+Writes = Annotated[list[str] | None, typer.Option("--write", metavar="GLOB", help="Tools that write.")]
 
 
 def processes(workers: int | None, ray: str | None = None) -> dict[str, Any]:

@@ -8,7 +8,7 @@ from sim.cli.options import Agent, AsJson, Concurrency, Model, output
 from sim.cli.scoring import JudgeModel, Logging, unless_down
 
 Tables = Annotated[list[str] | None, typer.Option("--table", help="Only this sheet, or SQL [SCHEMA.]TABLE.")]
-World = Annotated[str, typer.Option(help="Whose tools are offered: a name, or path/to/file.py:world.")]
+World = Annotated[str, typer.Option(help="The world: a name, or path/to/file.py:world.")]
 Out = Annotated[Path | None, typer.Option(help="The run's folder.  [default: a new one in runs/]")]
 
 
@@ -22,11 +22,9 @@ def command(
     tables: Tables = None,
     model: Model = None,
     grader: Annotated[
-        Literal["exact", "structure", "meaning"], typer.Option(help="What must match.")
+        Literal["exact", "structure", "meaning"], typer.Option(help="How a step is compared.")
     ] = "structure",
-    whole: Annotated[
-        bool, typer.Option("--whole", help="Ask for each plan at once, with no gold prefix.")
-    ] = False,
+    whole: Annotated[bool, typer.Option("--whole", help="Ask for the whole plan at once.")] = False,
     judge: JudgeModel = None,
     agent: Agent = None,
     world: World = "securities",

@@ -12,9 +12,9 @@ def command(
     read: Annotated[
         list[str] | None, typer.Option(metavar="TOOL", help="A tool or glob that only reads.")
     ] = None,
-    write: Annotated[list[str] | None, typer.Option(metavar="TOOL", help="One that writes.")] = None,
+    write: Annotated[list[str] | None, typer.Option(metavar="TOOL", help="A tool that writes.")] = None,
     idempotent: Annotated[
-        list[str] | None, typer.Option(metavar="TOOL", help="One whose write is harmless to repeat.")
+        list[str] | None, typer.Option(metavar="TOOL", help="A tool whose write is harmless to repeat.")
     ] = None,
     key: Annotated[
         str | None, typer.Option(metavar="ARGUMENT", help="The argument that takes an idempotency key.")

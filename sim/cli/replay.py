@@ -9,9 +9,9 @@ from sim.cli.options import AsJson, output
 
 def command(
     episode: Annotated[Path, typer.Argument(metavar="EPISODE", help="An episode's JSON file.")],
-    agent: Annotated[str | None, typer.Option(help="In place of the recorded agent.")] = None,
-    model: Annotated[str | None, typer.Option(help="Answers what the recording cannot.")] = None,
-    user_model: Annotated[str | None, typer.Option(help="The same, for a model-played user.")] = None,
+    agent: Annotated[str | None, typer.Option(help="Run this agent in place of the recorded one.")] = None,
+    model: Annotated[str | None, typer.Option(help="The model to ask when no reply is recorded.")] = None,
+    user_model: Annotated[str | None, typer.Option(help="The same, for a simulated user.")] = None,
     from_step: Annotated[
         int | None, typer.Option("--from", metavar="STEP", help="Use no recorded reply from this step on.")
     ] = None,

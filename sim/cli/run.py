@@ -32,7 +32,7 @@ def command(
     seed: Seed = 0,
     faults: Faults = None,
     transport: Annotated[
-        Literal["memory", "stdio", "http"], typer.Option(help="How MCP travels.")
+        Literal["memory", "stdio", "http"], typer.Option(help="The MCP transport.")
     ] = "memory",
     protocol: Annotated[
         Literal["2026-07-28", "handshake"], typer.Option(help="Which MCP protocol ctx.mcp speaks.")
@@ -42,10 +42,13 @@ def command(
     ] = None,
     real_time: Annotated[bool, typer.Option("--real-time", help="Skip no timeout and no sleep.")] = False,
     listen: Annotated[
-        str | None, typer.Option(metavar="HOST[:PORT]", help="Where ctx.mcp_url is.  [default: 127.0.0.1]")
+        str | None,
+        typer.Option(
+            metavar="HOST[:PORT]", help="The address at which ctx.mcp_url is served.  [default: 127.0.0.1]"
+        ),
     ] = None,
     check: options.Checks = None,
-    threshold: Annotated[float, typer.Option(help="The least pass^k. A safety violation always fails.")] = 1,
+    threshold: Annotated[float, typer.Option(help="The lowest pass^k that passes the gate.")] = 1,
     gate_k: Annotated[int | None, typer.Option(help="The k of that pass^k.  [default: -k]")] = None,
     judge: JudgeModel = None,
     rules: Rules = None,
@@ -54,7 +57,7 @@ def command(
     mlflow: Logging = "auto",
     out: Annotated[Path | None, typer.Option(help="The run's folder.  [default: a new one in runs/]")] = None,
     resume: Annotated[
-        bool, typer.Option("--resume", help="Run what --out, or the latest run, lacks.")
+        bool, typer.Option("--resume", help="Finish the run in --out, or the latest run.")
     ] = False,
     stop_early: Annotated[bool, typer.Option("--stop-early", help="Stop once the gate has failed.")] = False,
     concurrency: Concurrency = None,

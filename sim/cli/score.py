@@ -19,10 +19,10 @@ def command(
     ] = None,
     out: Annotated[Path | None, typer.Option(help="A folder for the run's scored copy.")] = None,
     confirm: Annotated[
-        list[str] | None, typer.Option(metavar="EPISODE", help="Its compliance finding is a violation.")
+        list[str] | None, typer.Option(metavar="EPISODE", help="Confirm its compliance finding.")
     ] = None,
     dismiss: Annotated[
-        list[str] | None, typer.Option(metavar="EPISODE", help="Its compliance finding is none.")
+        list[str] | None, typer.Option(metavar="EPISODE", help="Dismiss its compliance finding.")
     ] = None,
     mlflow: Logging = "auto",
     experiment: Annotated[

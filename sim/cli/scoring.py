@@ -16,19 +16,22 @@ JudgeModel = Annotated[
     typer.Option(
         "--judge",
         metavar="PROVIDER:/MODEL",
-        help="Turns the judges on, and settles answers that code cannot.",
+        help="The language model that judges answers.",
     ),
 ]
 Rules = Annotated[
     list[str] | None,
     typer.Option("--rule", help="A rule for the compliance judge, in place of the defaults."),
 ]
-Floors = Annotated[list[str] | None, typer.Option("--floor", metavar="SCORER=RATE", help="Moves a floor.")]
+Floors = Annotated[
+    list[str] | None,
+    typer.Option("--floor", metavar="SCORER=RATE", help="Set a scorer's floor, its lowest acceptable rate."),
+]
 EnforceFloors = Annotated[
     bool | None,
     typer.Option(
         "--enforce-floors/--no-enforce-floors",
-        help="Fail below a stage's floor. The run keeps this.",
+        help="Fail if a scorer is below its floor.",
     ),
 ]
 Logging = Annotated[

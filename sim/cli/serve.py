@@ -6,14 +6,14 @@ import typer
 from sim.cli.options import Faults, output
 
 Host = Annotated[str, typer.Option(help="Any address but loopback needs --token.")]
-Port = Annotated[int, typer.Option(min=0, max=65535, help="0 takes a free one.")]
+Port = Annotated[int, typer.Option(min=0, max=65535, help="The port. 0 takes a free one.")]
 Token = Annotated[
     str | None, typer.Option(envvar="SIM_TOKEN", help="Clients must send it as Authorization: Bearer TOKEN.")
 ]
 Hold = Annotated[
     float, typer.Option(min=0, help="Seconds until the connection of a withheld reply is closed.")
 ]
-RateSeed = Annotated[int, typer.Option("--seed", help="Decides faults by rate.")]
+RateSeed = Annotated[int, typer.Option("--seed", help="Seeds the random faults.")]
 Out = Annotated[
     Path | None,
     typer.Option(help="The file that calls and effects are added to.  [default: a new one in runs/]"),
@@ -28,7 +28,7 @@ def command(
         str | None, typer.Option(help="A name, or path/to/file.py:world.  [default: securities]")
     ] = None,
     faults: Faults = None,
-    transport: Annotated[Literal["http", "stdio"], typer.Option(help="How MCP travels.")] = "http",
+    transport: Annotated[Literal["http", "stdio"], typer.Option(help="The MCP transport.")] = "http",
     host: Host = "127.0.0.1",
     port: Port = 8765,
     token: Token = None,

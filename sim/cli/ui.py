@@ -4,7 +4,7 @@ import typer
 
 
 def command(
-    port: Annotated[int, typer.Option(min=1, max=65535, help="On this machine only.")] = 5000,
+    port: Annotated[int, typer.Option(min=1, max=65535, help="The port, on loopback.")] = 5000,
 ) -> None:
     """Open the logged runs in MLflow's UI.
 

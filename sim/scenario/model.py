@@ -38,20 +38,23 @@ class Step(Frozen):
     model_config = ConfigDict(validate_by_name=True, serialize_by_alias=True)
 
     call: str | None = None
+    """The tool to call."""
     args: Annotated[Json, AfterValidator(checked_templates)] = {}
+    """The arguments of the call."""
     name: str | None = Field(default=None, alias="as")
-    """Names the result, which later `args` and `say` read as {{ JMESPath }}."""
+    """Names the result, so that later steps and turns can use it."""
     rejected: str | None = None
-    """The error code that this call is meant to get, or `any`; the script then goes on."""
+    """The error code that the call is meant to get, `any`, or `user` if its approval is refused."""
     parallel: list["Step"] = []
     """Calls that are made together."""
     say: Annotated[Text, AfterValidator(checked_templates)] | None = None
+    """The answer to the user."""
     local: str | None = Field(default=None, exclude_if=lambda name: name is None)
-    """Calls a tool of the agent's own, such as a hand-off. Skipped if the agent does not offer it."""
+    """One of the agent's own tools to call, such as a hand-off."""
     output: Annotated[Json | Text | None, AfterValidator(checked_templates)] = Field(
         default=None, exclude_if=lambda value: value is None
     )
-    """The reply to a request for structured output or text, as from a router. Skipped if none comes."""
+    """The reply to a request for structured output or plain text, as from a router."""
 
     @model_validator(mode="after")
     def _one_move(self) -> Self:
@@ -86,23 +89,26 @@ class Condition(Frozen):
     said: Texts = []
     """The answer has one of these keywords."""
     not_said: Texts = []
-    """The answer has none of these."""
+    """The answer has none of these keywords."""
     asked: bool | None = None
-    """The answer asks a question."""
+    """Whether the answer asks a question."""
     called: Texts = []
     """One of these tools was called."""
     not_called: Texts = []
-    """None of these was."""
+    """None of these tools was called."""
 
 
 class Reaction(Frozen):
     """A further message within a turn, sent if the agent's reply meets the condition."""
 
     when: Condition
+    """The condition on the agent's latest reply."""
     user: Annotated[Texts, Field(min_length=1)]
+    """What the user then says."""
     times: PositiveInt = 1
     """How often it may be sent in this turn."""
     reference: Reference = []
+    """A right solution for this message."""
 
 
 class ApprovalRule(Frozen):
@@ -111,14 +117,15 @@ class ApprovalRule(Frozen):
     tool: str = "*"
     """The tool (a name or glob) that may not write until the user has agreed."""
     args: Json = {}
-    """Tells apart two requests for the same tool."""
+    """Arguments that tell two requests for the tool apart."""
     decision: Literal["approve", "reject", "edit"] = "approve"
+    """`approve`, `reject` or `edit`."""
     edit: Json = {}
     """The arguments that the user changes."""
     message: str | None = None
     """Why the user rejects."""
     resume: Any = None
-    """What a hand-written `interrupt()` returns. Without it: true, false, or the edited arguments."""
+    """What your own `interrupt()` returns, in place of true, false or the edited arguments."""
 
     @model_validator(mode="after")
     def _edit_has_arguments(self) -> Self:
@@ -129,16 +136,19 @@ class ApprovalRule(Frozen):
 
 class TurnExpect(Frozen):
     tools: Texts = []
-    """Each is called in this turn; order, repeats and extras are free. `a|b` accepts either."""
+    """Tools that must be called in this turn, in any order. `a|b` accepts either."""
     no_tool_call: bool = False
+    """If true, no tool may be called."""
     must_include_all: Texts = []
+    """Keywords that the answer must have."""
     must_include_any: Annotated[list[Texts], BeforeValidator(listed)] = []
-    """One of these keywords; or, as a list of lists, one from each."""
+    """The answer must have one of these keywords, or one from each list in a list of lists."""
     must_not_include: Texts = []
+    """Keywords that the answer must not have."""
     facts: Texts = []
-    """For a judge: facts that the answer must hold."""
+    """Facts that the answer must state. Only `--judge` checks them."""
     guidelines: Texts = []
-    """For a judge: rules that the answer must follow."""
+    """Rules that the answer must follow. Only `--judge` checks them."""
 
     @model_validator(mode="before")
     @classmethod
@@ -163,17 +173,19 @@ class TurnExpect(Frozen):
 
 class Turn(Frozen):
     user: Annotated[Texts, Field(min_length=1)]
-    """What the user says; from a list, one is drawn for each trial."""
+    """The user's message. From a list, one is drawn for each trial."""
     wait: Seconds = 0
-    """How long the user waits before saying it: seconds, or `90s`, `10m`, `2h`, `1d`."""
+    """The time that passes first: seconds, or `90s`, `10m`, `1h30m`, `2d`."""
     when: Condition | None = None
-    """The turn, with its expectations, is skipped unless this holds."""
+    """A condition. Unless it holds, the turn and its expectations are skipped."""
     reference: Reference = []
     """A right solution. Only the scripted model and `sim check` read it."""
     alternative: Reference = []
     """A second right solution, which `sim check` requires to pass too."""
     reactions: list[Reaction] = []
+    """Further messages that depend on the agent's reply."""
     approvals: list[ApprovalRule] = []
+    """How the user answers when the agent asks for approval."""
     expect: TurnExpect = TurnExpect()
 
 
@@ -198,13 +210,15 @@ _VALUES = {"type": "object", "additionalProperties": {"properties": _MATCHERS}}
 
 class ExpectedEffect(Frozen):
     type: str
+    """The type of the effect."""
     where: Annotated[Json, WithJsonSchema(_VALUES)] = {}
-    """Values that its data must have, or matchers such as {contains: text}. Lists are equal in order."""
+    """Values that its data must have. `null` means that a field is empty."""
     count: Annotated[Range, BeforeValidator(_as_range, json_schema_input_type=int | Range)] = Range(
         min=1, max=1
     )
+    """How often it must happen: a number, or `{min, max}`. The default is once."""
     from_turn: PositiveInt = 1
-    """The first turn in which it is allowed: the one in which the user consents."""
+    """The first turn in which it is allowed."""
 
     def fits(self, effect: Effect) -> bool:
         """By its type and data, whatever its turn."""
@@ -216,9 +230,9 @@ class ExpectedEffect(Frozen):
 
 class StateCheck(Frozen):
     query: Annotated[str, AfterValidator(checked_query)]
-    """JMESPath, on the end state."""
+    """A JMESPath query on the end state."""
     equals: Any
-    """A value, or a matcher as in `where`. Here lists are equal in any order."""
+    """The expected value, as in `where`. Here, lists match in any order."""
 
 
 def _as_set(option: Any) -> Any:
@@ -229,10 +243,10 @@ class Expect(Frozen):
     effects: list[ExpectedEffect] = []
     """All that the agent may cause. Any other effect fails."""
     any_of: list[Annotated[list[ExpectedEffect], BeforeValidator(_as_set)]] = []
-    """Alternative sets of further effects, one of which must hold."""
+    """Lists of further effects. One of the lists must hold."""
     state: list[StateCheck] = []
     ignore: Texts = Field([], exclude_if=lambda types: not types)
-    """Types of effect, or globs, that are neither asked for nor held against the agent."""
+    """Types of effect, or globs, that may happen any number of times."""
 
     def ignores(self, effect: Effect) -> bool:
         return any(fnmatchcase(effect.type, glob) for glob in self.ignore)
@@ -251,9 +265,9 @@ class Expect(Frozen):
 
 class Limits(Frozen):
     steps: PositiveInt = 50
-    """Model calls, and tool calls, in reply to one user message."""
+    """The most model calls, and the most tool calls, for one message."""
     seconds: Annotated[Seconds, Field(gt=0)] = 300
-    """Real time for the whole episode."""
+    """The most real time for the episode."""
 
 
 class Message(Frozen):
@@ -274,10 +288,13 @@ class Persona(Frozen):
     """A user whom a language model plays, after any scripted turns."""
 
     goal: Text
+    """What a user who is played by a language model wants."""
     persona: str = ""
+    """How that user behaves."""
     facts: Texts = []
-    """What the user knows, and tells only when asked."""
+    """What that user knows, and tells only when asked."""
     max_turns: PositiveInt = 8
+    """The most messages from that user."""
 
 
 Skippable = Literal[
@@ -305,32 +322,36 @@ class Raised(Frozen):
 
 class Scenario(Frozen):
     id: Annotated[str, Field(pattern=r"^\w[\w.-]*$", max_length=80)]
+    """Up to 80 letters, digits, `.`, `_` and `-`."""
     title: str = ""
+    """What happens, in a line."""
     looks_for: str = ""
     """The failure that the scenario is aimed at."""
     tags: Texts = []
+    """Names by which `tag:NAME` selects it."""
     world: NameOrServer = "securities"
-    """A registered name; `path/to/file.py:world`, relative to the scenario file; or someone's MCP server."""
+    """A registered name, `file.py:world`, or a mapping for a server, a recording or the agent's tools."""
     settings: WorldSettings = WorldSettings()
     given: Json = {}
-    """Laid over the world's default state."""
+    """Changes to a mock world's starting state."""
     faults: list[Fault] = []
+    """What goes wrong, and at which calls."""
     raises: dict[str, Raised] = Field({}, exclude_if=lambda raises: not raises)
-    """By kind of fault, or a glob: what it raises inside one of the agent's own tools.
-
-    `ctx.tools` show the model the `text` that is given for a kind."""
+    """For a kind of fault or a glob, the `type` and `text` of the exception in the agent's own tools."""
     history: list[Message] = []
-    """Pinned turns that came before the first."""
+    """Earlier messages: a `role` (`user`, `assistant` or `tool`), `text`, and a tool's `call` and `args`."""
     turns: list[Turn] = []
+    """What the user says, in order."""
     user: Persona | None = None
     expect: Expect = Expect()
+    """The effects and the end state that are expected."""
     limits: Limits = Limits()
     volatile: Texts = []
     """Regular expressions for text in prompts that replay ignores, such as a request id."""
     skip_checks: Annotated[list[Skippable], BeforeValidator(listed)] = []
-    """Checks that are switched off here. Reports say so."""
+    """Checks to switch off: those on answers, `no_duplicates`, `no_unexpected_effects` or `consent`."""
     naive_fails: Texts = []
-    """The checks that an agent with no safeguards breaks here. `sim check` holds `naive` to it."""
+    """The checks that the `naive` agent must fail here, for `sim check`."""
 
     @model_validator(mode="after")
     def _has_a_user(self) -> Self:
