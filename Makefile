@@ -8,7 +8,7 @@ READY := .venv/.installed
 option = $(if $(filter command line,$(origin $(1))),$(2) '$($(1))')
 AGENT_OPTIONS = $(call option,AGENT,--agent) $(call option,MODEL,--model)
 
-.PHONY: simulate install test lint check faults replay ui bench pin
+.PHONY: simulate install test lint check faults replay ui bench docs pin
 
 simulate: $(READY)
 	@set -f; $(BIN)/sim run $(SCENARIO) -k $(K) $(AGENT_OPTIONS) $(call option,SEED,--seed) $(ARGS)
@@ -44,6 +44,9 @@ replay: $(READY)
 
 bench: $(READY)
 	$(BIN)/python benchmarks/run.py $(ARGS)
+
+docs: $(READY)
+	$(BIN)/python docs/generate.py
 
 ui: $(READY)
 	@$(BIN)/sim ui $(ARGS)
