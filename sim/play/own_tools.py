@@ -11,21 +11,22 @@ import re
 import threading
 from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
 from functools import partial, wraps
-from typing import Any, NoReturn, get_args
+from typing import Any, NoReturn, cast, get_args
 
 from langchain_core.messages import ToolMessage
 from langchain_core.tools import BaseTool
 from langgraph.errors import GraphBubbleUp
 
-from mock_mcp.backend import NOT_RECORDED, ProtocolError, Unusable, text_of
+from mock_mcp.backend import NOT_RECORDED, ProtocolError, Unusable, key_among, text_of
 from mock_mcp.delivery import Timing, deliver
 from mock_mcp.errors import BadInput, describe, unknown
 from mock_mcp.events import FaultFired, Json, ToolCall
 from mock_mcp.injector import TIMEOUT_SECONDS
 from mock_mcp.kinds import KINDS
+from mock_mcp.upstream.spec import Upstream
 from sim.episode.record import Episode, LocalCall, Said, Stop
 from sim.play.own_world import Function, OwnWorld
 from sim.play.session import INSTANCE, AgentInstance, Session, current_instance
@@ -195,9 +196,13 @@ class _Call:
                     f"{name} asks for approval in its function, which the world replaces; "
                     "test `approvals` with `world: {tools: agent}`",
                 )
-            takes = injector.backend.tools[name].listing["inputSchema"].get("properties", ())
-            if getattr(session.scenario.world, "recorded", None):  # a log has no defaults
-                takes = ()
+            spec, world = injector.backend.tools[name], session.scenario.world
+            takes = spec.listing["inputSchema"].get("properties", ())
+            if isinstance(world, Upstream) and world.recorded:
+                takes, mine = (), self.tool.args  # a log has no defaults
+                if spec.write and not spec.key:  # nor the key that a repair has since given the tool
+                    key = world.key if world.key in mine else key_among(mine, required=mine)
+                    cast(Json, injector.backend.tools)[name] = replace(spec, key=key)
             given = self.given if isinstance(self.given, dict) else sent
             sent = {
                 key: value

@@ -4,6 +4,7 @@ import shutil
 
 import pytest
 from desk import episode, failed
+from langchain.tools import tool
 from logs import BOOKED, SLOT, calls, imported, says, user
 
 import sim
@@ -27,8 +28,8 @@ def made(tmp_path, monkeypatch):
 def doing(*wanted):
     def make(ctx):
         async def agent(text):
-            for tool, args in wanted:
-                await ctx.mcp.call_tool(tool, args)
+            for name, args in wanted:
+                await ctx.mcp.call_tool(name, args)
             return "That is all."
 
         return agent
@@ -57,6 +58,32 @@ def test_a_repeated_write_gets_the_recorded_answer_and_reads_fit_the_writes_so_f
 def test_only_the_same_key_makes_a_repeat_harmless(made, first, second, fails):
     played = episode(made, agent=doing(("book_slot", SLOT | first), ("book_slot", SLOT | second), OTHER))
     assert (failed(played), seen(played)[:2]) == (fails, [BOOKED, BOOKED])
+
+
+@pytest.mark.parametrize(("keys", "fails"), [("aa", []), ("ab", ["no_duplicates"])])
+def test_a_key_that_the_agents_own_tool_has_gained_since_the_log_is_honoured(
+    tmp_path, monkeypatch, keys, fails
+):
+    monkeypatch.chdir(tmp_path)
+
+    @tool
+    def book_slot(slot: str, guest: str, idempotency_key: str = "") -> dict:
+        """Books."""
+
+    def make(ctx):
+        async def agent(text):
+            for key in keys:
+                await book_slot.ainvoke(SLOT | {"idempotency_key": key})
+            return "That is all."
+
+        return agent
+
+    scenario = imported([*user("Book it."), *calls((*BOOK, BOOKED)), *says("OK.")])
+    played = episode(scenario, agent=make)
+    assert (failed(played), seen(played)) == (fails, [BOOKED, BOOKED])
+    assert sim.replay_episode(played, agent=make).diverged_at is None
+    # Nothing says that the logged server takes the key of a client that has no such tool.
+    assert episode(scenario, agent=doing(("book_slot", SLOT | {"idempotency_key": "a"}))).verdict == "error"
 
 
 def test_a_read_is_not_answered_from_before_a_write_that_may_have_changed_it(made):
