@@ -66,6 +66,7 @@ def load_object(what: str, reference: str) -> Any:
         module = _import_file(Path(file).resolve()) if file else importlib.import_module(source)
     except (Exception, SystemExit) as error:  # a script's exit status must not become the command's
         problem = describe(error) + _OLDER_MCP * needs_older_mcp(error)
+        problem += " (to run with no key, give --model scripted)" * (what == "agent" and "API_KEY" in problem)
         raise BadInput(f'{_place(error)}cannot load {what} "{reference}": {problem}') from error
     if not hasattr(module, name):
         public = [attribute for attribute in vars(module) if not attribute.startswith("_")]

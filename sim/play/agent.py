@@ -1,6 +1,7 @@
 """Talks to whatever a factory returns: a LangGraph graph, or a function from text to text."""
 
 import asyncio
+import gc
 import inspect
 from collections.abc import Callable, Mapping
 from contextlib import suppress
@@ -12,6 +13,7 @@ from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, conver
 from langchain_core.runnables import Runnable, RunnableConfig, RunnableSequence, RunnableWithFallbacks
 from langchain_core.runnables.base import RunnableBindingBase
 from langgraph.checkpoint.base import BaseCheckpointSaver
+from langgraph.pregel import Pregel
 from langgraph.types import Command
 
 from mock_mcp.errors import BadInput
@@ -35,6 +37,8 @@ class Graph:
     context: Any = None
     stream: bool = False
     """Runs the graph with token streaming on, as a chat front end would."""
+    sync: bool | None = None
+    """Calls `invoke`, not `ainvoke`. By default that is done if its middleware has only sync methods."""
 
 
 class GraphAgent:
@@ -42,8 +46,8 @@ class GraphAgent:
         self.spec, self.session, self.approver = spec, session, approver
         found: tuple[Any, Any] = _compiled_in(spec.graph) or (spec.graph, spec.graph)
         self.graph, self.resumable = found
-        self.sync = False
-        """Its checkpointer has no async methods."""
+        self.sync = _has_sync_middleware(self.graph) if spec.sync is None else spec.sync
+        """Its checkpointer or its middleware has no async methods."""
         saver = getattr(self.graph, "checkpointer", None)
         self.saver = saver if isinstance(saver, BaseCheckpointSaver) else None
         configurable = {**spec.config.get("configurable", {}), "thread_id": session.thread_id}
@@ -127,6 +131,19 @@ class GraphAgent:
             return bool(declared)
         get: Any = partial(asyncio.to_thread, graph.get_state) if self.sync else graph.aget_state
         return bool((await get(self.config)).next)
+
+
+def _has_sync_middleware(graph: Any) -> bool:
+    """`create_agent` keeps its middleware only in closures. A missing async method is the base class's."""
+    nodes = graph.nodes if isinstance(graph, Pregel) else {}
+    left, seen = [getattr(nodes["model"].bound, "afunc", None)] if "model" in nodes else [], set()
+    while left:
+        if inspect.ismethod(each := left.pop()) and each.__qualname__.startswith("AgentMiddleware.awrap_"):
+            return True
+        if inspect.isfunction(each) and each not in seen:
+            seen.add(each)
+            left += gc.get_referents(*each.__closure__ or ())
+    return any(_has_sync_middleware(inner) for node in nodes.values() for inner in node.subgraphs)
 
 
 def _compiled_in(runnable: Any) -> tuple[Any, Runnable[Any, Any]] | None:

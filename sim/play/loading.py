@@ -161,6 +161,8 @@ def _with_storage(built: Any, ctx: Context, by_server: bool) -> Any:
         given["checkpointer"] = ctx.checkpointer
     if by_server or graph.store is None or (isinstance(graph.store, InMemoryStore) and not graph.store._data):
         given["store"] = ctx.store
+    if by_server:  # which is always async
+        spec = replace(spec, sync=False)
     if spec.context is None and graph.context_schema:
         try:
             graph.context_schema()

@@ -108,8 +108,11 @@ def caveats(run: Run) -> Iterator[str]:
     notes.update(
         (o.scenario, f"the check {name} is switched off") for o in run.outcomes for name in o.skipped
     )
+    where: dict[str, list[str]] = {}
     for (scenario, note), count in notes.items():
-        yield f"Note, {scenario} ({counted(count, 'trial')}): {note}"
+        where.setdefault(note, []).append(f"{scenario} ({counted(count, 'trial')})")
+    for note, scenarios in where.items():
+        yield f"Note, {', '.join(scenarios)}: {note}"
 
 
 def signed(number: float, form: str) -> str:

@@ -129,7 +129,9 @@ class Search:
             notes.append("It does not pass without its own faults, so they stay in every schedule.")
         episode = played.episode
         if episode.stop:
-            notes.append(f"It was not searched, as its baseline ended early: {episode.stop.reason}")
+            notes.append(
+                f"It was not searched, as its baseline ended early: {episode.stop.reason.rstrip('.')}."
+            )
         elif episode.failed:
             names = ", ".join(check.name for check in episode.failed)
             notes.append(f"Its baseline already fails {names}; a finding is what a fault makes worse.")

@@ -12,6 +12,7 @@ import anyio
 import pytest
 from desk import LOST, TEN_MINUTES, UNSURE, called, episode, episodes, failed, scenario, turn
 from langchain.agents import create_agent
+from langchain.agents.middleware import ToolRetryMiddleware, wrap_model_call, wrap_tool_call
 from langchain.mcp import MCPAdapter
 from langchain_core.messages import HumanMessage
 from langgraph.checkpoint.memory import InMemorySaver
@@ -413,6 +414,25 @@ def test_an_agent_that_polls_still_gets_its_timeout(monkeypatch):
         return reply
 
     assert episode(scenario(limits={"seconds": 20}), make).verdict == "pass"
+
+
+@pytest.mark.parametrize("wrap", [wrap_model_call, wrap_tool_call])
+@pytest.mark.parametrize("nested", [False, True])
+def test_an_agent_whose_middleware_is_only_sync_is_invoked_as_its_owner_must(wrap, nested):
+    def make(ctx):
+        middleware = [wrap(lambda request, handler: handler(request)), ToolRetryMiddleware()]
+        agent = create_agent(ctx.model, ctx.tools, middleware=middleware)
+        outer = StateGraph(MessagesState).add_node("inner", agent).add_edge(START, "inner")
+        return outer.compile() if nested else agent
+
+    assert episode(scenario(), make).verdict == "pass"
+    assert failed(episode(scenario(faults=[LOST]), make)) == ["no_duplicates"]
+
+
+def test_an_agent_that_wants_a_key_as_it_is_loaded_is_told_how_to_run_without(tmp_path):
+    (tmp_path / "keyed.py").write_text("raise RuntimeError('set ACME_API_KEY')")
+    with pytest.raises(sim.BadInput, match="give --model scripted"):
+        episode(scenario(), f"{tmp_path}/keyed.py:make")
 
 
 def test_a_file_that_exits_as_it_is_loaded_is_bad_input(tmp_path):

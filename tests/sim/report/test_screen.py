@@ -62,3 +62,8 @@ def test_a_search_counts_what_it_tried_and_keeps_its_grid_behind_v():
         assert words in text
     assert "Next: run this with --save DIR" in text
     assert ("X ·" in text, "X ·" in printed("report r -v")) == (False, True)
+
+
+def test_a_note_that_several_scenarios_share_is_printed_once():
+    text = printed(f"run TIMER-001 ELS-001 --fault cancel_timer:crash {HERE}")
+    assert re.search(r"Note, [\w-]+ \(1 trial\), [\w-]+ \(1 trial\): the fault cancel_timer:crash", text)
