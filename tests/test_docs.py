@@ -6,12 +6,15 @@ executed, and a YAML block is loaded as a scenario or a part of one. `<!-- test:
     exit 1 0 -      each command's status; one with `-` is only parsed, as it needs a key, a server or long
     parse           the same for a whole block; of Python, the imports and what it takes from them are checked
     file NAME       save the block as that file, or add it to the file
+    edit NAME       apply the block, a diff whose parts are split by ` ...`, to that file
     excerpt PATH    shortened Python, which may use no name that this file of the checkout lacks
     output          lines that the page's commands have printed, at 80 columns
     copy PATH       first, copy this folder of the checkout
     after COMMAND   first, run a command that the page takes for granted
     with PYTHON     first, execute this
     then COMMAND    afterwards, run this command, which must exit with 0
+
+A Korean page is not run. Its blocks must equal those of the English one, apart from comments.
 """
 
 import ast
@@ -34,19 +37,26 @@ from typer.testing import CliRunner
 
 import sim
 from mock_mcp.faults import Fault
+from mock_mcp.loading import _import_file
 from sim.cli import build
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", ROOT / "README.ko.md", *sorted(ROOT.glob("docs/*.md"))]
+KOREAN = {ROOT / "README.ko.md": ROOT / "README.md"} | {
+    page.parent / "ko" / page.name: page for page in sorted(ROOT.glob("docs/guide/*.md"))
+}
+PAGES = sorted({*KOREAN, *KOREAN.values(), *ROOT.glob("docs/**/*.md")})
 APP = build()
 COMMANDS = get_command(APP).commands
 MAKE = shutil.which("make")
-DIRECTIVES = {"exit", "parse", "file", "excerpt", "output", "copy", "after", "with", "then"}
+DIRECTIVES = {"exit", "parse", "file", "edit", "excerpt", "output", "copy", "after", "with", "then"}
 OUTSIDE = re.compile(
     r"://|--ray|--judge|--(user-)?model(?! scripted)|\b(openai|anthropic|bedrock\w*|ollama|databricks):"
 )
 TWO_TURNS = "id: PART\nturns:\n  - user: Hello\n  - user: Hello\n    expect: {no_tool_call: true}\n"
-each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+
+
+def each(pages):
+    return pytest.mark.parametrize("page", pages, ids=lambda page: str(page.relative_to(ROOT)))
 
 
 @cache
@@ -82,6 +92,16 @@ def expanded(words):
     return [w for p in parts for w in ([p[1] + one + p[3] for one in p[2].split(",")] if p[2] else [p[0]])]
 
 
+def edit(file, diff):
+    text = file.read_text(encoding="utf-8")
+    for part in diff.split(" ...\n"):
+        old, new = ("".join(line[1:] for line in part.splitlines(True) if line[0] != sign) for sign in "+-")
+        assert text.count(old) == 1, f"{file} does not have this once:\n{old}"
+        text = text.replace(old, new)
+    file.write_text(text, encoding="utf-8")
+    _import_file.cache_clear()  # the reader's next command would be a new process
+
+
 class Reader:
     """Does what a page says, in the current folder."""
 
@@ -113,7 +133,9 @@ class Reader:
             Path(file).parent.mkdir(parents=True, exist_ok=True)
             with Path(file).open("a", encoding="utf-8") as saved:
                 saved.write(text)
-        if "output" in notes:
+        if "edit" in notes:
+            edit(Path(notes["edit"]), text)
+        elif "output" in notes:
             assert text in self.printed, self.printed
         elif block.info in ("sh", "bash", "console"):
             lines = commands(block)
@@ -192,10 +214,12 @@ def reader(tmp_path, monkeypatch):
         monkeypatch.delenv(name)
     monkeypatch.setenv("COLUMNS", "80")
     monkeypatch.setenv("PATH", str(tmp_path))  # so that no example can start npx
+    (python := tmp_path / "python").write_text(f'#!/bin/sh\nexec {shlex.quote(sys.executable)} "$@"\n')
+    python.chmod(0o755)
     return Reader()
 
 
-@each_page
+@each([page for page in PAGES if page not in KOREAN])
 def test_the_examples_do_what_the_page_says(page, reader):
     reader.read(page)
 
@@ -209,6 +233,7 @@ def test_the_examples_do_what_the_page_says(page, reader):
         ("<!-- test: parse -->\n```sh\nsim serve --prot 1\n```", "No such option"),
         ("<!-- test: parse -->\n```python\nimport sim\nsim.walk()\n```", "walk"),
         ("<!-- test: after sim list agents; output -->\n```text\nreckless\n```", "careful"),
+        ("<!-- test: file a; edit a -->\n```diff\n-gone\n-too\n```", "does not have this"),
         ("```yaml\nfaults: [{kind: lost_reply}]\n```", "lost_reply"),
     ],
 )
@@ -218,7 +243,7 @@ def test_a_stale_example_is_caught(reader, tmp_path, example, complaint):
         reader.read(page)
 
 
-@each_page
+@each(PAGES)
 def test_the_commands_and_options_in_the_prose_exist(page):
     anywhere = {flag for name in COMMANDS for flag in flags(name)} | {"--api-key"}  # someone else's server's
     for span in (span.content for span in spans(page) if span.type == "code_inline"):
@@ -229,13 +254,31 @@ def test_the_commands_and_options_in_the_prose_exist(page):
             assert used <= anywhere, span
 
 
+@each(KOREAN)
+def test_a_korean_page_has_the_english_ones_examples_and_each_links_to_the_other(page):
+    def blocks(page):
+        return [(t.info, re.sub(r" +# .*", "", t.content)) for t in tokens(page) if t.type == "fence"]
+
+    def links(page):
+        return {(page.parent / span.attrs.get("href", "")).resolve() for span in spans(page)}
+
+    assert blocks(page) == blocks(english := KOREAN[page])
+    assert english in links(page) and page in links(english)
+
+
+def test_the_pages_that_the_source_and_its_templates_name_exist():
+    files = [*ROOT.glob("sim/**/*.py"), *ROOT.glob("sim/**/*.tmpl"), *ROOT.glob("mock_mcp/**/*.py")]
+    named = {page for file in files for page in re.findall(r"docs/[\w/-]+\.md", file.read_text("utf-8"))}
+    assert named and {page for page in named if not (ROOT / page).exists()} == set()
+
+
 def anchors(page):
     found = tokens(page)
     headings = [found[at + 1].content for at, token in enumerate(found) if token.type == "heading_open"]
     return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
 
 
-@each_page
+@each(PAGES)
 def test_links_lead_to_a_file_and_a_heading(page):
     for link in filter(None, (span.attrs.get("href") or span.attrs.get("src") for span in spans(page))):
         if "://" not in link:

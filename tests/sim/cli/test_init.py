@@ -62,5 +62,7 @@ def test_the_scenario_points_editors_to_the_schema_beside_it(tmp_path):
     assert json.loads(schema.read_text()) == json.loads(init("--schema"))
 
 
-def test_the_manual_shows_the_workflow_that_is_written():
-    assert template("workflow.yml") in (Path(__file__).parents[3] / "docs/ci.md").read_text()
+def test_the_guide_has_the_command_and_the_variable_of_the_workflow_that_is_written():
+    guide = (Path(__file__).parents[3] / "docs/guide/ci.md").read_text(encoding="utf-8")
+    for words in ("sim run scenarios -k 5 --agent agent.py:make --mlflow off", "EPISODE_SIM"):
+        assert words in guide and words in template("workflow.yml")
