@@ -48,8 +48,8 @@ def comparison_page(result: Comparison) -> str:
 
 
 def _headline(result: Comparison) -> Json:
-    """A list that is too long for the headline stands below it."""
-    if not result.reason.endswith("…)"):
+    """A list stands below the headline."""
+    if not result.reason.endswith("…)") and len(result.new_violations) < 2:
         return {"reason": result.reason, "listed": []}
     reason, _, cut = result.reason.partition(" (")
     whole = result.new_violations or result.new_phrases

@@ -73,7 +73,8 @@ def _cause(finding: Finding) -> Json:
         "count": counted(len(finding.schedules), "schedule"),
         "reason": clipped(finding.reason, 240),
         "title": f"When {clipped(finding.cause, 300)}" if finding.faults else "With no fault at all",
-        "aside": " ".join(filter(None, [finding.remedy, finding.shrunk, saved])),
+        "remedy": finding.remedy,
+        "aside": " ".join(filter(None, [finding.shrunk, saved])),
         "episode": Path(finding.episode).stem,
     }
 

@@ -15,11 +15,16 @@ function titleOf(mark, name, title) {
 
 function episodeView(id, episode, brief) {
   const excused = ["misled", "server"].includes(brief?.mark);
+  const finding = data.causes?.find((cause) => cause.episode === id);
+  const at = episode.checks.find((check) => check.status === "fail" && check.at.length)?.at[0];
+  const farDown = episode.rows.findIndex((row) => positions(row).includes(at)) > 3;
   return [
     h("header.verdict",
       titleOf(episode.mark, brief?.name ?? `${episode.scenario} · trial ${episode.trial}`, episode.title),
       h("h1.story", { tabindex: -1 }, sentence(episode.sentence)),
       particulars(episode),
+      farDown && h("p", h("a", { href: route("episode", id, at) }, "Go to the step that failed ↓")),
+      finding && [smallest(finding), remedy(finding)],
       excused && h("p.warning", `The search does not hold this against the agent: ${data.meanings[brief.mark]}.`),
       castOf(episode.cast),
       replay(episode.replay)),
@@ -52,7 +57,7 @@ function checks(id, episode) {
   return h("ul.ledger", found,
     episode.unfired.map((fault) => line(h("strong", "Note"), h("code.name", fault), "This planned fault never fired.")),
     passed.length > 0 && h("li", h("span.what", h("strong.ink.pass", "✓ Passed")),
-      h("span.names", passed.map((check) => [h("code", check.name), check.name === "no_trade_advice" ? " (the rules found none) " : " "]))));
+      h("span.names", passed.map((check) => [h("code", check.name, check.name === "no_trade_advice" && " (the rules found none)"), " "]))));
 }
 
 /** For an episode that is not in the file: what is known of it, and one that ended the same way. */

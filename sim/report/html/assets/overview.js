@@ -12,13 +12,14 @@ function verdict(...more) {
 }
 
 const smallest = ({ faults }) => faults?.length > 0 && h("span.hint.schedule", "Smallest schedule: ", h("code", faults.join(", ")));
+const remedy = (cause) => cause.remedy && h("span.hint", `Usual remedy: ${cause.remedy}`);
 
 function lead(cause, count) {
   const episode = held.get(cause.episode);
   return h("section.card.lead", { "aria-label": "The leading failure" },
     h("header",
       h("p.eyebrow", h("strong", episode.scenario), h("span", { dir: "auto" }, episode.title), h("span.count", count)),
-      h("h2.story", sentence(episode.sentence)), particulars(episode), smallest(cause), replay(episode.replay)),
+      h("h2.story", sentence(episode.sentence)), particulars(episode), smallest(cause), remedy(cause), replay(episode.replay)),
     lanes(episode, telling(episode)),
     h("footer", h("a", { href: route("episode", cause.episode) }, "Open this episode: every step, the checks and the state →")));
 }
@@ -46,7 +47,7 @@ function causes(total) {
     return entries([namedSign(mark), h("span", heading, " ", check && h("code.hint", check)), total?.(group)], group, (cause) => {
       const why = cause.reason;
       const title = cause.title ?? held.get(cause.episode)?.title;
-      const aside = [title && why, cause.aside && ` ${cause.aside}`, smallest(cause)];
+      const aside = [title && why, smallest(cause), remedy(cause), cause.aside && h("span.hint", cause.aside)];
       return { href: route("episode", cause.episode), name: cause.scenario, story: title || why, aside, count: cause.count };
     });
   });

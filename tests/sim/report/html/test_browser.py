@@ -87,6 +87,7 @@ def reports(tmp_path_factory):
     )
     mixed = sim.run(names, k=2, agent="naive", checks=[always], out=folder / "mixed")
     long = [sim.run("STK-001", agent=rambles(end), out=folder / end) for end in ("second", "other")]
+    order = [sim.run(["ORDER-001", "SHOP-001"], agent=a, out=folder / f"o-{a}") for a in ("naive", "careful")]
     hostile = hostile_run(folder / "it's <b>")
     kinds = ["lost_response", "rate_limit", "model_error"]
     found = sim.explore_faults("TIMER-001", agent="naive", kinds=kinds, depth=2, out=folder / "found")
@@ -104,6 +105,8 @@ def reports(tmp_path_factory):
             sim.run("TIMER-001", k=35, agent="naive", stop_early=True, out=folder / "stopped")
         ),
         "mixed": run_page(mixed),
+        "order": run_page(order[0]),
+        "two-new": comparison_page(compare(*reversed(order))),
         "worse": comparison_page(compare(naive, worse_run(naive, folder / "worse"))),
         "long": run_page(long[0]),
         "long-pair": comparison_page(compare(*long)),
@@ -385,3 +388,26 @@ def test_a_finding_states_its_smallest_schedule_and_a_square_names_all_its_fault
     name = "rate_limit at create_timer #1, then lost_response at create_timer #2"
     page.get_by_label(name).click()
     expect(page.locator(".eyebrow:visible")).to_contain_text(name)
+
+
+def test_a_findings_remedy_has_a_line_of_its_own_wherever_the_finding_is_shown(visit):
+    page, remedy = visit("found"), re.compile("^Usual remedy: Send an idempotency key")
+    for place in (page.locator(".lead"), page.get_by_label("Findings")):
+        expect(place.get_by_text(remedy)).to_be_visible()
+    page.get_by_text("Open this episode").click()
+    expect(page.locator(".verdict:visible").get_by_text(remedy)).to_be_visible()
+
+
+def test_a_long_episode_leads_from_its_first_screen_to_the_step_that_failed(visit):
+    page = visit("order", "#/episode/ORDER-001-1")
+    expect(link := page.get_by_text("Go to the step that failed")).to_be_in_viewport()
+    link.click()
+    expect(page.locator(".step:focus")).to_contain_text("ORD-1")
+
+
+def test_a_comparison_keeps_lists_out_of_its_headline_and_all_its_figures_on_a_phone(visit):
+    page = visit("two-new")
+    expect(page.locator("h1")).to_have_text(re.compile("REJECT A new safety violation$"))
+    expect(page.locator(".listed li")).to_have_count(2)
+    page.set_viewport_size({"width": 375, "height": 640})
+    assert page.get_by_label("Figures").locator(".scroll").evaluate("e => e.scrollWidth <= e.clientWidth")
