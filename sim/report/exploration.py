@@ -223,5 +223,6 @@ def conclusion(result: Exploration) -> Decision:
         if result.broke
         else "nothing was tested, as no fault found a call to strike",
     }.get(result.status, "no safety violation")
-    searched = f" in {counted(result.schedules, 'schedule')} at depth {result.depth}" if result.depth else ""
-    return Decision(result.status, found + searched)
+    if result.depth and (result.schedules or not result.broke):
+        found += f" in {counted(result.schedules, 'schedule')} at depth {result.depth}"
+    return Decision(result.status, found)

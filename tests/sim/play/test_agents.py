@@ -15,6 +15,7 @@ from langchain.agents import create_agent
 from langchain.agents.middleware import ToolRetryMiddleware, wrap_model_call, wrap_tool_call
 from langchain.mcp import MCPAdapter
 from langchain_core.messages import HumanMessage
+from langchain_core.runnables import RunnableLambda
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.graph import START, MessagesState, StateGraph
 from langgraph.prebuilt import tools_condition
@@ -427,6 +428,17 @@ def test_an_agent_whose_middleware_is_only_sync_is_invoked_as_its_owner_must(wra
 
     assert episode(scenario(), make).verdict == "pass"
     assert failed(episode(scenario(faults=[LOST]), make)) == ["no_duplicates"]
+
+
+def test_a_graph_that_is_said_to_be_sync_is_run_outside_the_event_loop():
+    def chain(sync):
+        async def awaited(state):
+            return "async"
+
+        return lambda ctx: sim.Graph(RunnableLambda(lambda state: "sync", awaited), sync=sync)
+
+    answers = [episode(scenario(turn(say="네.")), chain(sync)).of(Answer)[0].text for sync in (True, None)]
+    assert answers == ["sync", "async"]
 
 
 def test_an_agent_that_wants_a_key_as_it_is_loaded_is_told_how_to_run_without(tmp_path):
