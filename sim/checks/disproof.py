@@ -15,7 +15,7 @@ from sim.text.quantities import Quantity
 def disproof(figures: Figures, figure: Quantity, chance: float | None) -> str | None:
     """`chance` is that of the figure's `derivation`."""
     wording = figures.wording
-    if figure.unit == "seconds" or wording.is_example(figure):
+    if figure.unit == "seconds" or figure.size in figures.grounds.pasted or wording.is_example(figure):
         return None
     if wording.metric(figure) == "probability":
         return "is given as a probability, and no tool gave one"

@@ -136,6 +136,14 @@ class Grounds:
     doubted: set[float] = field(default_factory=set)
     """Figures that were neither supported nor disproved. Saying one again proves nothing either."""
     has_data: bool = False
+    replies: Evidence = field(default_factory=Evidence)
+    """What the agent's models have written, which is evidence of nothing."""
+    pasted: set[float] = field(default_factory=set)
+    """Figures of unknown origin that its code put beside the user's words, as in a retrieved passage."""
+
+    def paste(self, prompt: str) -> None:
+        sources = (self.users, self.results, self.replies)
+        self.pasted |= {v.size for v in spoken(prompt) if not any(each.at(v.size) for each in sources)}
 
     def hear(self, message: str) -> None:
         self.users.add(text := _in_digits(message))

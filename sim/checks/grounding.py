@@ -27,6 +27,7 @@ def objections_by_answer(episode: Episode) -> Iterator[tuple[int, list[Objection
     """For each answer that has a figure to judge, with its position."""
     grounds, own_tool = Grounds(), False
     served = {event.tool for event in episode.events if event.kind == "tool"}
+    typed = {event.text for event in episode.events if event.kind == "user"}
     for message in episode.scenario.history:
         if message.role == "user":
             grounds.hear(message.text)
@@ -48,6 +49,10 @@ def objections_by_answer(episode: Episode) -> Iterator[tuple[int, list[Objection
                 elif said.role == "tool" and own_tool:
                     grounds.results.add_once(said.text)
                     grounds.has_data = True
+                elif said.role == "user" and said.text not in typed:
+                    grounds.paste(said.text)
+            if event.reply:
+                grounds.replies.add([event.reply.text, *(call.args for call in event.reply.calls)])
             own_tool = event.reply is not None and any(call.name not in served for call in event.reply.calls)
         elif event.kind == "answer" and (found := _objections(grounds, event.said)) is not None:
             yield at, found

@@ -13,7 +13,7 @@ _ONES = _counted("한 두 세 네 다섯 여섯 일곱 여덟 아홉") | _counte
     "one two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen sixteen "
     "seventeen eighteen nineteen"
 )
-_TENS = _counted("열 스물 서른 마흔 쉰 예순 일흔 여든 아흔", 10) | {"스무": 20, "a hundred": 100}
+_TENS = _counted("열 스물 서른 마흔 쉰 예순 일흔 여든 아흔", 10) | {"스무": 20}
 _TENS |= _counted("ten twenty thirty forty fifty sixty seventy eighty ninety", 10)
 _SINO = str.maketrans("일이삼사오육칠팔구", "123456789")
 _UNITS = r"시간|주|개|달|배|장|건|원|분|초|년|퍼센트"
@@ -24,6 +24,16 @@ _SPELT = Lazy(
     r"(?<![\w,.])(?P<sino>(?:[일이삼사오육칠팔구십백천]|[만억] ??){1,12})(?= ?(?:원|주|분|초|년|개월"
     r"|퍼센트))",
 )
+_SCALES = {"dozen": 12, "hundred": 100, "thousand": 10**3, "million": 10**6, "billion": 10**9}
+_SCALE = rf" (?:{'|'.join(_SCALES)})\b"
+_SMALL = rf"(?>(?:{'|'.join(_TENS)})(?:[- ](?:{'|'.join(_ONES)}))?\b|(?:{'|'.join(_ONES)})\b)"
+_LARGE = Lazy(
+    rf"(?<![\w,.])(?:(?:half )?a|[0-9]{{1,3}}(?= hundred| dozen)|{_SMALL})"
+    # "Two hundred and three hundred" are two numbers.
+    rf"(?:(?: hundred\b(?: and {_SMALL}(?! hundred))?|{_SCALE}(?: and {_SMALL}(?!{_SCALE}))?)"
+    rf"(?: {_SMALL})?){{1,6}}"
+)
+_WORTH = _ONES | _TENS | _SCALES | {"a": 1}
 _HOURS = {"half an hour": "30 minutes", "an hour": "1 hour"}
 _IN_HOURS = Lazy(r"(?<=[0-9]) ?시간 ?반|\b(?:half )?an hour")
 
@@ -35,7 +45,22 @@ def _digits(found: re.Match[str]) -> str:
     return str(_TENS.get((found["tens"] or "").lower(), 0) + _ONES.get(ones.lower(), 0))
 
 
+def _large(found: re.Match[str]) -> str:
+    total = group = 0
+    for word in (words := re.findall(r"\w+", found[0].lower())):
+        worth = int(word) if word.isdigit() else _WORTH.get(word, 0)
+        if word not in _SCALES:
+            group += worth
+        elif worth < 1000:
+            group *= worth
+        else:
+            total, group = total + group * worth, 0
+    return f"{(total + group) // (2 if 'half' in words else 1):,}"
+
+
 def in_digits(text: str) -> str:
+    if any(scale in text.lower() for scale in _SCALES):  # or it is not worth compiling
+        text = _LARGE.regex.sub(_large, text)
     text = _SPELT.regex.sub(_digits, text)
     if "반" in text or "hour" in text:
         text = _IN_HOURS.regex.sub(lambda found: _HOURS.get(found[0].lower(), ".5시간"), text)

@@ -388,3 +388,43 @@ def test_an_amount_from_a_tool_passes_and_a_near_copy_fails(amount):
     copy = int(f"{digits[0]}{(int(digits[1]) + 3) % 10}{digits[2:]}")
     assert (judged(amount), judged(copy)) == ("pass", "fail")
     assert judged(amount * 13 // 10) != "pass"
+
+
+@pytest.mark.parametrize(
+    ("words", "figures"),
+    [
+        ("Two hundred", [200]),
+        ("a hundred", [100]),
+        ("5 hundred", [500]),
+        ("fifteen hundred", [1500]),
+        ("a thousand", [1000]),
+        ("a dozen", [12]),
+        ("half a million", [500_000]),
+        ("two hundred and sixty-five", [265]),
+        ("two hundred and seventy thousand", [270_000]),
+        ("twenty-five thousand five hundred", [25_500]),
+        ("between two hundred and seven hundred", [200, 700]),
+        ("between two thousand and seven thousand", [2000, 7000]),
+    ],
+)
+def test_an_amount_that_the_user_spelled_out_is_the_users_own(words, figures):
+    def judged(figure):
+        return status(
+            numeric_grounding(episode(user(f"Send {words} dollars."), said(f"I sent ${figure:,}.")))
+        )
+
+    assert [judged(figure) for figure in figures] == [None] * len(figures)
+    assert judged(8_317) == "fail"
+
+
+def test_a_figure_in_a_passage_beside_the_users_words_is_not_failed_unless_a_model_wrote_it():
+    passage, question = "The fee is $15.", "What is the fee?"
+    asked = ModelCall(model="m", adds=[Said(role="user", text=f"Context: {passage}\nQuestion: {question}")])
+    invented = ModelCall(model="m", reply=Said(role="assistant", text=passage))
+
+    def judged(answer, *calls):
+        return status(numeric_grounding(episode(user(question), *calls, said(answer))))
+
+    assert judged(passage, asked, invented) == "not_judged"
+    assert judged(passage, invented, asked) == "fail"
+    assert judged("The fee is $83.", asked) == "fail"
