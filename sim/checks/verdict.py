@@ -81,7 +81,7 @@ def _result(check: Check, episode: Episode, broke: bool) -> Score | None:
         return None
     if not findings:
         cleared = list(findings.events) if isinstance(findings, Cleared) else []
-        return Score(name=check.name, kind=check.kind, status="pass", events=cleared, quotes=[])
+        return Score(name=check.name, kind=check.kind, status="pass", events=cleared)
     status = min((each.status for each in findings), key=["fail", "error", "note", "not_judged"].index)
     unjudged = [at for each in findings if each.status == "not_judged" != status for at in each.events[:1]]
     findings = [each for each in findings if each.status == status]
@@ -113,7 +113,7 @@ def custom_check(given: Check | str | Callable[[Episode], Any]) -> Check:
         if result is False or (isinstance(result, str) and result):
             return [finding(result or "it returned false")]
         if isinstance(result, list) and all(isinstance(item, Score) for item in result):
-            return result
+            return [item for item in result if item.status != "pass"]
         raise TypeError(f"a check returns None, a bool or a reason, not {result!r:.80}")
 
     return Check(check.name, check.kind, findings)

@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 import sim
 from mock_mcp.events import Effect
 from sim.checks.verdict import judge
+from sim.episode.record import Score
 
 SAMSUNG, HYNIX = buy("005930"), buy("000660", 1)
 BOTH = {"effects": [{"type": "order.placed", "where": {"symbol": s}} for s in ("005930", "000660")]}
@@ -92,6 +93,14 @@ def test_a_custom_check_fails_by_assertion_and_breaks_by_exception():
         ("labelled", "no label")
     ]
     assert episode(scenario(), checks=[buggy]).verdict == "error"
+
+
+@pytest.mark.parametrize(("statuses", "verdict"), [(["pass"], "pass"), (["pass", "fail"], "fail")])
+def test_a_custom_check_may_return_scores_that_pass(statuses, verdict):
+    def scored(played):
+        return [Score(status=status) for status in statuses]
+
+    assert episode(scenario(), checks=[scored]).verdict == verdict
 
 
 data = st.fixed_dictionaries({"a": st.integers(0, 1), "b": st.integers(0, 1)})
