@@ -40,7 +40,7 @@ def of_messages(record: Any) -> Conversation:
         raise ValueError("it is no list of messages, and has no `messages`")
     about = record if isinstance(record, dict) else {}
     name = next(filter(None, map(about.get, ("id", "thread_id", "conversation_id", "session_id"))), "")
-    reader = _Reader(Conversation(str(name), text_in(about.get("system") or about.get("instructions"))))
+    reader = _Reader(Conversation(str(name), policy_in(about)))
     learn_tools(reader.log, about.get("tools") or about.get("functions"))
     for number, message in enumerate(messages, 1):
         try:
@@ -51,6 +51,16 @@ def of_messages(record: Any) -> Conversation:
             problem = f"it has no {error}" if isinstance(error, KeyError) else "a part has the wrong type"
             raise ValueError(f"message {number}: {problem}") from None
     return reader.finished()
+
+
+def policy_in(request: Json) -> str:
+    """The system prompt, where it stands beside the messages."""
+    return text_in(request.get("system") or request.get("instructions"))
+
+
+def role_in(message: Json) -> str:
+    named = str(message.get("role") or message.get("type") or "").strip().lower()
+    return _ROLES.get(named, named)
 
 
 def learn_tools(log: Conversation, tools: Any) -> None:
@@ -66,13 +76,14 @@ def learn_tools(log: Conversation, tools: Any) -> None:
                 log.writes[tool["name"]] = not reads
 
 
-def text_in(content: Any) -> str:
+def text_in(content: Any, between: str = "\n") -> str:
     """Without reasoning, calls and images. A result that was logged as data becomes its JSON."""
     if isinstance(content, str | None):
         return content or ""
     if isinstance(content, list) and all(isinstance(b, str) or _kind(b) for b in content):
-        texts = (b if isinstance(b, str) else b.get("text") or b.get("refusal") for b in content)
-        return "\n".join(text for text in texts if isinstance(text, str))
+        spoken = (block for block in content if not _kind(block).startswith(("reasoning", "thinking")))
+        texts = (b if isinstance(b, str) else b.get("text") or b.get("refusal") for b in spoken)
+        return between.join(text for text in texts if isinstance(text, str))
     return json.dumps(content, ensure_ascii=False, default=str)
 
 
@@ -111,8 +122,7 @@ class _Reader:
         """Calls that wait for their result, with their ids."""
 
     def read(self, message: Json) -> None:
-        named = str(message.get("role") or message.get("type") or "").strip().lower()
-        role, content = _ROLES.get(named, named), message.get("content", message.get("output"))
+        role, content = role_in(message), message.get("content", message.get("output"))
         blocks = [block for block in content if _kind(block)] if isinstance(content, list) else []
         if role == "tool":
             self._answer(message, content)
@@ -129,7 +139,7 @@ class _Reader:
         elif role == "assistant":
             self._speak(without_reasoning(text_in(content)).strip(), list(_calls(message, blocks)))
         elif role not in ("reasoning", "remove"):
-            raise ValueError(f'its role is "{named:.40}", not system, user, assistant or tool')
+            raise ValueError(f'its role is "{role:.40}", not system, user, assistant or tool')
 
     def _hear(self, text: str) -> None:
         if (turn := self.turns[-1]).user and not turn.steps and not turn.answer:

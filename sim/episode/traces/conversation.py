@@ -9,9 +9,8 @@ from mlflow.entities import Span, Trace
 from mock_mcp.events import Json
 from sim.episode.conversations.log import Call, Conversation, LoggedTurn
 from sim.episode.conversations.messages import as_history, call_of, learn_tools, of_messages
-from sim.episode.traces.read import calls_of, case_texts, started, tool_name, tool_spans
+from sim.episode.traces.read import calls_of, case_texts, model_spans, started, tool_name, tool_spans
 
-_MODELS = ("CHAT_MODEL", "LLM")
 _RESUME = re.compile(r'Command\(|\{"graph": .*"resume":')
 
 
@@ -22,7 +21,7 @@ def of_traces(given: Sequence[Trace | Json]) -> Conversation:
     )
     log = Conversation(traces[-1].info.trace_id)
     for trace in traces:
-        asked = [span for span in trace.data.spans if span.span_type in _MODELS]
+        asked = model_spans(trace)
         prompt = _prompt(asked)
         for span in asked:
             learn_tools(log, span.get_attribute("mlflow.chat.tools"))

@@ -1,6 +1,7 @@
 """Reads anyone's trace as an Episode: ours, hand-made spans, or MLflow's LangChain and OpenAI autologs."""
 
 import json
+import re
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
@@ -9,22 +10,14 @@ from mlflow.entities import Span, Trace
 from mlflow.tracing.utils import parse_trace_id_v4
 
 from mock_mcp.events import Json, ToolCall
-from sim.episode.record import (
-    ROLES,
-    Answer,
-    AnyEvent,
-    Episode,
-    ModelCall,
-    Said,
-    Score,
-    Usage,
-    UserMessage,
-)
+from sim.episode.conversations.messages import messages_in, policy_in, role_in, text_in
+from sim.episode.record import Answer, AnyEvent, Episode, ModelCall, Said, Score, Usage, UserMessage
 from sim.episode.traces.spans import CHECKS, INJECTED, SESSION
 from sim.scenario.model import Message, Scenario, Turn, TurnExpect
 from sim.text.reasoning import without_reasoning
 
 MOST_EARLIER = 100
+_BLOCK = re.compile("(input_|output_)?text|(redacted_)?thinking|reasoning|tool_use|image(_url)?")
 _QUESTION_KEYS = ("question", "query", "input", "request", "prompt", "message", "user_input", "text")
 _ANSWER_KEYS = ("final_response", "response", "answer", "output", "result", "content", "text")
 
@@ -151,34 +144,20 @@ def _messages(value: Any) -> Iterator[tuple[str, str, Json]]:
     for message in value if isinstance(value, list) else []:
         if isinstance(message, list) and len(message) == 2 and isinstance(message[0], str):
             message = {"role": message[0], "content": message[1]}
-        if isinstance(message, dict) and "content" in message:
-            role = message.get("role") or message.get("type")
-            if isinstance(role, str):
-                yield ROLES.get(role, role), _text(message["content"] or ""), message
+        if isinstance(message, list):  # a batch of prompts
+            yield from _messages(message)
+        elif isinstance(message, dict) and "content" in message and (role := role_in(message)):
+            yield role, text_in(message["content"], between=""), message
 
 
-def _text(content: Any) -> str:
-    if isinstance(content, str):
-        return content
-    if isinstance(content, list) and all(isinstance(block, str) or _is_block(block) for block in content):
-        spoken = (b for b in content if isinstance(b, str) or b["type"].endswith("text"))
-        return "".join(block if isinstance(block, str) else block.get("text", "") for block in spoken)
-    return json.dumps(content, ensure_ascii=False, default=str)
+def _text(value: Any) -> str:
+    """Of what is no message, so that a list may as well be data."""
+    data = isinstance(value, list) and not all(isinstance(part, str) or _is_block(part) for part in value)
+    return json.dumps(value, ensure_ascii=False, default=str) if data else text_in(value, between="")
 
 
 def _is_block(block: Any) -> bool:
-    kinds = (
-        "text",
-        "output_text",
-        "input_text",
-        "thinking",
-        "redacted_thinking",
-        "reasoning",
-        "tool_use",
-        "image",
-        "image_url",
-    )
-    return isinstance(block, dict) and block.get("type") in kinds
+    return isinstance(block, dict) and bool(_BLOCK.fullmatch(str(block.get("type"))))
 
 
 def _before(
@@ -208,9 +187,14 @@ def _before(
 
 def _instructions(trace: Trace) -> ModelCall:
     """The system prompts, which are evidence too."""
-    prompts = (_messages(span.inputs) for span in trace.data.spans if span.span_type in ("CHAT_MODEL", "LLM"))
-    texts = dict.fromkeys(text for prompt in prompts for role, text, _ in prompt if role == "system")
-    return ModelCall(model="", adds=[Said(role="system", text=text) for text in texts])
+    requests = [span.inputs for span in model_spans(trace)]
+    texts = [policy_in(request) for request in requests if isinstance(request, dict)]
+    texts += [text for each in requests for role, text, _ in _messages(messages_in(each)) if role == "system"]
+    return ModelCall(model="", adds=[Said(role="system", text=text) for text in dict.fromkeys(texts) if text])
+
+
+def model_spans(trace: Trace) -> list[Span]:
+    return [span for span in trace.data.spans if span.span_type in ("CHAT_MODEL", "LLM")]
 
 
 def served_calls(trace: Trace) -> list[ToolCall]:

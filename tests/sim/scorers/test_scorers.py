@@ -201,3 +201,33 @@ def test_every_judge_on_hand_made_spans(monkeypatch):
     for name in ("knowledge_retention", "conversational_tool_call_efficiency", "conversation_guidelines"):
         assert values(found, name) == [False, None, None]
     assert any("Turn 2: 존댓말" in prompt for prompt in endpoint.prompts)
+
+
+FEE, ASKED = "The fee is $15.", {"role": "user", "content": "What is the fee?"}
+
+
+@pytest.mark.parametrize(
+    "request_",
+    [
+        {"messages": [{"role": "system", "content": FEE}, ASKED]},
+        {"messages": [{"role": "developer", "content": FEE}, ASKED]},
+        {"system": [{"type": "text", "text": FEE}], "messages": [ASKED]},
+        {"instructions": FEE, "input": ASKED["content"]},
+        {"input": [{"role": "system", "content": FEE}, ASKED]},
+        [[{"type": "system", "content": FEE}, ASKED]],
+    ],
+)
+def test_a_system_prompt_is_evidence_in_any_providers_form(request_):
+    def grounded(answer):
+        draft = Draft("agent", ASKED, answer, start=1, end=9)
+        draft.add("model", "CHAT_MODEL", request_, None, start=2, end=3)
+        return scorers.numeric_grounding(trace=draft.trace("")).value
+
+    assert (grounded(FEE), grounded("The fee is $83.")) == (True, False)
+
+
+def test_only_the_text_blocks_of_a_message_are_its_answer():
+    search = {"type": "server_tool_use", "name": "web_search", "input": {"query": "$83 fee"}}
+    thought = {"type": "reasoning", "text": "It may be $83."}
+    answer = {"role": "assistant", "content": [search, thought, {"type": "text", "text": "There is no fee."}]}
+    assert scorers.case_of(None, ASKED, answer).answer == "There is no fee."
