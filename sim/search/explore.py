@@ -1,6 +1,7 @@
 """Searches scenarios, or cuts down an episode that has already failed."""
 
 from collections.abc import Awaitable, Callable, Sequence
+from contextlib import suppress
 from datetime import UTC, datetime
 from functools import partial
 from pathlib import Path
@@ -164,5 +165,9 @@ def _searched(
             result.stopped = INTERRUPTED
             if save:
                 save_as_found(leads, Path(save))
+        except BadInput:
+            with suppress(OSError):  # if it is empty, so that the mended command can use the same folder
+                (folder / "episodes").rmdir()
+            raise
     save_record(result, result.path / FILE)
     return result

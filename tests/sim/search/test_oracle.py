@@ -154,3 +154,9 @@ def test_an_ignored_effect_is_neither_needed_nor_held_against_the_agent():
     assert verdict(TEN_MINUTES, TEN_MINUTES, ignore="*") == ["no_duplicates"]
     with pytest.raises(sim.BadInput, match=r"order\.placed"):
         verdict(TEN_MINUTES, ignore="order.plased")
+
+
+def test_a_search_that_was_refused_leaves_its_folder_free():
+    with pytest.raises(sim.BadInput, match="no `reference`"):
+        sim.explore_faults(scenario_of(["Hello."]), out="found")
+    assert sim.explore_faults("TIMER-001", agent="naive", kinds=["lost_response"], out="found").findings
