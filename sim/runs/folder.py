@@ -40,9 +40,6 @@ class Run:
     info: RunInfo
     outcomes: list[Outcome] = field(default_factory=list)
     """In the order of the plan, once the run has ended."""
-    stopped: str | None = None
-    """Why it ended before all its episodes had run."""
-
     _lock: int | None = field(default=None, repr=False, compare=False)
 
     @classmethod
@@ -65,7 +62,6 @@ class Run:
         run._lock = _locked(path) if to_write else None
         files = (run.file(scenario, trial) for scenario, trial in run.plan())
         run.outcomes = [Outcome.of(load_episode(file), file).at(file) for file in files if file.exists()]
-        run.stopped = run.info.stopped if run.missing else None
         return run
 
     def save_info(self) -> None:
@@ -102,6 +98,11 @@ class Run:
     def episodes(self) -> Iterator[Episode]:
         """Read from their files one at a time."""
         return (load_episode(outcome.path) for outcome in self.outcomes)
+
+    @property
+    def stopped(self) -> str | None:
+        """Why it ended before all its episodes had run."""
+        return self.info.stopped if self.missing else None
 
     @property
     def interrupted(self) -> bool:

@@ -45,7 +45,7 @@ class Progress:
             run.release()
         order = {name: at for at, name in enumerate(scenarios)}
         run.outcomes.sort(key=lambda outcome: (order[outcome.scenario], outcome.trial))
-        run.stopped = run.info.stopped = self.reason_to_stop if run.missing else None
+        run.info.stopped = self.reason_to_stop if run.missing else None
         if run.stopped:
             with suppress(OSError):  # the disk may be the reason
                 run.save_info()

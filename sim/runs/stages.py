@@ -105,7 +105,7 @@ def save_stages(run: Run, floors: Mapping[str, float] | None = None, enforce: bo
     """Leaves the table for later runs to be compared with, and the floors, so that the run decides the same
     whenever it is read. What is not given stays as it was saved.
     """
-    old = _load(run.path / FILE)
+    old = _saved(run)
     kept = (old.floors if old else {}) | dict(floors or {})
     saved = _Saved(
         likeness="" if run.missing else _likeness(run),  # a part of a run is no yardstick
@@ -123,7 +123,7 @@ def save_stages(run: Run, floors: Mapping[str, float] | None = None, enforce: bo
 
 def floors_of(run: Run) -> tuple[StageTable, bool]:
     """The table by the floors that were saved with the run, and whether those are enforced."""
-    saved = _load(run.path / FILE)
+    saved = _saved(run)
     return _table(run, saved.floors if saved else {}), bool(saved and saved.enforced)
 
 
@@ -168,6 +168,13 @@ def _likeness(run: Run) -> str:
     settings = run.info.settings
     parts = (sorted(run.info.scenarios.items()), name_of(settings.agent), name_of(settings.model))
     return hashlib.sha256(repr(parts).encode()).hexdigest()[:16]
+
+
+def _saved(run: Run) -> _Saved | None:
+    """To pass over a damaged file would lift the floors that it enforces."""
+    if (saved := _load(path := run.path / FILE)) or not path.exists():
+        return saved
+    raise BadInput(f"{path}: damaged; delete it, and give any floors again with `sim score --floor`")
 
 
 def _load(path: Path) -> _Saved | None:
