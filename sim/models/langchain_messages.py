@@ -1,6 +1,5 @@
 """Between LangChain's messages and the plain ones that an episode records."""
 
-from collections.abc import Sequence
 from typing import Any
 
 from langchain_core.messages import AIMessage, BaseMessage
@@ -20,31 +19,21 @@ def as_said(message: BaseMessage, likely: Said | None = None) -> Said:
     role, text = ROLES.get(message.type, message.type), message.content
     if not isinstance(text, str):
         text = str(message.text) + "".join(map(_attachment, text))
-    calls = _calls(message) if role == "assistant" else ()
+    calls = _calls(message) if role == "assistant" else []
     answers, failed = (message.tool_call_id, message.status == "error") if role == "tool" else (None, False)  # type: ignore[attr-defined]
-    alike = likely and (likely.text, likely.role, likely.answers, likely.failed) == (
-        text,
-        role,
-        answers,
-        failed,
-    )
-    if likely and alike and _asks_the_same(likely.calls, calls):
+    if (
+        likely
+        and (likely.text, likely.role, likely.answers, likely.failed) == (text, role, answers, failed)
+        and (not (calls or likely.calls) or calls == [(c.name, c.args, c.id) for c in likely.calls])
+    ):
         return likely
-    requests = [Request(name=call["name"] or "", args=call["args"] or {}, id=call["id"]) for call in calls]
+    requests = [Request(name=name, args=args, id=key) for name, args, key in calls]
     return Said(role=role, text=text, calls=requests, answers=answers, failed=failed)
 
 
-def _calls(message: Any) -> Sequence[Any]:
-    return [*message.tool_calls, *message.invalid_tool_calls]
-
-
-def _asks_the_same(said: list[Request], calls: Sequence[Any]) -> bool:
-    if not calls or len(said) != len(calls):
-        return not (said or calls)
-    for old, new in zip(said, calls, strict=True):
-        if old.id != new["id"] or old.name != (new["name"] or "") or old.args != (new["args"] or {}):
-            return False
-    return True
+def _calls(message: Any) -> list[tuple[str, Any, str | None]]:
+    calls = (*message.tool_calls, *message.invalid_tool_calls)
+    return [(call["name"] or "", call["args"] or {}, call["id"]) for call in calls]
 
 
 def as_reply(message: AIMessage) -> Reply:

@@ -1,4 +1,4 @@
 """The model port in the providers' HTTP protocols.
 
-Their SDKs are optional, so none is imported at run time. The tests hold every reply to the SDKs' types.
+Their SDKs are optional, so none is imported. The tests hold every reply to the SDKs' types.
 """

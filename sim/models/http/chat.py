@@ -2,15 +2,12 @@
 
 import re
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from mock_mcp.events import Json
 from sim.episode.record import Said, Usage
 from sim.models.http.protocol import arguments_of, is_cut_off, request_of, role_of, text_of
 from sim.models.request import Reply
-
-if TYPE_CHECKING:
-    from openai.types.chat import ChatCompletionMessageFunctionToolCallParam as ToolCall
 
 PROVIDER, PATH = "openai", "/chat/completions"
 _PIECES = re.compile("content|refusal|arguments|input|text|summary|reasoning|thinking|transcript|data")
@@ -51,7 +48,7 @@ def read(whole: Json) -> Reply:
 
 
 def write(said: Said, usage: Usage, token: str) -> Json:
-    calls: list[ToolCall] = [
+    calls = [
         {
             "id": call.id or token,
             "type": "function",

@@ -6,7 +6,7 @@ the episode that calls it, and a sync one may block the event loop. Outside an e
 
 import re
 import sys
-from contextlib import suppress
+from contextlib import aclosing, closing, suppress
 from dataclasses import dataclass
 from functools import wraps
 from importlib import import_module
@@ -53,11 +53,8 @@ class _Transport:
 
     def handle_request(self, request: Any) -> Any:
         def send(body: bytes | None) -> Any:
-            response = self.real.handle_request(self._carrying(request, body))
-            try:
+            with closing(self.real.handle_request(self._carrying(request, body))) as response:
                 response.read()
-            finally:
-                response.close()
             return response
 
         if (call := self._call(request)) is None:
@@ -67,10 +64,8 @@ class _Transport:
     async def handle_async_request(self, request: Any) -> Any:
         async def send(body: bytes | None) -> Any:
             response = await self.real.handle_async_request(self._carrying(request, body))
-            try:
+            async with aclosing(response):
                 await response.aread()
-            finally:
-                await response.aclose()
             return response
 
         if (call := self._call(request)) is None:

@@ -1,16 +1,12 @@
 """Anthropic's Messages."""
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
 
 from mock_mcp.backend import parsed
 from mock_mcp.events import Json
 from sim.episode.record import Said, Usage
 from sim.models.http.protocol import arguments_of, function, is_cut_off, request_of, text_of
 from sim.models.request import Reply
-
-if TYPE_CHECKING:
-    from anthropic.types import TextBlockParam, ToolUseBlockParam
 
 PROVIDER, PATH = "anthropic", "/v1/messages"
 _STREAMED = {"text": ["text"], "thinking": ["thinking", "signature"]}
@@ -73,8 +69,8 @@ def read(whole: Json) -> Reply:
 
 
 def write(said: Said, usage: Usage, token: str) -> Json:
-    text: TextBlockParam = {"type": "text", "text": said.text}
-    calls: list[ToolUseBlockParam] = [
+    text = {"type": "text", "text": said.text}
+    calls = [
         {
             "type": "tool_use",
             "id": c.id or token,

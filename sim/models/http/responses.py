@@ -1,15 +1,12 @@
 """OpenAI's Responses."""
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from mock_mcp.events import Json
 from sim.episode.record import Said, Usage
 from sim.models.http.protocol import arguments_of, function, is_cut_off, request_of, role_of, text_of
 from sim.models.request import Reply, digest
-
-if TYPE_CHECKING:
-    from openai.types.responses import ResponseFunctionToolCallParam, ResponseOutputMessageParam
 
 PROVIDER, PATH = "openai", "/responses"
 
@@ -90,14 +87,14 @@ def read(whole: Json) -> Reply:
 
 
 def write(said: Said, usage: Usage, token: str) -> Json:
-    message: ResponseOutputMessageParam = {
+    message = {
         "type": "message",
         "id": f"msg_{token}",
         "role": "assistant",
         "status": "completed",
         "content": [{"type": "output_text", "text": said.text, "annotations": []}],
     }
-    calls: list[ResponseFunctionToolCallParam] = [
+    calls = [
         {
             "type": "function_call",
             "id": f"fc_{token}_{at}",
