@@ -1,9 +1,10 @@
 """What plays every command's jobs: this process, worker processes, or Ray. Each gives the same results."""
 
 import asyncio
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from collections.abc import Awaitable, Callable, Coroutine, Iterable, Sequence
-from typing import Any, Protocol, Self, TypeVar
+from contextlib import AbstractContextManager
+from typing import Any, Protocol, TypeVar
 
 from sim.play.loop import run_paced
 from sim.runs.job import Job, Played
@@ -16,14 +17,11 @@ AHEAD = 32
 """Jobs sent to a worker ahead of need while episodes are quick and free, so that it never waits for one."""
 
 
-class Executor(ABC):
+class Executor(AbstractContextManager["Executor"]):
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
         self.concurrency = settings.concurrency
         """Episodes at once in each process. It may be changed as jobs are played."""
-
-    def __enter__(self) -> Self:
-        return self
 
     def __exit__(self, *error: object) -> None:
         self.close()

@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import Any
 
 from mock_mcp.errors import BadInput, unknown
-from mock_mcp.events import FaultFired
 from mock_mcp.upstream.spec import Upstream
 from sim.checks.verdict import CHECKS
 from sim.episode.files import save_record
@@ -25,7 +24,7 @@ from sim.search.exploration import FILE, Exploration
 from sim.search.pinning import changed
 from sim.search.runner import Runner, Watch
 from sim.search.saving import MOST_RUNS, conclude, save_as_found
-from sim.search.schedules import Lead, Search, finding_of
+from sim.search.schedules import Search
 from sim.search.sites import ORDER
 from sim.settings import SCRIPTED, Settings, is_endpoint, make_settings, name_of
 
@@ -66,9 +65,9 @@ def explore_faults(
     found = find_scenarios(scenarios, needs_checks=False)
     settings = make_settings(**options)
 
-    async def work(runner: Runner, leads: list[Lead]) -> None:
-        result, executor, search = runner.result, runner.executor, Search(runner, leads)
-        runner.share, result.kinds = share, [kind for kind in ORDER if not kinds or kind in kinds]
+    async def work(search: Search) -> None:
+        result, executor = search.result, search.runner.executor
+        search.runner.share, result.kinds = share, [kind for kind in ORDER if not kinds or kind in kinds]
         given = options.get("concurrency")
         executor.concurrency = given or (1 if settings.model == SCRIPTED else PAID_CONCURRENCY)
         await search.begin(found)
@@ -77,7 +76,7 @@ def explore_faults(
         if result.spend.calls:  # as by a model that the agent built
             executor.concurrency = given or PAID_CONCURRENCY
         await search.run()
-        await conclude(runner, leads, Path(save) if save else None)
+        await conclude(search.runner, search.leads, Path(save) if save else None)
 
     return _searched(settings, work, depth, budget, save, out, watch)
 
@@ -115,8 +114,8 @@ def shrink_episode(
     if not settings.checks and check.name not in {known.name for known in CHECKS}:
         raise BadInput(f"{source}: it fails {check.name}, which is not built in; name that with --check")
 
-    async def work(runner: Runner, leads: list[Lead]) -> None:
-        result = runner.result
+    async def work(search: Search) -> None:
+        runner, result = search.runner, search.result
         result.budget = budget or MOST_RUNS
         runner.trial, name, original = recorded.trial, recorded.scenario.id, Played.of(recorded)
         runner.replies[name] = Replies(
@@ -126,19 +125,15 @@ def shrink_episode(
             keyed=marks_keys(recorded),
             refusal=None if named else partial(refusal, (), True),
         )
-        file = runner.keep(original, f"{name}-original")
-        finding = finding_of(recorded, check, recorded.of(FaultFired), file)
-        finding.schedules.append(finding.faults)
-        result.findings.append(finding)
-        leads.append(Lead(finding, recorded, check, 0))
-        await conclude(runner, leads, Path(save) if save else None, result.budget)
+        search.file_as_it_is(recorded, check, runner.keep(original, f"{name}-original"))
+        await conclude(runner, search.leads, Path(save) if save else None, result.budget)
 
     return _searched(settings, work, 0, budget, save, out, watch)
 
 
 def _searched(
     settings: Settings,
-    work: Callable[[Runner, list[Lead]], Awaitable[None]],
+    work: Callable[[Search], Awaitable[None]],
     depth: int,
     budget: int | None,
     save: str | Path | None,
@@ -158,13 +153,13 @@ def _searched(
         result = Exploration(
             started_at=now, agent=name_of(settings.agent), seed=settings.seed, depth=depth, path=folder
         )
-        leads: list[Lead] = []
+        search = Search(Runner(executor, result, watch))
         try:
-            executor.drive(lambda: work(Runner(executor, result, watch), leads))
+            executor.drive(lambda: work(search))
         except KeyboardInterrupt:
             result.stopped = INTERRUPTED
             if save:
-                save_as_found(leads, Path(save))
+                save_as_found(search.leads, Path(save))
         except BadInput:
             with suppress(OSError):  # if it is empty, so that the mended command can use the same folder
                 (folder / "episodes").rmdir()

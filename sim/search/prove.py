@@ -18,6 +18,7 @@ from sim.scenario.load import Selectors, find_sources, portable
 from sim.scenario.model import Scenario
 from sim.scenario.yaml_reader import Document, Where
 from sim.search.mutants import Mutant, Mutants, has_lasting_data
+from sim.search.pinning import changed
 from sim.search.proof import Proof, Status, Test
 from sim.search.reference_agent import Plan, Playthrough, perform
 from sim.search.wrong_values import Known, survey
@@ -56,8 +57,10 @@ class _Prover:
     def __init__(self, executor: Executor, scenario: Scenario, document: Document | None) -> None:
         self.executor, self.document, self.proof = executor, document, Proof(scenario.id)
         # A user whom a model plays has no reference. Without faults, a spoiled agent fails by its own doing.
-        self.scenario = scenario.model_copy(update={"user": None})
-        self.calm = self.scenario.model_copy(update={"faults": []})
+        self.scenario = changed(scenario, user=None)
+        self.calm = changed(self.scenario, faults=[])
+        self.roomy = changed(self.calm, limits=changed(scenario.limits, steps=scenario.limits.steps + 50))
+        """With room for the calls that a spoiled agent adds."""
         self.struck: dict[Hashable, Episode] = {}
         if getattr(scenario.world, "tools", None):
             raise BadInput(f"{scenario.id}: its world is an agent's own tools, and `sim check` runs no agent")
@@ -93,19 +96,14 @@ class _Prover:
         calls = list(right.made.values())
         if not (right.writes and has_lasting_data(self.scenario)):
             look = Plan(before={next(iter(right.said)): survey(right.tools)}, right=right)
-            calls += (await perform(self.executor, self.roomy(), look)).further
+            calls += (await perform(self.executor, self.roomy, look)).further
         return Known([right.episode.initial_state, [parsed(made.text) for made in calls]])
-
-    def roomy(self) -> Scenario:
-        """With room for the calls that a spoiled agent adds."""
-        limits = self.calm.limits
-        return self.calm.model_copy(update={"limits": limits.model_copy(update={"steps": limits.steps + 50})})
 
     async def solution(self, name: str, plan: Plan) -> Playthrough | None:
         """Plays each paraphrase, since a figure in an answer may rest on the user's words."""
         for wording in range(max(len(turn.user) for turn in self.calm.turns)):
-            turns = [t.model_copy(update={"user": [t.user[wording % len(t.user)]]}) for t in self.calm.turns]
-            played = await perform(self.executor, self.calm.model_copy(update={"turns": turns}), plan)
+            turns = [changed(t, user=[t.user[wording % len(t.user)]]) for t in self.calm.turns]
+            played = await perform(self.executor, changed(self.calm, turns=turns), plan)
             episode = played.episode
             if self.broke(name, episode):
                 return None
@@ -153,7 +151,7 @@ class _Prover:
         missed: list[tuple[str, list[str]]] = []
         broken = None
         for words, plan in mutant.attempts:
-            played = await perform(self.executor, self.roomy(), replace(plan, alternative=alternative))
+            played = await perform(self.executor, self.roomy, replace(plan, alternative=alternative))
             if played.episode.unrecorded and played.episode.verdict != "pass":
                 self.add(name, "ok", f"{_doing(who, words)} does not pass: {played.episode.unrecorded}")
                 return
@@ -194,12 +192,10 @@ class _Prover:
     async def with_faults(self, at: int, right: Playthrough) -> Episode:
         """Chance is taken out: the fault `at` strikes whenever it may, and no other goes by rate."""
         faults = [
-            fault
-            if fault.rate is None
-            else fault.model_copy(update={"rate": int(i == at and fault.rate > 0)})
+            fault if fault.rate is None else changed(fault, rate=int(i == at and fault.rate > 0))
             for i, fault in enumerate(self.scenario.faults)
         ]
-        scenario = self.scenario.model_copy(update={"faults": faults})
+        scenario = changed(self.scenario, faults=faults)
         if faults[at].side in _OF_A_MODEL:
             return (await self.executor.play(Job(scenario, agent="careful"))).episode
         reads = [call for call in survey(right.tools) if any(fault.tool == call[0] for fault in faults)]

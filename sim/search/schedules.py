@@ -15,6 +15,7 @@ from sim.scenario.validate import checks_something
 from sim.search import oracle
 from sim.search.causes import already_unsafe, cause, classify, remedy, repeats
 from sim.search.exploration import Cell, Finding, Grid, Row
+from sim.search.pinning import changed
 from sim.search.runner import Bill, Runner
 from sim.search.sites import ORDER, TARGETS, Site, course, recovery, sites
 from sim.settings import is_endpoint
@@ -71,8 +72,8 @@ class _Branch:
 
 
 class Search:
-    def __init__(self, runner: Runner, leads: list[Lead]) -> None:
-        self.runner, self.result, self.leads = runner, runner.result, leads
+    def __init__(self, runner: Runner) -> None:
+        self.runner, self.result, self.leads = runner, runner.result, list[Lead]()
         self._derived: set[str] = set()
         self._queue: list[tuple[_Branch, str]] = []
 
@@ -98,13 +99,17 @@ class Search:
             scenario.id in self._derived and oracle.is_sampled(episode),
         )
         if episode.failed:
-            finding = finding_of(episode, episode.failed[0], episode.of(FaultFired), file)
-            finding.schedules.append(finding.faults)
-            self.result.findings.append(finding)
-            self.leads.append(Lead(finding, episode, episode.failed[0], 0))
+            self.file_as_it_is(episode, episode.failed[0], file)
         if not episode.stop:
             calls = list(sites(episode))
             self._branch(start, (), calls, calls, ())
+
+    def file_as_it_is(self, episode: Episode, check: Score, file: str) -> None:
+        """An episode that fails with no fault added is a finding by itself."""
+        finding = finding_of(episode, check, episode.of(FaultFired), file)
+        finding.schedules.append(finding.faults)
+        self.result.findings.append(finding)
+        self.leads.append(Lead(finding, episode, check, 0))
 
     async def run(self) -> None:
         """A schedule leads only to longer ones, so all of one length can be played side by side."""
@@ -115,12 +120,12 @@ class Search:
             await self.runner.each(level, self._play, self._enter)
 
     async def _baseline(self, scenario: Scenario, bill: Bill) -> tuple[Played, str]:
-        played = await self.runner.play(scenario.model_copy(update={"faults": []}), bill)
+        played = await self.runner.play(changed(scenario, faults=[]), bill)
         notes = []
         if not checks_something(scenario):
             self._derived.add(scenario.id)
             played = await oracle.with_expectations(self.runner, played, bill)
-            scenario = played.episode.scenario.model_copy(update={"faults": scenario.faults})
+            scenario = changed(played.episode.scenario, faults=scenario.faults)
             notes.append(oracle.summary(scenario))
         if scenario.faults and played.outcome.verdict == "pass":
             notes.append("The faults listed in the scenario were switched off for this search.")
@@ -161,8 +166,9 @@ class Search:
             start.grid.rows.append(row)
             branch = _Branch(start, faults, calls, site, row, rank)
             for kind in fitting:
-                if (twin := site.twin(kind)) in fitting:
-                    row.cells[kind] = Cell(mark="same", reason=f"to a read, it is the same as {twin}")
+                # A read commits nothing, whichever way it is lost.
+                if (site.target, kind) == ("read", "lost_response") and "lost_request" in fitting:
+                    row.cells[kind] = Cell(mark="same", reason="to a read, it is the same as lost_request")
                     continue
                 row.cells[kind] = Cell()
                 self._queue.append((branch, kind))
@@ -173,7 +179,7 @@ class Search:
         scenario = branch.start.scenario
         faults = [*scenario.faults, *branch.faults, branch.site.fault(kind)]
         enough, baseline = branch.start.enough, branch.start.baseline
-        played = await self.runner.play(scenario.model_copy(update={"faults": faults}), bill, enough=enough)
+        played = await self.runner.play(changed(scenario, faults=faults), bill, enough=enough)
         mark, check = classify(played.episode, baseline) if branch.start.noisy else (None, None)
         if mark == "unsafe" and check:
             return played, await oracle.is_noise(self.runner, played.episode, check, baseline, bill)
@@ -199,7 +205,7 @@ class Search:
         waited = not here and any(fired.planned == last for fired in added)
         if not here and mark != "error" and (waited or not check):
             # An agent that chooses its calls by chance may never have made this one.
-            made = any(_same_call(other, site) for other in sites(episode))
+            made = any((other.tool, other.nth) == (site.tool, site.nth) for other in sites(episode))
             mark, reason = (
                 ("no_effect", "") if made else ("not_run", "the agent did not make this call again")
             )
@@ -257,7 +263,3 @@ def finding_of(episode: Episode, check: Score, faults: list[FaultFired], file: s
 def _rank(branch: _Branch, kind: str) -> tuple[int, ...]:
     """Writes first, and the likeliest kind at every call before the next kind."""
     return *branch.rank, TARGETS.index(branch.site.target), ORDER.index(kind)
-
-
-def _same_call(one: Site, other: Site) -> bool:
-    return (one.tool, one.nth) == (other.tool, other.nth)

@@ -22,7 +22,7 @@ class Shrinker:
         self._only: set[str] | None = None
         """If set, the checks that a smaller episode may fail."""
 
-    async def run(self) -> "Shrinker":
+    async def run(self) -> None:
         """`best` stays None if the failure does not come back. Faults that the scenario needs are kept."""
         scenario, needed = pinning.with_recorded_user(self.original), self.lead.needed
         kept, others = scenario.faults[:needed], range(needed, len(scenario.faults))
@@ -32,7 +32,7 @@ class Shrinker:
             self._only = {check.name for check in self.original.failed}
         if self._breaks(clean):
             self.best = clean
-            return self
+            return
         if clean.verdict == "pass":
             loose = pinning.fired_faults(self.original, others)
         else:  # an outage has to go on for an agent that tries more often
@@ -40,13 +40,12 @@ class Shrinker:
             by_rate = [at for at in others if scenario.faults[at].rate is not None]
             loose = [*pinning.fired_faults(self.original, by_rate), *loose]
         if not await self._accepts(changed(scenario, faults=[*kept, *loose])):
-            return self
+            return
         size = None
         while size != (size := self._size()):
             await self._fewer_faults(kept, movable=clean.verdict == "pass")
             if clean.verdict == "pass" and not kept and not scenario.user:
                 clean = await self._fewer_turns(clean)
-        return self
 
     @property
     def _scenario(self) -> Scenario:

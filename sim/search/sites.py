@@ -65,10 +65,6 @@ class Site:
             return False
         return KINDS[kind].applies_to(self.target) and (kind != "stale_read" or self.after_write)
 
-    def twin(self, kind: str) -> str | None:
-        """A kind that does the same to this call: a read commits nothing, whichever way it is lost."""
-        return "lost_request" if (self.target, kind) == ("read", "lost_response") else None
-
     @property
     def purpose(self) -> Hashable:
         args = {name: value for name, value in self.args.items() if not str(value).startswith("‹key ")}
