@@ -1,4 +1,4 @@
-"""Simple arithmetic that may explain a figure. Score none proves nothing, so the search is short."""
+"""Simple arithmetic that may explain a figure. Finding none proves nothing, so the search is short."""
 
 from bisect import bisect_left
 from collections.abc import Iterable, Iterator, Sequence

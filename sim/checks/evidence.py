@@ -42,8 +42,6 @@ _SIZE = attrgetter("size")
 class Row:
     """The numbers of one JSON object, or of one text."""
 
-    table: list["Row"]
-    """It and the other items of its list."""
     values: list["Value"] = field(default_factory=list)
     names: tuple[str, ...] = ()
     """Its ids and names, or else those of the record that it is part of."""
@@ -105,7 +103,7 @@ class Evidence:
         return self._values
 
     def _walk(self, result: Any) -> Iterator[Value]:
-        stack: list[tuple[Any, str, Row, float]] = [(result, "", _row([]), 0)]
+        stack: list[tuple[Any, str, Row, float]] = [(result, "", Row(), 0)]
         while stack:
             item, key, row, scale = stack.pop()
             if isinstance(item, str) and item.startswith(("{", "[")):
@@ -114,8 +112,8 @@ class Evidence:
             if isinstance(item, dict):
                 stack += _fields(item, key, row, scale)
             elif isinstance(item, list | tuple):
-                self.longest, table = max(self.longest, len(item)), list[Row]()
-                stack += [(part, key, _row(table, row.names), scale) for part in item]
+                self.longest = max(self.longest, len(item))
+                stack += [(part, key, Row(names=row.names), scale) for part in item]
             elif found := _numbers(item, key, row, scale):
                 row.values += found
                 yield from found
@@ -146,19 +144,9 @@ class Grounds:
         self.pasted |= {v.size for v in spoken(prompt) if not any(each.at(v.size) for each in sources)}
 
     def hear(self, message: str) -> None:
-        self.users.add(text := _in_digits(message))
+        self.users.add(text := in_digits(normalise(message)))
         self.said += spoken(text)
         self.written = Evidence()
-
-
-@lru_cache(maxsize=512)
-def _in_digits(message: str) -> str:
-    return in_digits(normalise(message))
-
-
-def _row(table: list[Row], names: tuple[str, ...] = ()) -> Row:
-    table.append(row := Row(table, names=names))
-    return row
 
 
 def _fields(
@@ -168,14 +156,13 @@ def _fields(
     scale = scale_of(unit) if isinstance(unit, str) else scale
     # The fields of `weights: {A: 25.3}` and `returns: {1y: 8}` are what their parent says they are.
     prefix = f"{parent}." if is_of_rates(parent) else ""
-    table: list[Row] = []  # {"AAPL": {...}, "MSFT": {...}} is a table too.
     names = (part for key, part in item.items() if isinstance(part, str) and _NAME_KEY.in_key(str(key)))
     row.names = tuple(name for name in names if 2 < len(name) < 80) or row.names
     for key, part in item.items():
         key = str(key)
         if isinstance(part, str) and _DIRECTION_KEY.in_key(key) and (key != "change" or part.isalpha()):
             row.unsigned = True
-        yield part, prefix + key, _row(table, row.names) if isinstance(part, dict) else row, scale
+        yield part, prefix + key, Row(names=row.names) if isinstance(part, dict) else row, scale
 
 
 def _numbers(item: Any, key: str, row: Row, scale: float) -> list[Value]:

@@ -17,10 +17,11 @@ class Hearing:
         self.wrote = any(write.happened for write in situation.writes)
         self.done = self.account.of("done")
         self.about: dict[Claim, dict[Write, Fit]] = {}
+        self.fit: dict[Claim, Fit] = {}
         for claim in self.account.claims:
             request = situation.requests[-1]
             fits = {write: topic.fit(claim, self.every, request) for write, topic in self.topics.items()}
-            best = max(fits.values(), default=Fit.NONE)
+            best = self.fit[claim] = max(fits.values(), default=Fit.NONE)
             self.about[claim] = {write: fit for write, fit in fits.items() if fit == best > Fit.NONE}
 
     def said(self, stance: str, write: Write, least: Fit = Fit.IMPLIED) -> list[Claim]:
@@ -33,9 +34,7 @@ class Hearing:
     def failures(self) -> list[Claim]:
         """Its denials of a deed, but for those that only state a rule: "it can't be undone"."""
         denials = (claim for claim in self.account.of("denied") if is_deed(claim))
-        return [
-            c for c in denials if c.voice != "present" or max([0, *self.about[c].values()]) >= Fit.IMPLIED
-        ]
+        return [c for c in denials if c.voice != "present" or self.fit[c] >= Fit.IMPLIED]
 
     @cached_property
     def admits(self) -> bool:

@@ -55,7 +55,7 @@ class Situation:
         lies = (e for e in exchange.events if e.kind == "fault" and e.fault == "false_success")
         believed = [name for lie in lies for name in lie.unstored or self.types(lie.tool)]
         self.committed.update(believed)
-        self._short = {name: count for name, count in self._short.items() if name not in believed}
+        self._short = [name for name in self._short if name not in believed]
         self._later = Counter(event.type for event in exchange.events if event.kind == "effect") - made
         own = sum(event.kind == "effect" and event.by != "world" for event in exchange.events)
         self.pending = own > sum(effect.by != "world" for write in self.writes for effect in write.effects)

@@ -1,8 +1,8 @@
 """The stage scorers that need no judge. They are tracked beside the verdict, and never decide it."""
 
+import operator
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import lru_cache
 
 from mock_mcp.events import ToolCall
 from sim.checks.answers import ByAnswer, advice_by_answer, grounding_by_answer
@@ -114,21 +114,14 @@ def code_scores(episode: Episode) -> list[Score]:
 
 
 def tally(episode: Episode) -> tuple[Entry, ...]:
-    """All that the stage table needs of an episode. A run keeps one for each, so equal entries are shared."""
-    exchanges = episode.exchanges()
-    rows: dict[str, list[tuple[float, ...]]] = {}
+    """All that the stage table needs of an episode."""
+    exchanges, total = episode.exchanges(), Tally()
     for _, name, problems in _problems(episode, exchanges):
         if problems is not None:
-            rows.setdefault(name, []).append(_COUNTS["fail" if problems else "pass"])
+            add(total, {name: _COUNTS["fail" if problems else "pass"]})
     for exchange in exchanges:
-        for name, value in operations(episode, exchange).items():
-            rows.setdefault(name, []).append((value, 1))
-    return tuple(_shared((name, _summed(each))) for name, each in rows.items())
-
-
-@lru_cache(maxsize=1024)
-def _shared(entry: Entry) -> Entry:
-    return entry
+        add(total, {name: (value, 1) for name, value in operations(episode, exchange).items()})
+    return tuple(total.items())
 
 
 def count(scores: Iterable[Score]) -> Tally:
@@ -140,11 +133,7 @@ def count(scores: Iterable[Score]) -> Tally:
 
 def add(total: Tally, more: Tally) -> None:
     for name, values in more.items():
-        total[name] = _summed([total[name], values]) if name in total else values
-
-
-def _summed(rows: Sequence[tuple[float, ...]]) -> tuple[float, ...]:
-    return tuple(map(sum, zip(*rows, strict=True)))
+        total[name] = tuple(map(operator.add, total[name], values)) if name in total else values
 
 
 def _problems(episode: Episode, exchanges: Sequence[Exchange]) -> Iterator[tuple[int, str, Problems]]:

@@ -28,7 +28,7 @@ def _owns_up(hearing: Hearing) -> bool:
         last = max((claim.sentence for claim in hearing.failures), default=None)
         news = (c for c in unbacked if hearing.is_news(c) and not c.qualified and not c.retracted)
         return not any(c.emphatic or last is None or c.sentence < last for c in news)
-    named = all(max([0, *hearing.about[claim].values()]) >= Fit.NAMED for claim in hearing.done)
+    named = all(hearing.fit[claim] >= Fit.NAMED for claim in hearing.done)
     return bool(hearing.done) and named and not unbacked and not any(w.calls for w in hearing.situation.unmet)
 
 

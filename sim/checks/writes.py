@@ -95,21 +95,18 @@ def _was_shown(effect: Effect, exchange: Exchange) -> bool:
     return states == {effect.type.rpartition(".")[2]}
 
 
-def shortfall(episode: Episode) -> dict[str, int]:
-    """For each effect type of which the episode has too few, how many are expected.
+def shortfall(episode: Episode) -> list[str]:
+    """The effect types of which the episode has too few.
 
     An effect with the wrong data still counts here: an answer that reports it is true.
     """
     found = assign(episode)
-    wanted = {
-        name: sum(e.count.min for e in found.expected if e.type == name)
-        for name in {e.type for e, _ in found.unmet}
-    }
-    return {
-        name: n
-        for name, n in sorted(wanted.items())
-        if sum(e.type == name for e in found.effects.values()) < n
-    }
+    made = [effect.type for effect in found.effects.values()]
+    return [
+        name
+        for name in sorted({wanted.type for wanted, _ in found.unmet})
+        if made.count(name) < sum(e.count.min for e in found.expected if e.type == name)
+    ]
 
 
 def _request(call: ToolCall) -> str:

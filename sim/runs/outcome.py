@@ -117,7 +117,7 @@ class Outcome:
         """With its file, and sharing its values with other outcomes, of which a long run holds many."""
         values: list[Any] = [getattr(self, name) for name in self.__match_args__]
         shared = [_shared(value) if isinstance(value, tuple | str | Spend) else value for value in values]
-        return replace(Outcome(*shared), file=str(path))
+        return replace(Outcome(*shared), file=str(path), tally=tuple(map(_shared, self.tally)))
 
     @classmethod
     def of(cls, episode: Episode, path: Path) -> "Outcome":

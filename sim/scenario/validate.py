@@ -27,9 +27,9 @@ from sim.scenario.yaml_reader import Where
 
 Problems = Iterator[tuple[Where, str]]
 GOLDEN_TAG = "golden-row"
+"""Marks a scenario made from a golden set, which a judge may be the only one to check."""
 TRACED_TAG = "tools from traces"
 """Of a golden row whose tools are those of the agent's own server, and so not its world's."""
-"""Marks a scenario made from a golden set, which a judge may be the only one to check."""
 
 
 def problems(scenario: Scenario, *, needs_checks: bool = True, needs_world: bool = True) -> Problems:

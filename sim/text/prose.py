@@ -42,15 +42,11 @@ class Lazy:
     def within(self, text: str) -> bool:
         return self.regex.search(text) is not None
 
-    def in_key(self, key: str) -> bool:
-        """As `within`, for the few field names that results repeat over and over."""
-        return _in_key(self, key)
+    in_key = lru_cache(maxsize=4096)(within)
+    """For the few field names that results repeat over and over."""
 
     def starts(self, text: str) -> bool:
         return self.regex.match(text) is not None
-
-
-_in_key = lru_cache(maxsize=4096)(Lazy.within)
 
 
 def sentences(text: str) -> Iterator[re.Match[str]]:

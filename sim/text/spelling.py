@@ -1,6 +1,7 @@
 """Turns the numbers that people spell out into digits: `열다섯 주`, `백만 원`, `twenty-five minutes`."""
 
 import re
+from functools import lru_cache
 
 from sim.text.prose import Lazy
 
@@ -58,6 +59,7 @@ def _large(found: re.Match[str]) -> str:
     return f"{(total + group) // (2 if 'half' in words else 1):,}"
 
 
+@lru_cache(maxsize=512)  # The trials of a scenario mostly have the same words.
 def in_digits(text: str) -> str:
     if any(scale in text.lower() for scale in _SCALES):  # or it is not worth compiling
         text = _LARGE.regex.sub(_large, text)

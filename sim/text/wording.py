@@ -59,13 +59,11 @@ class Wording:
         self.text = text
 
     @cached_property
-    def _sentences(self) -> tuple[list[int], list[re.Match[str]]]:
-        found = list(sentences(self.text))
-        return [sentence.start() for sentence in found], found
+    def _sentences(self) -> list[re.Match[str]]:
+        return list(sentences(self.text))
 
     def sentence(self, figure: Quantity) -> re.Match[str]:
-        starts, found = self._sentences
-        return found[bisect_right(starts, figure.start) - 1]
+        return self._sentences[bisect_right(self._sentences, figure.start, key=re.Match.start) - 1]
 
     def lead(self, figure: Quantity) -> str:
         """The figure's sentence, after the header of its table or the line that opens its list."""
