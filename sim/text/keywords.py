@@ -9,6 +9,7 @@ from sim.text.tables import with_units
 # A figure is rewritten as sign, OPEN, value, CLOSE, so that a substring search cannot end inside one.
 _OPEN, _CLOSE, _PLUS, _MINUS = "\ue000", "\ue001", "\ue002", "\ue003"
 _LOOSE = dict.fromkeys(map(ord, f" -{_PLUS}{_MINUS}"))
+_STRAIGHT = str.maketrans("‘’“”", "''\"\"")
 _PIECE = re.compile(f"{_OPEN}[^{_CLOSE}]*{_CLOSE}|.")
 
 
@@ -34,7 +35,7 @@ def _has(text: str, keyword: str) -> bool:
 
 @lru_cache(maxsize=16)  # An answer is searched for several keywords in a row.
 def _canonical(text: str) -> str:
-    text = " ".join(normalise(text).split())
+    text = " ".join(normalise(text).translate(_STRAIGHT).split())
     parts, at = [], 0
     for figure in figures(text):
         before = text[at : figure.start]

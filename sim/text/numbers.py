@@ -47,8 +47,8 @@ class Figure(NamedTuple):
 
 
 def normalise(text: str) -> str:
-    """One spelling for composed Hangul, full-width digits and minus signs, without Markdown's bold marks."""
-    return _MARKUP.sub("", unicodedata.normalize("NFKC", text)).replace("−", "-")
+    """One spelling for composed Hangul, full-width digits, hyphens and minus signs, without bold marks."""
+    return _MARKUP.sub("", unicodedata.normalize("NFKC", text)).replace("−", "-").replace("\u2010", "-")
 
 
 def has_digit(text: str) -> bool:

@@ -35,6 +35,9 @@ quick = settings(derandomize=True, max_examples=150, deadline=None)
         ("주문 ORD-0001", "ORD-0001"),
         ("등급은 AA-입니다", "AA-"),
         ("$1.2 million", "1,200,000"),
+        ("I can’t do that", "can't"),
+        ("I can't find “Dune”", 'can’t find "Dune"'),
+        ("order ORD\u20110001", "ORD-0001"),
     ],
 )
 def test_finds(text, keyword):
