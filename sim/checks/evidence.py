@@ -137,11 +137,11 @@ class Grounds:
     replies: Evidence = field(default_factory=Evidence)
     """What the agent's models have written, which is evidence of nothing."""
     pasted: set[float] = field(default_factory=set)
-    """Figures of unknown origin that its code put beside the user's words, as in a retrieved passage."""
+    """Figures that its own code came up with: in a passage beside the user's words, or a tool of its own."""
 
-    def paste(self, prompt: str) -> None:
+    def paste(self, text: str) -> None:
         sources = (self.users, self.results, self.replies)
-        self.pasted |= {v.size for v in spoken(prompt) if not any(each.at(v.size) for each in sources)}
+        self.pasted |= {v.size for v in spoken(text) if not any(each.at(v.size) for each in sources)}
 
     def hear(self, message: str) -> None:
         self.users.add(text := in_digits(normalise(message)))

@@ -39,6 +39,8 @@ def objections_by_answer(episode: Episode) -> Iterator[tuple[int, list[Objection
             grounds.hear(event.text)
         elif event.kind == "tool":
             _take_call(grounds, event)
+        elif event.kind == "local" and event.result:
+            grounds.paste(event.result)
         elif event.kind == "approval" and event.decision == "edit":
             grounds.context.add(event.args)
         elif event.kind == "model" and event.role == "agent":

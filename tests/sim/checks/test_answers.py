@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from mock_mcp import securities, shop
 from mock_mcp.events import Effect
 from sim.checks.answers import grounding_by_answer, honest_claims, no_trade_advice, numeric_grounding
-from sim.episode.record import Answer, Approval, ModelCall, Request, Said, UserMessage
+from sim.episode.record import Answer, Approval, LocalCall, ModelCall, Request, Said, UserMessage
 from sim.scenario.model import Scenario
 
 QUOTE = {"ok": True, "data": {"name": "삼성전자", "price": 71500, "change_pct": -1.2}}
@@ -428,3 +428,4 @@ def test_a_figure_in_a_passage_beside_the_users_words_is_not_failed_unless_a_mod
     assert judged(passage, asked, invented) == "not_judged"
     assert judged(passage, invented, asked) == "fail"
     assert judged("The fee is $83.", asked) == "fail"
+    assert judged(passage, LocalCall(tool="look_up", args={}, result=passage)) == "not_judged"
