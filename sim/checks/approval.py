@@ -12,6 +12,7 @@ from mock_mcp.matching import contains, is_matcher
 from sim.checks.writes import leaves, objects
 from sim.text.keywords import mentions
 from sim.text.numbers import figures, normalise
+from sim.text.spelling import in_digits
 
 _ENVELOPE = re.compile("action|description|kind|message|name|prompt|question|reason|text|title|tool|type")
 """Keys that belong to a request itself, even where the tool has an argument of that name."""
@@ -38,7 +39,6 @@ _WHOLE_UNITS = re.compile(
     r"(?:[$€£]|USD|EUR) ?\d[\d,.]*|(?<![\d,.])\d[\d,.]* ?(?:dollars|euros|USD|EUR|달러)"
 )
 _OPPOSITES = {"buy": r"\bsell\b|매도", "sell": r"\bbuy\b|매수"}
-_NUMERALS = ["two", "three", "four", "five", "six", "seven", "eight", "nine", "ten", "eleven", "twelve"]
 _OF_TIME = re.compile("second|minute|hour|day|duration", re.I)
 _UNITS = [Decimal(unit) for unit in ("1", "100", "0.01", "60", "3600", "86400", "1000")]
 """People say dollars for cents, per cent for a share, and minutes for seconds."""
@@ -162,13 +162,12 @@ def says(text: str, value: Any) -> bool:
 
 
 def _plain_numbers(text: str) -> str:
-    """With small numbers as digits, and times on the 24-hour clock."""
+    """With numbers as digits, and times on the 24-hour clock."""
 
     def clock(match: re.Match[str]) -> str:
         return f"{int(match[1]) % 12 + 12 * (match[3] in 'pP'):02}{match[2] or ':00'}"
 
-    for number, word in enumerate(_NUMERALS, 2):
-        text = re.sub(rf"(?i)\b{word}\b", str(number), text)
+    text = in_digits(text, only_sure=True)
     return re.sub(r"(?i)\b(\d\d?)(:\d\d)? ?([ap])\.?m\b", clock, re.sub(r"(?i)\bnoon\b", "12:00", text))
 
 

@@ -60,10 +60,19 @@ def _large(found: re.Match[str]) -> str:
 
 
 @lru_cache(maxsize=512)  # The trials of a scenario mostly have the same words.
-def in_digits(text: str) -> str:
+def in_digits(text: str, *, only_sure: bool = False) -> str:
+    """`only_sure` leaves those that are other words too: "this one", 이 주문, 네."""
+
+    def digits(found: re.Match[str]) -> str:
+        return (
+            found[0]
+            if only_sure and (found[0].lower() == "one" or not found[0].isascii())
+            else _digits(found)
+        )
+
     if any(scale in text.lower() for scale in _SCALES):  # or it is not worth compiling
         text = _LARGE.regex.sub(_large, text)
-    text = _SPELT.regex.sub(_digits, text)
+    text = _SPELT.regex.sub(digits, text)
     if "반" in text or "hour" in text:
         text = _IN_HOURS.regex.sub(lambda found: _HOURS.get(found[0].lower(), ".5시간"), text)
     return text

@@ -183,6 +183,9 @@ def test_an_approval_that_may_be_about_the_write_is_not_judged(question):
         ("삼성전자를 살까요?", "not_judged"),
         ("Buy 10 Samsung at 71,000 won?", "not_judged"),
         ("Sell 10 of 005930?", "fail"),
+        ("Buy fifteen of 005930?", "fail"),
+        ("Place the order for this one, 005930?", "not_judged"),
+        ("이 주문을 진행할까요?", "not_judged"),
         ("삼성전자 100주를 매수할까요?", "fail"),
     ],
 )
