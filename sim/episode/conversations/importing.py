@@ -49,8 +49,12 @@ class Imported:
     """Each tool, and whether it was taken to write."""
 
 
-def import_conversations(sources: Sequence[Source], out: str | Path, writes: Sequence[str] = ()) -> Imported:
+def import_conversations(
+    sources: Source | Iterable[Source], out: str | Path, writes: Sequence[str] = ()
+) -> Imported:
     """`writes` are names or globs. They may be left out where the logs say of each tool whether it writes."""
+    sources = [sources] if isinstance(sources, str | Path) or callable(sources) else list(sources)
+    writes = [writes] if isinstance(writes, str) else writes
     if not writes and (unknown := sorted(set(_unhinted(sources)))):
         raise WhichWrite(unknown)
     result, names = Imported(), Counter[str]()

@@ -288,3 +288,12 @@ def test_the_scripts_words_in_a_later_turn_are_not_held_against_an_agent_that_ga
     log += [*user("The items too."), *items, *says("The address has been updated.")]
     result = sim.explore_faults(imported(log, ["modify_*"]), agent="careful", kinds=["lost_request"])
     assert (result.findings, result.marks["misled"]) == ([], 1)
+
+
+def test_files_may_come_from_a_glob_and_a_file_or_a_write_may_stand_alone():
+    Path("log.json").write_text(json.dumps(booking()))
+    alone = sim.import_conversations("log.json", "a", writes="book*")
+    assert alone == sim.import_conversations(["log.json"], "a", writes=["book*"])
+    assert set(alone.tools.values()) == {True, False}
+    Path("log.json").write_text(json.dumps([*user("Hello."), *says("Hello!")]))
+    assert len(sim.import_conversations(Path().glob("*.json"), "b").scenarios) == 1
