@@ -24,7 +24,7 @@ class Offer:
         choice = options.get("tool_choice") or "auto"
         if isinstance(choice, dict):  # OpenAI's, Anthropic's or Bedrock's
             named = choice.get("function") or choice.get("tool") or choice
-            choice = named.get("name") or choice.get("type") or next(iter(choice))
+            choice = named.get("name") or choice.get("mode") or choice.get("type") or next(iter(choice))
         self.tools = (
             [] if choice == "none" else list(filter(None, request.tools))
         )  # a provider's own has no name

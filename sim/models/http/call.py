@@ -88,7 +88,7 @@ class Call:
         # A record keeps only the messages that are new, and knows the others by identity.
         pairs = zip(api.prompt(self._in_full), chain(port.history, repeat(None)), strict=False)
         said = [old if old and old == new else new for new, old in pairs]
-        self._request = ModelRequest(self._model, said, api.options(body))
+        self._request = ModelRequest(self._model, said, body | {"response_format": api.reply_format(body)})
 
     def answer(self, send: Callable[[bytes | None], Any]) -> Response:
         """`send` lets the agent's request go on, with another body if it is given one."""

@@ -32,8 +32,8 @@ def _said(message: Json) -> Said:
     )
 
 
-def options(body: Json) -> Json:
-    return {key: body.get(key) for key in ("tools", "tool_choice", "response_format")}
+def reply_format(body: Json) -> Any:
+    return body.get("response_format")
 
 
 def read(whole: Json) -> Reply:

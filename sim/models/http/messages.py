@@ -1,11 +1,12 @@
 """Anthropic's Messages."""
 
 from collections.abc import Iterator
+from typing import Any
 
 from mock_mcp.backend import parsed
 from mock_mcp.events import Json
 from sim.episode.record import Said, Usage
-from sim.models.http.protocol import arguments_of, function, is_cut_off, request_of, text_of
+from sim.models.http.protocol import arguments_of, is_cut_off, request_of, text_of
 from sim.models.request import Reply
 
 PROVIDER, PATH = "anthropic", "/v1/messages"
@@ -35,23 +36,8 @@ def _said(message: Json) -> list[Said]:
     return [*results, said] if said.text or not results else results
 
 
-def options(body: Json) -> Json:
-    choice = body.get("tool_choice") or {}
-    form = (body.get("output_config") or {}).get("format") or body.get("output_format")
-    named = function(choice["name"]) if "name" in choice else choice.get("type")
-    return {
-        "tools": [
-            function(
-                tool.get("name") or tool["type"],
-                description=tool.get("description"),
-                parameters=tool.get("input_schema"),
-            )
-            for tool in body.get("tools") or ()
-        ],
-        "tool_choice": "required" if named == "any" else named,
-        "response_format": form
-        and {"type": "json_schema", "json_schema": {"name": "output", "schema": form["schema"]}},
-    }
+def reply_format(body: Json) -> Any:
+    return (body.get("output_config") or {}).get("format") or body.get("output_format")
 
 
 def read(whole: Json) -> Reply:

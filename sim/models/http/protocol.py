@@ -19,8 +19,8 @@ class Api(Protocol):
 
     def prompt(self, body: Json) -> list[Said]: ...
 
-    def options(self, body: Json) -> Json:
-        """`tools`, `tool_choice` and `response_format`, as chat completions have them."""
+    def reply_format(self, body: Json) -> Any:
+        """The form that it asks the reply's text to have, if any."""
 
     def read(self, whole: Json) -> Reply: ...
 
@@ -61,7 +61,3 @@ def arguments_of(call: Request) -> str:
 
 def is_cut_off(said: Said) -> bool:
     return any(isinstance(call.args, str) for call in said.calls[-1:])
-
-
-def function(name: str, **rest: Any) -> Json:
-    return {"type": "function", "function": {"name": name} | {k: v for k, v in rest.items() if v is not None}}

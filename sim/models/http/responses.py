@@ -5,7 +5,7 @@ from typing import Any
 
 from mock_mcp.events import Json
 from sim.episode.record import Said, Usage
-from sim.models.http.protocol import arguments_of, function, is_cut_off, request_of, role_of, text_of
+from sim.models.http.protocol import arguments_of, is_cut_off, request_of, role_of, text_of
 from sim.models.request import Reply, digest
 
 PROVIDER, PATH = "openai", "/responses"
@@ -57,21 +57,8 @@ def _said(items: list[Json]) -> list[Said]:
     return messages
 
 
-def options(body: Json) -> Json:
-    choice, form = body.get("tool_choice"), dict((body.get("text") or {}).get("format") or {})
-    kind = form.pop("type", "text")
-    return {
-        "tools": [function(**_without_type(tool)) for tool in body.get("tools") or ()],
-        "tool_choice": choice.get("mode") or function(**_without_type(choice))
-        if isinstance(choice, dict)
-        else choice,
-        "response_format": None if kind == "text" else {"type": kind} | ({kind: form} if form else {}),
-    }
-
-
-def _without_type(tool: Json) -> Json:
-    """A built-in tool has no name but its type."""
-    return {"name": tool["type"]} | {key: value for key, value in tool.items() if key != "type"}
+def reply_format(body: Json) -> Any:
+    return (body.get("text") or {}).get("format")
 
 
 def read(whole: Json) -> Reply:
