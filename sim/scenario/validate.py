@@ -172,22 +172,15 @@ def _against_world(scenario: Scenario, world: World[Any]) -> Problems:
         return
     for key in scenario.given.keys() - state.keys():
         yield ("given", key), unknown("state key", key, state)
-    for where, effect in expected_effects(scenario):
-        if effect.type not in world.effects:
-            yield (*where, "type"), unknown("effect type", effect.type, world.effects)
-        elif fields := world.effects[effect.type].fields:
-            for key in sorted(effect.where.keys() - set(fields)):
-                yield (*where, "where", key), unknown(f"{effect.type} field", key, fields)
-    yield from _ignored_problems(scenario, world.effects)
+    yield from _effect_problems(scenario, {name: effect.fields for name, effect in world.effects.items()})
     yield from _state_problems(scenario, state)
 
 
 def _against_probes(scenario: Scenario, server: Upstream) -> Problems:
     if scenario.given or scenario.settings != WorldSettings():
         yield ("given" if scenario.given else "settings",), "this is for mock worlds; use `files` or `reset`"
-    for where, effect in expected_effects(scenario):
-        if server.effect_types and effect.type not in server.effect_types:
-            yield (*where, "type"), unknown("effect type", effect.type, server.effect_types)
+    if server.effect_types:
+        yield from _effect_problems(scenario, dict.fromkeys(server.effect_types, ()))
     yield from _state_problems(scenario, server.probes)
 
 
@@ -197,18 +190,25 @@ def upstream_problems(scenario: Scenario, server: Upstream, tools: Mapping[str, 
     for where, step in _steps(scenario):
         if step.call and step.call in tools and not server.knows(tools[step.call].listing):
             yield (*where, "call"), ask_for_hint(step.call)
-    writes = [name for name, spec in tools.items() if spec.write]
-    yield from _ignored_problems(scenario, server.effect_types or writes)
-    for where, effect in () if server.effect_types else expected_effects(scenario):
-        if effect.type not in writes:
-            problem = unknown("effect type", effect.type, writes)
-            yield (*where, "type"), f"{problem} (with no `effect` probe, a type is a write tool's name)"
-        elif (fields := _arguments(tools[effect.type])) and not _takes_anything(tools[effect.type]):
-            for key in sorted(effect.where.keys() - fields):
+    if not server.effect_types:
+        writes = {
+            name: () if _takes_anything(spec) else _arguments(spec)
+            for name, spec in tools.items()
+            if spec.write
+        }
+        yield from _effect_problems(
+            scenario, writes, " (with no `effect` probe, a type is a write tool's name)"
+        )
+
+
+def _effect_problems(scenario: Scenario, types: Mapping[str, Collection[str]], hint: str = "") -> Problems:
+    """`types` has each one's fields, where those are known."""
+    for where, effect in expected_effects(scenario):
+        if effect.type not in types:
+            yield (*where, "type"), unknown("effect type", effect.type, types) + hint
+        elif fields := types[effect.type]:
+            for key in sorted(effect.where.keys() - set(fields)):
                 yield (*where, "where", key), unknown(f"{effect.type} field", key, fields)
-
-
-def _ignored_problems(scenario: Scenario, types: Collection[str]) -> Problems:
     for at, glob in enumerate(scenario.expect.ignore):
         if not fnmatch.filter(types, glob):
             yield ("expect", "ignore", at), unknown("effect type", glob, types)
