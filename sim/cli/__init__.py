@@ -8,6 +8,7 @@ import importlib
 import io
 import re
 import sys
+from itertools import takewhile
 from typing import Annotated
 
 import typer
@@ -69,7 +70,7 @@ def build() -> typer.Typer:
 
 def _with_ray_address(args: list[str]) -> list[str]:
     """Typer has no option whose value may be left out, so a bare --ray is given one here."""
-    if "--ray" not in args:
+    if "--ray" not in takewhile(lambda arg: arg != "--", args):  # what follows is a server's own command line
         return args
     at = args.index("--ray") + 1
     address = at < len(args) and re.fullmatch(r"auto|local|ray://.+|.+:\d+", args[at])

@@ -241,3 +241,10 @@ def test_a_task_counts_as_sent_and_an_error_in_its_place_is_one_that_its_client_
             print(json.dumps({"jsonrpc": "2.0"} | call), file=proxy.stdin, flush=True)
             assert part in json.loads(proxy.stdout.readline())
     assert [effect["call"] for effect in saved(out, "effect")] == [2]
+
+
+def test_the_servers_command_gets_its_arguments_as_they_were_written(tmp_path):
+    server = ["sh", "-c", 'echo "$@" > args', "server", "--ray", "x"]
+    with running([*SIM, "proxy", "--", *server], cwd=tmp_path, stdin=subprocess.PIPE) as proxy:
+        proxy.wait(30)
+    assert (tmp_path / "args").read_text() == "--ray x\n"
