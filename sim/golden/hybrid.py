@@ -115,10 +115,10 @@ class Grader:
 
 
 def _recorded_history(case: GoldenCase, sides: Sequence[str]) -> str:
-    """Where no context is pinned, the earlier rows of the session stand for it."""
+    """Where no context is pinned, the session's earlier rows stand for it: by number, or else by place."""
     lines = []
     for earlier in () if case.history else case.session:
-        if earlier.turns[0].number >= case.turns[0].number:
+        if earlier is case or 0 < case.turns[0].number <= earlier.turns[0].number:
             break
         lines.append(f"user: {earlier.turns[0].question}")
         lines += [

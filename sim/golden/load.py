@@ -102,7 +102,7 @@ def _sessions(cases: list[GoldenCase]) -> list[GoldenCase]:
     _each_once(cases, "case_id")
     sessions: dict[object, list[GoldenCase]] = {}
     for case in cases:
-        session = case.row.text("session_id")
+        session = case.row.given("session_id")
         case.session = sessions.setdefault((case.version, session) if session else case, [])
         case.session.append(case)
     for members in sessions.values():

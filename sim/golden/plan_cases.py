@@ -34,7 +34,7 @@ def _case(row: Row, tools: Tools, results: Sequence[str] = ()) -> GoldenCase:
     request, prediction = row.text("request", needed=True), row.text("prediction")
     return GoldenCase(
         id=name,
-        labels={"session_id": row.text("session_id") or name},
+        labels={"session_id": row.given("session_id") or name},
         turns=[
             GoldenTurn(row, row.whole("turn_index") or 1, request, TurnExpect(), plan=plan, results=results)
         ],

@@ -18,8 +18,6 @@ _NO_TOOLS = ("none", "(none)", "no_tool_call", "-", "[]", "없음", "(없음)")
 _TOOL_SEPARATOR = re.compile(r"[;；,\n→]|-?>")
 _TOOL_NAME = re.compile(r"[\w.:-]+")
 _ARGUMENTS = re.compile(r"\([^()]*\)")
-_BLANK = ("", "-")
-"""People fill a cell that has nothing to say with a dash."""
 _POINTS = re.compile(r"([0-9]{1,2}(?:[.,][0-9]{1,2})?|[0-9]\.[0-9]+)(?: ?/ ?10)?")
 _EXPONENT = re.compile(r"[0-9](?:\.[0-9]+)?E\+[0-9]+")
 
@@ -28,7 +26,7 @@ def hybrid_case(row: Row, today: date) -> GoldenCase:
     mode = re.sub(r"[ -]", "_", row.word("match_mode", needed=True))
     if mode not in _MODES:
         row.problem("match_mode", unknown("match mode", mode, _MODES))
-    tools = None if row.written("expected_tools") in _BLANK else _tools(row, "expected_tools")
+    tools = None if row.written("expected_tools") == "-" else _tools(row, "expected_tools")
     expect = _expect(row, tools=tools or [], no_tool_call=tools == [])
     if mode == "hybrid" and not expect.has_keywords:
         row.problem("match_mode", "hybrid needs a keyword; add one, or choose intent_only")
@@ -44,8 +42,8 @@ def hybrid_case(row: Row, today: date) -> GoldenCase:
         labels=_labels(row),
         turns=[turn],
         mode=cast(Mode, mode),
-        history=row.text("prior_turns_context"),
-        intent=row.text("expected_intent"),
+        history=row.given("prior_turns_context"),
+        intent=row.given("expected_intent"),
         recorded=recorded,
     )
 
@@ -57,7 +55,7 @@ def stage_case(row: Row, today: date) -> GoldenCase:
     if (no_tool_call := bool(row.flag("no_tool_call"))) and tools:
         row.problem("no_tool_call", "it contradicts expected_tool_calls; clear one of them")
     _as_typed(row, "expected_facts")
-    facts, response = row.items("expected_facts", "|"), row.text("expected_response")
+    facts, response = row.items("expected_facts", "|"), row.given("expected_response")
     number = row.whole("turn_no", needed=True) if row.table.has("turn_no") else None
     if not row.table.has("turn_no") and not (facts or response):
         row.problem("expected_facts", "a single-turn row needs expected_facts or expected_response; give one")
@@ -100,7 +98,7 @@ def _single_keywords(row: Row, column: str) -> list[str]:
 
 
 def _keywords(row: Row, column: str) -> list[str]:
-    if (text := _as_typed(row, column)) in _BLANK:
+    if not (text := _as_typed(row, column)):
         return []
     text = "".join(map(str.strip, re.split("([;|])", text.replace("；", ";").replace("｜", "|"))))
     if "\n" in text:  # taken for one phrase, a list of banned words would never be found
@@ -136,11 +134,11 @@ def _tools(row: Row, column: str) -> list[str] | None:
 def _recorded(row: Row, side: str) -> Recorded:
     written = row.word(f"{side}_rubric_score")
     points = float(found[1].replace(",", ".")) if (found := _POINTS.fullmatch(written)) else None
-    if written not in _BLANK and (points is None or points > 10):
+    if written not in ("", "-") and (points is None or points > 10):
         row.problem(f"{side}_rubric_score", f"{shown(written, 40)} is not a number from 0 to 10")
     tools = _tools(row, f"{side}_tools")
     tools = tools and [name for names in tools for name in names.split("|")]
-    tokens = None if row.text(f"{side}_tokens") in _BLANK else row.whole(f"{side}_tokens")
+    tokens = row.whole(f"{side}_tokens") if row.given(f"{side}_tokens") else None
     return Recorded(without_reasoning(row.text(f"{side}_response")), tools, tokens, points)
 
 

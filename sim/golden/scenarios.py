@@ -112,7 +112,7 @@ def _allowed_effects(turns: list[GoldenTurn], world: str) -> list[ExpectedEffect
 
 
 def _reference(row: Row) -> list[Step]:
-    if not (text := row.text(REFERENCE)):
+    if not (text := row.given(REFERENCE)):
         return []
     try:
         steps = parse_yaml(text.encode(), Path("its line")).data

@@ -136,9 +136,13 @@ class Row:
             self.problem(column, "it is empty; fill it in")
         return ""
 
+    def given(self, column: str) -> str:
+        """For a cell that may be left out. People fill one that has nothing to say with a dash."""
+        return "" if (text := self.text(column)) == "-" else text
+
     def listing(self, column: str) -> str:
         """For a cell of several values, whose bars are escaped if it came from a Markdown table."""
-        return self.text(column).replace("\\|", "|")
+        return self.given(column).replace("\\|", "|")
 
     def written(self, column: str, *, needed: bool = False) -> str:
         if isinstance(cell := self.cell(column), Unreadable):
@@ -156,8 +160,7 @@ class Row:
         return unicodedata.normalize("NFKC", self.text(column, needed=needed)).casefold()
 
     def items(self, column: str, separator: str) -> list[str]:
-        text = self.listing(column)
-        return [item for part in text.split(separator) if (item := part.strip())] if text else []
+        return [item for part in self.listing(column).split(separator) if (item := part.strip())]
 
     def flag(self, column: str) -> bool | None:
         text = self.word(column)

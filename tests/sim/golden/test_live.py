@@ -202,3 +202,21 @@ def test_a_judges_grade_holds_in_a_replay_until_the_answer_changes(monkeypatch, 
         ).run.outcomes
     assert sim.replay_episode(outcome.path, agent=listener([])).episode.verdict == outcome.verdict == verdict
     assert sim.replay_episode(outcome.path, agent=listener([], "글쎄요")).episode.verdict == "error"
+
+
+def test_a_dash_is_no_fact_in_the_expected_responses_place(monkeypatch):
+    row = STAGE | {"expected_facts": "-", "guidelines": "-", "expected_response": "엉터리라고 답한다"}
+    with FakeOpenAI(judge_that_fails("엉터리")) as endpoint:
+        endpoint.use(monkeypatch)
+        result = grade(load_set(write_csv(row)), agent=listener([]), judge=Judge("openai:/j"))
+    assert result.grades["candidate"][0].mark == "fail"
+
+
+def test_a_dash_pins_no_history_and_names_no_session():
+    sessions = [("A", "S", 1), ("B", "S", 2), ("C", "-", 1), ("D", "-", 2)]
+    rows = [
+        ASKED | {"case_id": name, "session_id": session, "turn_index": turn, "prior_turns_context": "-"}
+        for name, session, turn in sessions
+    ]
+    played = grade(load_set(write_csv(*rows)), agent=listener([])).run.episodes()
+    assert [(len(e.scenario.turns), e.scenario.history) for e in played] == [(2, []), (1, []), (1, [])]

@@ -200,3 +200,10 @@ def test_mlflow_has_the_sets_identity_and_holds_it_to_its_version(tmp_path, monk
     monkeypatch.chdir(elsewhere)
     with pytest.raises(BadInput, match=run.info.run_id):
         command("golden", write_csv(ROW | {"version": "v1"}), mlflow="auto")
+
+
+def test_the_judge_sees_the_earlier_rows_of_a_session_whose_turns_have_no_numbers():
+    said = {"A": "첫 질문", "B": "둘째 질문", "C": "셋째 질문"}
+    file = write_csv(*(HYBRID | {"case_id": c, "session_id": "S", "user_input": q} for c, q in said.items()))
+    prompt = command("golden", file, "--prompt", "B")[1]
+    assert "user: 첫 질문" in prompt and "셋째 질문" not in prompt
