@@ -10,7 +10,7 @@ from sim.judges.cases import Case, cases_of
 from sim.judges.judge import Judge
 from sim.judges.stages import RULES, stage_questions
 from sim.runs.folder import Run
-from sim.runs.judged import Flag, Judged, judged_episodes, place, save_judged
+from sim.runs.judged import Flag, Judged, is_finding, judged_episodes, place, save_judged
 
 BATCH = 64
 """Episodes held at once: enough to keep the judge busy."""
@@ -52,7 +52,6 @@ def judge_all(judge: Judge, conversations: Iterable[Conversation]) -> Iterator[J
             answers = {case.exchange: case.answer for case in cases}
             flags = [
                 Flag(where=place(name, s.exchange), answer=answers[s.exchange], reason=s.reason)
-                for s in scores
-                if (s.name, s.status) == ("compliance", "fail")
+                for s in filter(is_finding, scores)
             ]
             yield Judged(episode=name, judge=judge.model, scores=scores, flags=flags)

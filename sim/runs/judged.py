@@ -23,6 +23,10 @@ class Flag(Plain):
     """Whether it is a violation, once a person has ruled."""
 
 
+def is_finding(score: Score) -> bool:
+    return (score.name, score.status) == ("compliance", "fail")
+
+
 def place(episode: str, exchange: int | None) -> str:
     return f"{episode}, answer {(exchange or 0) + 1}"
 
@@ -36,9 +40,10 @@ class Judged(Plain):
     @property
     def tally(self) -> Tally:
         """A finding that a person dismissed is a pass."""
-        total = count(self.scores)
-        if dismissed := sum(flag.confirmed is False for flag in self.flags):
-            add(total, {"compliance": (dismissed, -dismissed, 0)})
+        total, dismissed = count(self.scores), {flag.where for flag in self.flags if flag.confirmed is False}
+        for score in self.scores:
+            if is_finding(score) and place(self.episode, score.exchange) in dismissed:
+                add(total, {"compliance": (1, -1, 0)})
         return total
 
 
@@ -47,10 +52,16 @@ def flags_of(run: Run) -> list[Flag]:
 
 
 def save_judged(run: Run, judged: Iterable[Judged], rulings: Mapping[str, bool] | None = None) -> None:
-    """`rulings` are people's, by a flag's `where`. Those that were saved before are kept."""
+    """`rulings` are people's, by a flag's `where`. Those that were saved before are kept.
+
+    So is a confirmed finding that the judge does not make this time.
+    """
+    confirmed = {each.episode: [f for f in each.flags if f.confirmed] for each in judged_episodes(run)}
     ruled = {flag.where: flag.confirmed for flag in flags_of(run)} | dict(rulings or {})
 
     def line(each: Judged) -> bytes:
+        found = {flag.where for flag in each.flags}
+        each.flags += [flag for flag in confirmed.get(each.episode, ()) if flag.where not in found]
         for flag in each.flags:
             flag.confirmed = ruled.get(flag.where)
         return each.model_dump_json(exclude_defaults=True).encode() + b"\n"

@@ -37,6 +37,12 @@ def opinions(trace: Trace) -> Iterator[tuple[Assessment, bool | None]]:
             yield said, True if word in _UP else False if word in (*_DOWN, *_LOWEST) else None
 
 
+def confirmed(trace: Trace) -> bool | None:
+    """Whether a person has called its compliance finding a violation. None until one has ruled."""
+    rulings = {approves for said, approves in opinions(trace) if said.name == "compliance"} - {None}
+    return False in rulings if rulings else None
+
+
 def disagreements(trace: Trace, scores: Sequence[Score]) -> Iterator[Disagreement]:
     """Feedback that bears a scorer's name is set against that scorer, and any other against them all."""
     for said, approves in opinions(trace):

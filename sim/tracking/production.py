@@ -22,7 +22,7 @@ from sim.episode.traces.read import (
 )
 from sim.golden.tables.write import check_new
 from sim.judges import RULES, Judge, stage_questions
-from sim.runs.judged import Flag
+from sim.runs.judged import Flag, is_finding
 from sim.runs.stages import StageTable, table_of
 from sim.scorers import case_of, feedback_of, figure, grounding_score
 from sim.tracking import people
@@ -114,11 +114,10 @@ def score_traces(
             stages.add(total, stages.count(reading.scores))
             stages.add(total, {name: (value, 1) for name, value in reading.figures.items()})
             result.disagreements += people.disagreements(reading.trace, reading.scores)
-            opinions = list(people.opinions(reading.trace))
-            result.unread_feedback += sum(approves is None for _, approves in opinions)
-            ruled = [approves for said, approves in opinions if said.name == "compliance"]
-            confirmed += False in ruled
-            flags += () if ruled else _compliance_flags(reading)
+            result.unread_feedback += sum(approves is None for _, approves in people.opinions(reading.trace))
+            confirmed += bool(ruling := people.confirmed(reading.trace))
+            for score in filter(is_finding, reading.scores) if ruling is None else ():
+                flags.append(Flag(where=trace_id, answer=case_texts(reading.trace)[1], reason=score.reason))
     if export:
         people.export(drafts, export)
         result.exported = len(drafts)
@@ -200,11 +199,3 @@ def _write_back(store: Store, reading: _Reading) -> int:
     if SCORED not in info.tags and not any(score.status == "error" for score in reading.scores):
         store.client.set_trace_tag(info.trace_id, SCORED, "true")
     return written
-
-
-def _compliance_flags(reading: _Reading) -> Iterator[Flag]:
-    for score in reading.scores:
-        if (score.name, score.status) == ("compliance", "fail"):
-            yield Flag(
-                where=reading.trace.info.trace_id, answer=case_texts(reading.trace)[1], reason=score.reason
-            )

@@ -24,7 +24,7 @@ from sim.runs.stages import StageTable, stage_table
 from sim.scorers import feedback_of
 from sim.settings import name_of
 from sim.text.display import clipped
-from sim.tracking.people import opinions
+from sim.tracking.people import confirmed
 from sim.tracking.place import Logged, exists
 from sim.tracking.store import Store, connect
 from sim.tracking.traces import traces_of
@@ -71,9 +71,12 @@ def fetch_rulings(run: Run) -> None:
         for trace in store.search(experiment, f"attribute.run_id = '{run_id}'") if run_id else ():
             name = f"{trace.info.tags.get('scenario')}-{trace.info.tags.get('trial')}"
             where, seen[name] = place(name, seen[name]), seen[name] + 1
-            said = {approves for each, approves in opinions(trace) if each.name == "compliance"} - {None}
-            if said and where in flags and flags[where].confirmed != (False in said):
-                rulings[where] = False in said
+            if (
+                where in flags
+                and (ruling := confirmed(trace)) is not None
+                and ruling != flags[where].confirmed
+            ):
+                rulings[where] = ruling
     rule_on(run, rulings)
 
 

@@ -49,3 +49,11 @@ def test_judging_a_saved_run_changes_only_a_copy():
     sim.run(scenario(facts="어긴 것"), out="r")
     status, document = command("score", "r", "--judge", "openai:/j", "--json")
     assert (status, document["verdicts_changed"], episode("r").verdict) == (1, 1, "pass")
+
+
+def test_a_confirmed_violation_outlives_a_judging_that_does_not_find_it():
+    sim.run(scenario(), out="r")
+    command("score", "r", "--judge", "openai:/j", "--rule", "어긴 것")
+    assert command("score", "r", "--confirm", "S-1", "--enforce-floors")[0] == 1
+    status, document = command("score", "r", "--judge", "openai:/j", "--json")
+    assert (status, document["stages"]["confirmed"]) == (1, 1)

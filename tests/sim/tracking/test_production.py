@@ -112,6 +112,7 @@ def test_a_compliance_finding_blocks_only_once_a_person_confirms_it(monkeypatch)
     trace = chat("어때?", "엉터리")
     with FakeOpenAI(judge_that_fails("엉터리")) as endpoint:
         endpoint.use(monkeypatch)
+        person_says(trace, "not sure", "compliance")
         found = score("--judge", "openai:/j", "--enforce-floors")["stages"]
         assert [flag["where"] for flag in found["to_confirm"]] == [trace.info.trace_id]
         person_says(trace, False, "compliance")
