@@ -3,18 +3,18 @@ from typing import Annotated
 import typer
 
 from sim.cli import options
-from sim.cli.options import AsJson, Scenarios, output
 
 
 def command(
-    scenarios: Scenarios,
+    ctx: typer.Context,
+    scenarios: options.Scenarios,
     verbose: Annotated[
         bool, typer.Option("--verbose", "-v", help="Show every test, not only those that did not hold.")
     ] = False,
     concurrency: options.Concurrency = None,
     workers: options.Workers = None,
     ray: options.Ray = None,
-    as_json: AsJson = False,
+    as_json: options.AsJson = False,
 ) -> None:
     """Prove that scenarios can pass and can fail.
 
@@ -24,20 +24,12 @@ def command(
 
     Example: sim check TIMER-001 -v
     """
+    settings = options.settings(ctx, start_worker=True)
     from sim.report.proof import print_proof, print_total, proof_document
     from sim.search.proof import exit_status
-
-    where = options.processes(workers, ray)
     from sim.search.prove import prove
 
-    with output(as_json) as show:
-        proofs = prove(
-            scenarios,
-            lambda proof: print_proof(show.console, proof, verbose=verbose),
-            concurrency=concurrency,
-            **where,
-        )
-        print_total(show.console, proofs)
-        if as_json:
-            show.json(proof_document(proofs))
+    with options.output(as_json) as show:
+        proofs = prove(scenarios, lambda proof: print_proof(show.console, proof, verbose=verbose), **settings)
+        show.result(proofs, proof_document, print_total)
     raise typer.Exit(exit_status(proofs))

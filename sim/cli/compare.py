@@ -3,9 +3,7 @@ from typing import Annotated, Literal
 
 import typer
 
-from sim.cli.html import FILE, Html, leave_report
-from sim.cli.options import AsJson, output
-from sim.cli.scoring import fetch_rulings
+from sim.cli.options import REPORT, AsJson, Html, output
 
 
 def command(
@@ -25,6 +23,7 @@ def command(
 
     Example: sim compare runs/before runs/after
     """
+    from sim.cli.scoring import fetch_rulings
     from sim.compare import compare
     from sim.report.comparison import comparison_document, print_comparison
     from sim.report.html.comparison import comparison_page
@@ -35,11 +34,8 @@ def command(
         for run in (side for side in (before, after) if isinstance(side, Run)):
             fetch_rulings(show, run, mlflow)
         result = compare(before, after, margin)
-        if as_json:
-            show.json(comparison_document(result))
-        else:
-            print_comparison(show.console, result)
+        show.result(result, comparison_document, print_comparison)
         names = (side.path.resolve().name[:60] for side in (result.baseline, result.candidate))
-        path = html or RUNS / "-vs-".join(names) / FILE
-        leave_report(show, lambda: comparison_page(result), path, asked=bool(html))
+        path = html or RUNS / "-vs-".join(names) / REPORT
+        show.leave_report(lambda: comparison_page(result), path, asked=bool(html))
     raise typer.Exit(result.status)

@@ -1,14 +1,13 @@
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
 from sim.cli import options
-from sim.cli.html import FILE, leave_report
-from sim.cli.options import AsJson, Model, output
 
 
 def command(
+    ctx: typer.Context,
     scenarios: Annotated[
         list[str] | None,
         typer.Argument(
@@ -24,7 +23,7 @@ def command(
     agent: Annotated[
         str | None, typer.Option(help="As for `sim run`.  [default: careful, or the episode's]")
     ] = None,
-    model: Model = None,
+    model: options.Model = None,
     user_model: options.UserModel = None,
     seed: Annotated[int, typer.Option(help="Seeds the choice of paraphrases.")] = 0,
     depth: Annotated[int, typer.Option(help="The most faults in one schedule, up to 3.")] = 1,
@@ -42,7 +41,7 @@ def command(
     workers: options.Workers = None,
     ray: options.Ray = None,
     kinds: Annotated[list[str] | None, typer.Option("--kind", help="Only this kind of fault.")] = None,
-    check: options.Checks = None,
+    checks: options.Checks = None,
     world: Annotated[
         str | None,
         typer.Option(metavar="FILE.py:NAME", help="The mock world of --say, or where an episode's is now."),
@@ -54,7 +53,7 @@ def command(
         Path | None, typer.Option(help="The search's folder.  [default: a new one in runs/]")
     ] = None,
     verbose: options.Verbose = False,
-    as_json: AsJson = False,
+    as_json: options.AsJson = False,
 ) -> None:
     """Try every fault at every call, and shrink what breaks.
 
@@ -63,7 +62,7 @@ def command(
 
     Example: sim explore TIMER-001 --agent naive --depth 2 --save found
     """
-    where = options.processes(workers, ray)
+    given = options.settings(ctx, start_worker=True)
     from mock_mcp.errors import BadInput
     from sim.report.exploration import exploration_document, print_exploration, progress
     from sim.report.html.exploration import exploration_page
@@ -79,29 +78,14 @@ def command(
         raise BadInput(f"{episodes[0]}: an episode is shrunk by itself; name only that")
     if world and not episodes and not say:
         raise BadInput("--world goes with an episode or --say; a scenario names its own")
-    with output(as_json) as show:
+    with options.output(as_json) as show:
         with progress(show.log) as watch:
-            given: dict[str, Any] = where | {"agent": agent, "model": model, "user_model": user_model}
-            given |= {"checks": check, "budget": budget, "save": save, "out": out, "watch": watch}
-            given |= {
-                "max_tokens": max_tokens,
-                "max_cost": max_cost,
-                "price": price,
-                "concurrency": concurrency,
-            }
+            given |= {"budget": budget, "save": save, "out": out, "watch": watch}
             if episodes:
                 result = shrink_episode(episodes[0], world=world, **given)
             else:
-                result = explore_faults(
-                    scenario_of(say, writes or [], world) if say else scenarios,
-                    depth=depth,
-                    kinds=kinds,
-                    seed=seed,
-                    **given,
-                )
-        if as_json:
-            show.json(exploration_document(result))
-        else:
-            print_exploration(show.console, result, verbose)
-        leave_report(show, lambda: exploration_page(result), result.path / FILE)
+                searched = scenario_of(say, writes or [], world) if say else scenarios
+                result = explore_faults(searched, depth=depth, kinds=kinds, **given)
+        show.result(result, exploration_document, print_exploration, verbose)
+        show.leave_report(lambda: exploration_page(result), result.path / options.REPORT)
     raise typer.Exit(result.status)

@@ -7,16 +7,15 @@ from typing import Annotated
 import typer
 
 from sim.cli import options, plans
-from sim.cli.options import Agent, AsJson, Concurrency, Model, output
-from sim.cli.plans import Out, Tables, World
-from sim.cli.scoring import EnforceFloors, Floors, JudgeModel, Logging, unless_down
+from sim.text.display import visible
 
 
 def command(
+    ctx: typer.Context,
     sources: Annotated[
         list[str] | None, typer.Argument(metavar="FILE...", help="Workbooks, CSV files, or a SQLAlchemy URL.")
     ] = None,
-    tables: Tables = None,
+    tables: options.Tables = None,
     version: Annotated[list[str] | None, typer.Option(help="Only this version.")] = None,
     product_class: Annotated[
         list[str] | None, typer.Option("--class", help="Only this product class.")
@@ -26,9 +25,9 @@ def command(
         bool | None,
         typer.Option("--non-pii/--pii", help="Only cases that need no personal data, or only the rest."),
     ] = None,
-    agent: Agent = None,
-    model: Model = None,
-    world: World = "securities",
+    agent: options.Agent = None,
+    model: options.Model = None,
+    world: options.World = "securities",
     k: Annotated[int, typer.Option("-k", help="Trials of each case; the worst counts.")] = 1,
     whole: Annotated[bool, typer.Option("--whole", help="Run each session as one conversation.")] = False,
     day: Annotated[
@@ -37,7 +36,7 @@ def command(
             "--date", formats=["%Y-%m-%d"], help="The date for {eval_date_kr} and the world's clock."
         ),
     ] = None,
-    judge: JudgeModel = None,
+    judge: options.JudgeModel = None,
     gate_only: Annotated[
         bool, typer.Option("--gate-only", help="Grade by tools and keywords alone.")
     ] = False,
@@ -48,8 +47,8 @@ def command(
         str | None,
         typer.Option(metavar="EXPERIMENT", help="Read a deployed agent's tool calls from its traces."),
     ] = None,
-    floors: Floors = None,
-    enforce_floors: EnforceFloors = None,
+    floors: options.Floors = None,
+    enforce_floors: options.EnforceFloors = None,
     threshold: Annotated[float, typer.Option(help="The lowest pass rate, when there is no baseline.")] = 1,
     name: Annotated[str | None, typer.Option(help="A name for the set, in place of its path.")] = None,
     results: Annotated[
@@ -61,15 +60,15 @@ def command(
     prompt: Annotated[
         str | None, typer.Option(metavar="CASE", help="Print the judge's prompt, and stop.")
     ] = None,
-    mlflow: Logging = "auto",
-    out: Out = None,
-    concurrency: Concurrency = None,
+    mlflow: options.Logging = "auto",
+    out: options.Out = None,
+    concurrency: options.Concurrency = None,
     price: options.Price = None,
     max_tokens: options.MaxTokens = None,
     max_cost: options.MaxCost = None,
     workers: options.Workers = None,
     ray: options.Ray = None,
-    as_json: AsJson = False,
+    as_json: options.AsJson = False,
 ) -> None:
     """Grade a golden set: its recorded responses or, with --agent or --model, an agent's.
 
@@ -78,7 +77,6 @@ def command(
 
     Example: sim golden --sample sample.xlsx && sim golden sample.xlsx
     """
-
     from mock_mcp.errors import BadInput
     from sim.golden import grade, load_set
     from sim.golden.hybrid import judge_prompt
@@ -89,7 +87,6 @@ def command(
     from sim.report.terminal import progress
     from sim.runs.stages import parse_floors
     from sim.settings import is_external
-    from sim.text.display import visible
 
     if sample or results:
         from sim.golden.tables.write import check_new
@@ -114,22 +111,7 @@ def command(
         others = agent, day, judge, gate_only, name, results, prompt, waive_tools, floors, enforce_floors
         if filtered or k != 1 or threshold != 1 or any(others):
             raise  # plans have no such options, or mean something else by them
-        plans.command(
-            sources,
-            tables,
-            model,
-            whole=whole,
-            world=world,
-            mlflow=mlflow,
-            out=out,
-            concurrency=concurrency,
-            price=price,
-            max_tokens=max_tokens,
-            max_cost=max_cost,
-            workers=workers,
-            ray=ray,
-            as_json=as_json,
-        )
+        plans.command(ctx, sources, tables, whole=whole, world=world, mlflow=mlflow, out=out, as_json=as_json)
         return
     private = None if non_pii is None else [str(non_pii).lower()]
     golden = golden.where(
@@ -138,13 +120,13 @@ def command(
     if prompt:
         print(visible(judge_prompt(golden, prompt)))
         return
-    with output(as_json) as show:
+    with options.output(as_json) as show:
         parts = parts_of(golden)
         # A local store knows no more than runs/ does.
         if mlflow != "off" and os.environ.get("MLFLOW_TRACKING_URI"):
             from sim.tracking.golden import check_logged
 
-            with unless_down(show, "Versions were not checked against MLflow"):
+            with show.unless_down("Versions were not checked against MLflow"):
                 check_logged(parts)
         if traces:
             from sim.tracking.own_traces import OwnTraces
@@ -153,7 +135,6 @@ def command(
                 golden,
                 judge=open_judge(judge) if judge else None,
                 gate_only=gate_only,
-                threshold=threshold,
                 world=world,
                 whole=whole,
                 parts=parts,
@@ -161,28 +142,17 @@ def command(
                 floors=parse_floors(floors or ()),
                 enforce_floors=enforce_floors,
                 traces=OwnTraces(traces) if traces else None,
-                agent=agent,
-                model=model,
-                k=k,
                 out=out,
                 watch=watch,
-                concurrency=concurrency,
-                price=price,
-                max_tokens=max_tokens,
-                max_cost=max_cost,
-                workers=1 if workers is None and not ray else workers,
-                ray=ray,
+                **options.settings(ctx),
             )
-        if as_json:
-            show.json(result_document(result))
-        else:
-            print_result(show.console, result)
+        show.result(result, result_document, print_result)
         if results:
             workbooks.write_results(result, results)
-            show.log.print(visible(f"Results: {results}"), style="dim", soft_wrap=True)
+            show.aside(f"Results: {results}", "dim")
         if mlflow != "off" and not (result.run and result.run.interrupted):
             from sim.tracking.golden import log_result
 
-            with unless_down(show):
+            with show.unless_down():
                 show.log.print(f"MLflow: run {log_result(result, parts, mlflow)}; see `sim ui`.", style="dim")
     raise typer.Exit(result.status)

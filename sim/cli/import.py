@@ -1,14 +1,21 @@
+import fnmatch
+import shlex
+import sys
+from dataclasses import asdict
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from sim.cli.options import AsJson, Output, Writes, output
+from sim.text.display import counted, visible
 
 if TYPE_CHECKING:
     from sim.episode.conversations.importing import Imported
 
 MOST_LINES = 10
+_PRIVATE = "The files hold your customers' words and data. Read them before you commit or share them."
 
 
 def command(
@@ -35,13 +42,8 @@ def command(
 
     Example: sim import chat.json --write 'book_*' --out scenarios/imported
     """
-    import sys
-    from dataclasses import asdict
-    from functools import partial
-
     from mock_mcp.errors import BadInput
     from sim.episode.conversations.importing import Source, WhichWrite, import_conversations
-    from sim.text.display import visible
 
     sources: list[Source] = [*(files or ())]
     if where and not experiment:
@@ -70,23 +72,19 @@ def command(
         if result.scenarios:
             _print(show, result, writes or [], out)
         for problem in result.problems:
-            show.log.print(visible(problem), style="red", soft_wrap=True)
+            show.aside(problem, "red")
     raise typer.Exit(2 if result.problems else 0)
 
 
 def _print(show: Output, result: "Imported", writes: list[str], out: Path) -> None:
-    import fnmatch
-    import shlex
-
     from mock_mcp.errors import unknown
-    from sim.text.display import counted, visible
 
-    def say(line: str, style: str = "") -> None:
-        (show.log if style else show.console).print(visible(line), style=style, soft_wrap=True)
+    def say(line: str) -> None:
+        show.console.print(visible(line), soft_wrap=True)
 
     for glob in writes:
         if glob != "none" and not fnmatch.filter(result.tools, glob):
-            say(f"--write: {unknown('tool', glob, result.tools)}", "yellow")
+            show.aside(f"--write: {unknown('tool', glob, result.tools)}", "yellow")
     say(f"{counted(len(result.scenarios), 'scenario')} in {out}")
     for heading, wanted in (("Writes", True), ("Reads", False)):
         say(f"{heading}: {', '.join(t for t in result.tools if result.tools[t] == wanted) or 'none'}")
@@ -94,5 +92,5 @@ def _print(show: Output, result: "Imported", writes: list[str], out: Path) -> No
         say(f"A guess in {file}: {' '.join(guesses)}")
     if len(result.guesses) > MOST_LINES:
         say("Each of the other guesses is at the top of its file.")
-    say("The files hold your customers' words and data. Read them before you commit or share them.", "yellow")
+    show.aside(_PRIVATE, "yellow")
     say(f"Next: sim explore {shlex.quote(str(out))} --agent YOUR_AGENT --model scripted")

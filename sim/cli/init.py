@@ -4,6 +4,8 @@ from typing import Annotated
 
 import typer
 
+from sim.text.display import visible
+
 NEXT = [
     ("sim run BOOK-001 -k 5 --agent agent.py:make", "passes"),
     ("sim run BOOK-001 --agent agent.py:unguarded", "books twice, and shows how"),
@@ -30,7 +32,6 @@ def command(
     """
     from sim.cli.starter import PYTEST_INI, template, write_project
     from sim.scenario.schema import scenario_schema
-    from sim.text.display import visible
 
     if schema:
         print(scenario_schema(), end="")

@@ -21,7 +21,4 @@ def command(
 
     lists = catalogue(what or ("scenarios" if tag else None), tag)
     with output(as_json) as show:
-        if as_json:
-            show.json(lists)
-        else:
-            print_catalogue(show.console, lists)
+        show.result(lists, dict, print_catalogue)

@@ -3,16 +3,21 @@
 import json
 import os
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, redirect_stderr, redirect_stdout
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, TextIO, cast
+from typing import TYPE_CHECKING, Annotated, Any, Literal, TextIO, TypeVar, cast
 
 import typer
 
+from sim.text.display import visible
+
 if TYPE_CHECKING:
     from rich.console import Console
+
+T = TypeVar("T")
+REPORT = "report.html"
 
 Scenarios = Annotated[
     list[str], typer.Argument(metavar="SCENARIO", help="Ids, globs, tag:NAME, files or folders.")
@@ -38,7 +43,9 @@ Price = Annotated[
 MaxTokens = Annotated[int | None, typer.Option(help="Start no episode after this many tokens.")]
 MaxCost = Annotated[float | None, typer.Option(help="Start no episode after this many dollars.")]
 UserModel = Annotated[str | None, typer.Option(help="The model that plays the user.  [default: --model]")]
-Checks = Annotated[list[str] | None, typer.Option(metavar="FILE.py:FUNCTION", help="A further check.")]
+Checks = Annotated[
+    list[str] | None, typer.Option("--check", metavar="FILE.py:FUNCTION", help="A further check.")
+]
 Junit = Annotated[Path | None, typer.Option(metavar="FILE", dir_okay=False, help="Also write JUnit XML.")]
 Markdown = Annotated[
     Path | None, typer.Option(metavar="FILE", dir_okay=False, help="Also write a summary for a pull request.")
@@ -46,15 +53,47 @@ Markdown = Annotated[
 Verbose = Annotated[bool, typer.Option("--verbose", "-v", help="Print every table and figure.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON document, and nothing else.")]
 Writes = Annotated[list[str] | None, typer.Option("--write", metavar="GLOB", help="Tools that write.")]
+JudgeModel = Annotated[
+    str | None,
+    typer.Option("--judge", metavar="PROVIDER:/MODEL", help="The language model that judges answers."),
+]
+Rules = Annotated[
+    list[str] | None,
+    typer.Option("--rule", help="A rule for the compliance judge, in place of the defaults."),
+]
+Floors = Annotated[
+    list[str] | None,
+    typer.Option("--floor", metavar="SCORER=RATE", help="Set a scorer's floor, its lowest acceptable rate."),
+]
+EnforceFloors = Annotated[
+    bool | None,
+    typer.Option("--enforce-floors/--no-enforce-floors", help="Fail if a scorer is below its floor."),
+]
+Logging = Annotated[
+    Literal["auto", "all", "off"], typer.Option(help="auto logs up to 100 episodes, failures first.")
+]
+Html = Annotated[
+    Path | None, typer.Option(metavar="FILE", dir_okay=False, help="Write the HTML report here.")
+]
+Tables = Annotated[list[str] | None, typer.Option("--table", help="Only this sheet, or SQL [SCHEMA.]TABLE.")]
+World = Annotated[str, typer.Option(help="The world: a name, or path/to/file.py:world.")]
+Out = Annotated[Path | None, typer.Option(help="The run's folder.  [default: a new one in runs/]")]
 
 
-def processes(workers: int | None, ray: str | None = None) -> dict[str, Any]:
-    """Call it before importing the library, so that the first worker loads meanwhile."""
-    if workers != 0 and not ray:
+def settings(ctx: typer.Context, start_worker: bool = False) -> dict[str, Any]:
+    """Those of a command's parameters that have the name of a field of `Settings`.
+
+    With `start_worker`, call it before importing the library, so that the first worker loads meanwhile.
+    """
+    workers, ray = ctx.params["workers"], ctx.params["ray"]
+    if start_worker and workers != 0 and not ray:
         from sim.runs.spawn import start_early
 
         start_early()
-    return {"workers": 1 if workers is None and not ray else workers, "ray": ray}
+    from sim.settings import Settings
+
+    given = {name: value for name, value in ctx.params.items() if name in Settings.model_fields}
+    return given | {"workers": 1 if workers is None and not ray else workers}
 
 
 class Stream:
@@ -92,6 +131,52 @@ class Output:
 
     def json(self, document: Any) -> None:
         self.stdout.write(json.dumps(document, ensure_ascii=False, indent=2) + "\n")
+
+    def result(self, result: T, document: Callable[[T], Any], draw: Callable[..., None], *more: Any) -> None:
+        """As JSON, or else as `draw(console, result, *more)` shows it."""
+        if self.console.quiet:
+            self.json(document(result))
+        else:
+            draw(self.console, result, *more)
+
+    def say(self, line: str, style: str = "") -> None:
+        """Unwrapped, as it may hold a path or a command. With --json, it goes to standard error."""
+        (self.log if self.console.quiet else self.console).print(visible(line), style=style, soft_wrap=True)
+
+    def aside(self, line: str, style: str) -> None:
+        """The same, but always on standard error."""
+        self.log.print(visible(line), style=style, soft_wrap=True)
+
+    def leave_report(self, draw: Callable[[], str], path: Path, *, asked: bool = False) -> None:
+        """An HTML report that nobody `asked` for never changes the exit status."""
+        from mock_mcp.errors import BadInput
+        from mock_mcp.files import write_atomically
+
+        try:
+            page = draw()
+            path.parent.mkdir(parents=True, exist_ok=True)
+            write_atomically(path, page.encode())
+        except (OSError, BadInput) as error:
+            remedy = "name another file with --html on `sim report` or `sim compare`"
+            problem = f"{path}: {error.strerror}; {remedy}" if isinstance(error, OSError) else str(error)
+            if asked:
+                raise BadInput(problem) from None
+            self.aside(f"No HTML report: {problem}", "yellow")
+        else:
+            self.say(f"Report: {path}")
+
+    @contextmanager
+    def unless_down(self, loss: str = "Not logged", remedy: str = "") -> Iterator[None]:
+        """MLflow's failure costs a note, and never changes the exit status."""
+        from sim.tracking import Unavailable
+
+        self.stdout.flush()
+        try:
+            yield
+        except Unavailable as error:
+            self.log.print(visible(f"{loss}: {error}."), style="yellow")
+            if remedy:
+                self.aside(remedy, "yellow")
 
 
 @contextmanager

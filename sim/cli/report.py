@@ -3,8 +3,7 @@ from typing import Annotated
 
 import typer
 
-from sim.cli.html import Html, leave_report
-from sim.cli.options import AsJson, Junit, Markdown, Output, Verbose, output
+from sim.cli.options import AsJson, Html, Junit, Markdown, Output, Verbose, output
 
 
 def command(
@@ -42,26 +41,23 @@ def command(
                 raise BadInput(f"{source}: --html, --junit and --markdown need episodes; name a run's folder")
             raise typer.Exit(_rewards(show, source))
         run = Run.load(source)
-        if as_json:
-            show.json(run_document(run))
-        else:
-            print_run(show.console, run, verbose)
+        show.result(run, run_document, print_run, verbose)
         write_reports(run, junit, markdown)
         if html:
             from sim.report.html.run import run_page
 
-            leave_report(show, lambda: run_page(run, run_objection(run)), html, asked=True)
+            show.leave_report(lambda: run_page(run, run_objection(run)), html, asked=True)
     raise typer.Exit(decide(run).status)
 
 
 def _rewards(show: Output, source: Path) -> int:
-    from sim.compare.rewards import read_rewards
+    from sim.compare import Side
     from sim.report.document import stats_document
     from sim.report.terminal import print_stats
     from sim.runs.gate import Status
     from sim.text.display import counted
 
-    stats = read_rewards(source)
+    stats = Side.of(source).stats
     if show.console.quiet:
         show.json({"run": str(source), **stats_document(stats)})
     else:
@@ -77,10 +73,7 @@ def _exploration(show: Output, source: Path, html: Path | None, verbose: bool) -
     from sim.search.exploration import Exploration
 
     result = Exploration.load(source)
-    if show.console.quiet:
-        show.json(exploration_document(result))
-    else:
-        print_exploration(show.console, result, verbose)
+    show.result(result, exploration_document, print_exploration, verbose)
     if html:
-        leave_report(show, lambda: exploration_page(result), html, asked=True)
+        show.leave_report(lambda: exploration_page(result), html, asked=True)
     return result.status

@@ -3,8 +3,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from sim.cli.options import AsJson, Output, Verbose, Writes, output
-from sim.cli.scoring import EnforceFloors, Floors, JudgeModel, Logging, Rules, Scoring, fetch_rulings
+from sim.cli import options
+from sim.text.display import clipped, counted, visible
 
 if TYPE_CHECKING:
     from sim.tracking.production import Scored
@@ -24,7 +24,7 @@ def command(
     dismiss: Annotated[
         list[str] | None, typer.Option(metavar="EPISODE", help="Dismiss its compliance finding.")
     ] = None,
-    mlflow: Logging = "auto",
+    mlflow: options.Logging = "auto",
     experiment: Annotated[
         str | None, typer.Option(help="Score this MLflow experiment's traces instead.")
     ] = None,
@@ -38,13 +38,13 @@ def command(
     export: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Write marked-down answers as draft golden rows.")
     ] = None,
-    writes: Writes = None,
-    judge: JudgeModel = None,
-    rules: Rules = None,
-    floors: Floors = None,
-    enforce_floors: EnforceFloors = None,
-    verbose: Verbose = False,
-    as_json: AsJson = False,
+    writes: options.Writes = None,
+    judge: options.JudgeModel = None,
+    rules: options.Rules = None,
+    floors: options.Floors = None,
+    enforce_floors: options.EnforceFloors = None,
+    verbose: options.Verbose = False,
+    as_json: options.AsJson = False,
 ) -> None:
     """Score a saved run again, or production traces in MLflow. No agent runs.
 
@@ -53,6 +53,7 @@ def command(
     Example: sim score --experiment support-bot --sample 0.1 --only-new
     """
     from mock_mcp.errors import BadInput
+    from sim.cli.scoring import Scoring
 
     if bool(source) == bool(experiment):
         raise BadInput(
@@ -67,10 +68,10 @@ def command(
             "--check, --out, --confirm, --dismiss and --mlflow go with a run, not with --experiment"
         )
     scoring = Scoring(judge, rules, floors, enforce_floors)
-    with output(as_json) as show:
+    with options.output(as_json) as show:
         if source:
             rulings = dict.fromkeys(dismiss or (), False) | dict.fromkeys(confirm or (), True)
-            status = _score_run(show, scoring, source, check or [], rulings, out, mlflow, verbose)
+            status = scoring.again(show, source, check or [], rulings, out, mlflow, verbose)
         else:
             from sim.report.summary import gate_line
             from sim.runs.gate import Status, objection
@@ -89,47 +90,8 @@ def command(
     raise typer.Exit(status)
 
 
-def _score_run(
-    show: Output,
-    scoring: Scoring,
-    source: Path,
-    checks: list[str],
-    rulings: dict[str, bool],
-    out: Path | None,
-    mode: Logging,
-    verbose: bool,
-) -> int:
-    from sim.checks.verdict import custom_check
-    from sim.judges.runs import judge_run, with_rulings
-    from sim.report.document import run_document
-    from sim.report.terminal import print_run
-    from sim.runs.folder import Run
-    from sim.runs.judged import rule_on
-    from sim.runs.rescore import rescore
-
-    saved = Run.load(source)
-    fetch_rulings(show, saved, mode)
-    rule_on(saved, rulings)
-    to_change = scoring.judge is not None and any(outcome.not_judged for outcome in saved.outcomes)
-    if scoring.judge and not (to_change or out):
-        judge_run(saved, scoring.judge, scoring.rules)
-        to_change = any(episode.verdict != saved.outcomes[at].verdict for at, episode in with_rulings(saved))
-    run = rescore(saved, [custom_check(check) for check in checks], out, to_change=to_change)
-    scoring.score(show, run, may_change=run is not saved)
-    changed = sum(old.verdict != new.verdict for old, new in zip(saved.outcomes, run.outcomes, strict=True))
-    if show.console.quiet:
-        show.json(run_document(run) | {"verdicts_changed": changed})
-    else:
-        print_run(show.console, run, verbose)
-        if run is not saved:
-            note = f"Verdicts changed: {changed:,}. The scored copy is {run.path}; {source} is as it was."
-            show.console.print(note, soft_wrap=True)
-    return scoring.conclude(show, run, mode)
-
-
-def _print_scored(show: Output, scored: "Scored", export: Path | None) -> None:
+def _print_scored(show: options.Output, scored: "Scored", export: Path | None) -> None:
     from sim.report.stage_lines import print_stages
-    from sim.text.display import clipped, counted, visible
 
     def say(line: str, style: str = "") -> None:
         show.console.print(visible(line), style=style)

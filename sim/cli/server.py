@@ -43,10 +43,10 @@ _NEEDS_THE_AGENT = {
 class Listener:
     """How clients reach it."""
 
-    host: str = "127.0.0.1"
-    port: int = 0
-    token: str | None = None
-    hold: float = 90
+    host: str
+    port: int
+    token: str | None
+    hold: float
 
     def http(self, limit: int = messages.MAX_BYTES) -> HttpHost:
         return HttpHost(self.host, self.port, self.token, limit)
@@ -114,7 +114,7 @@ async def proxy(
     return 3 if relay.injector.broken else status or 0
 
 
-def run(main: Callable[[], Awaitable[int]]) -> int:
+def run(main: Callable[[], Awaitable[T]]) -> T:
     try:
         return anyio.run(main)
     except ExceptionGroup as group:

@@ -38,20 +38,18 @@ def write_scenario(server: str, folder: Path) -> tuple[Path, bool]:
     except ValidationError as error:
         raise BadInput(f"--server: {explain(error, Upstream)[1]}") from None
     folder = folder / "scenarios"
-    found: Json = {}
 
-    async def look() -> int:
+    async def look() -> tuple[str, dict[str, ToolSpec], dict[str, Json]]:
         async with open_upstream(spec, Log()) as backend:
-            found.update(name=backend.name, tools=dict(backend.tools), probes=await _probes(backend))
-        return 0
+            return backend.name, dict(backend.tools), await _probes(backend)
 
-    run(look)
+    name, tools, probes = run(look)
     if spec.command:
         spec = spec.with_paths(lambda path: Path(os.path.relpath(path, folder)).as_posix())
-    name = re.sub(r"[^a-z0-9]+", "-", found["name"].lower()).strip("-")[:60] or "server"
+    name = re.sub(r"[^a-z0-9]+", "-", name.lower()).strip("-")[:60] or "server"
     create_new(folder / "scenario.schema.json", scenario_schema())
     path = folder / f"{name}.yaml"
-    return path, create_new(path, _text(name, spec, found["tools"], found["probes"]))
+    return path, create_new(path, _text(name, spec, tools, probes))
 
 
 def _described(server: str) -> Json:

@@ -16,13 +16,13 @@ def command(
 
     from mock_mcp.errors import BadInput
     from sim.episode.keys import safe_text
-    from sim.tracking.place import local_store, tracking_uri
+    from sim.tracking.place import exists, local_store, tracking_uri
 
     uri = tracking_uri()
     if uri.startswith(("http:", "https:", "databricks")):
         typer.echo(f"MLFLOW_TRACKING_URI names a server, which has its own UI: {safe_text(uri)}")
         return
-    if not os.environ.get("MLFLOW_TRACKING_URI") and not local_store().exists():
+    if not exists():
         raise BadInput(f"{local_store()}: nothing has been logged here; start with `sim run TIMER-001`")
     try:
         socket.create_server(("127.0.0.1", port)).close()

@@ -6,15 +6,10 @@ from pathlib import Path
 from mock_mcp.errors import BadInput
 from sim.episode.record import Verdict
 from sim.golden.tables import Layout, Problems, Row, read_tables
-from sim.runs.stats import Stats
 from sim.text.display import shown
 
 REWARDS = Layout("rewards", ("task_id", "trial", "reward"))
 _WORDS: dict[str, Verdict] = {"true": "pass", "pass": "pass", "false": "fail", "fail": "fail", "": "error"}
-
-
-def read_rewards(path: Path) -> Stats:
-    return Stats.of((task, verdict) for (task, _), verdict in reward_verdicts(path).items())
 
 
 def reward_verdicts(path: Path) -> dict[tuple[str, str], Verdict]:

@@ -71,12 +71,12 @@ def predict(
     gold_prefix: bool = True,
     out: Path | None = None,
     notes: Sequence[str] = (),
-    watch: Callable[[int, int], None] | None = None,
+    watch: Callable[[str], None] | None = None,
     **options: Any,
 ) -> Asked:
     """With no model, the cases' recorded predictions are saved.
 
-    `options` are as for `sim.run`. `watch` is told how many have been asked, and of how many.
+    `options` are as for `sim.run`. `watch` is told, in a line, how many have been asked.
     """
     settings = make_settings(agent=f"{__name__}:ask", model=model, **options)
     gold_prefix = gold_prefix and model is not None
@@ -101,7 +101,7 @@ def predict(
         spend += played.outcome.spend
         append_line(answers, dump_record(_answered(item, played.episode)))
         if watch:
-            watch(next(done), len(items))
+            watch(f"{next(done):,} of {len(items):,} predictions")
 
     with open_executor(settings) as executor:
         executor.ready()

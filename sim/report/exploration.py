@@ -13,7 +13,7 @@ from rich.text import Text
 from mock_mcp.events import Json
 from sim.episode.files import load_episode
 from sim.report.story import print_story
-from sim.report.style import Spinner, decision_line, plain
+from sim.report.style import decision_line, plain, spinner
 from sim.report.summary import cast_line, replay_line, spend_document, spend_line
 from sim.runs.gate import Decision, Status
 from sim.search.exploration import MEANINGS, Exploration, Finding, Grid, Mark, Row
@@ -40,10 +40,8 @@ MOST_UNFINISHED = 8
 
 @contextmanager
 def progress(log: Console) -> Iterator[Callable[[Exploration], None]]:
-    with Spinner(log) as spinner:
-        yield lambda now: spinner.show(
-            f"{counted(now.episodes, 'episode')}, {counted(len(now.findings), 'finding')}"
-        )
+    with spinner(log) as show:
+        yield lambda now: show(f"{counted(now.episodes, 'episode')}, {counted(len(now.findings), 'finding')}")
 
 
 def exploration_document(result: Exploration) -> Json:

@@ -1,6 +1,8 @@
 """The pieces that every terminal report is drawn with."""
 
 import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, nullcontext
 
 from rich import box
 from rich.console import Console
@@ -32,24 +34,16 @@ def new_table(*headings: str, tight: bool = False) -> Table:
     return Table(*headings, box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=tight)
 
 
-class Spinner:
-    """Progress on one line of a terminal. A log file gets a line every ten seconds."""
+@contextmanager
+def spinner(log: Console) -> Iterator[Callable[[str], None]]:
+    """Shows progress on one line of a terminal. A log file gets a line every ten seconds."""
+    status, shown_at = log.status("Starting…"), time.monotonic()
 
-    def __init__(self, log: Console) -> None:
-        self._log, self._status, self._shown_at = log, log.status("Starting…"), time.monotonic()
+    def show(line: str) -> None:
+        nonlocal shown_at
+        if time.monotonic() - shown_at > (0.1 if log.is_terminal else 10):
+            shown_at = time.monotonic()
+            (status.update if log.is_terminal else log.print)(line)
 
-    def __enter__(self) -> "Spinner":
-        if self._log.is_terminal:
-            self._status.start()
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.stop()
-
-    def show(self, line: str) -> None:
-        if time.monotonic() - self._shown_at > (0.1 if self._log.is_terminal else 10):
-            self._shown_at = time.monotonic()
-            (self._status.update if self._log.is_terminal else self._log.print)(line)
-
-    def stop(self) -> None:
-        self._status.stop()
+    with status if log.is_terminal else nullcontext():
+        yield show

@@ -13,7 +13,7 @@ from mock_mcp.kinds import KINDS
 from sim.episode.files import load_episode
 from sim.report.stage_lines import print_stages
 from sim.report.story import print_story
-from sim.report.style import Spinner, badge, decision_line, new_table, plain
+from sim.report.style import badge, decision_line, new_table, plain, spinner
 from sim.report.summary import (
     agent_and_model,
     as_played,
@@ -44,9 +44,9 @@ def progress(log: Console) -> Iterator[Watch]:
 
     def watch(run: Run, outcome: Outcome) -> None:
         counts[outcome.verdict] += 1
-        spinner.show(f"{len(run.outcomes):,} of {_planned(run):,} episodes: {_tally(counts)}")
+        show(f"{len(run.outcomes):,} of {_planned(run):,} episodes: {_tally(counts)}")
 
-    with Spinner(log) as spinner:
+    with spinner(log) as show:
         yield watch
 
 
