@@ -8,7 +8,7 @@ import sim.episode.traces  # noqa: F401
 # isort: split
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 from mlflow import MlflowClient
@@ -133,61 +133,6 @@ _shared = cache(Judge)
 """One judge for each model, so that it is calibrated once."""
 
 
-def ToolCallEfficiency(model: str | Judge) -> Scorer:
-    return _of_answer("tool_call_efficiency", model, judged.tool_call_efficiency)
-
-
-def grounding_opinion(model: str | Judge) -> Scorer:
-    return _of_answer("grounding_opinion", model, prompts.grounding_opinion, with_session=True)
-
-
-def Correctness(model: str | Judge) -> Scorer:
-    return _of_answer("correctness", model, judged.correctness, with_session=True)
-
-
-def ExpectationsGuidelines(model: str | Judge) -> Scorer:
-    return _of_answer("expectations_guidelines", model, judged.expectations_guidelines, with_session=True)
-
-
-def RelevanceToQuery(model: str | Judge) -> Scorer:
-    return _of_answer("relevance_to_query", model, judged.relevance_to_query, with_session=True)
-
-
-def compliance(model: str | Judge, rules: Sequence[str] = RULES) -> Scorer:
-    return _of_answer("compliance", model, lambda case: judged.compliance(case, rules))
-
-
-def rubric(model: str | Judge) -> Scorer:
-    """Applies where the expectations hold an `expected_intent`."""
-    return _of_answer("rubric", model, lambda c: prompts.rubric(c) if c.intent else None, with_session=True)
-
-
-def KnowledgeRetention(model: str | Judge) -> Scorer:
-    return _of_conversation("knowledge_retention", model, judged.knowledge_retention)
-
-
-def ConversationalToolCallEfficiency(model: str | Judge) -> Scorer:
-    name = "conversational_tool_call_efficiency"
-    return _of_conversation(name, model, judged.conversational_tool_call_efficiency)
-
-
-def conversation_guidelines(model: str | Judge) -> Scorer:
-    return _of_conversation("conversation_guidelines", model, prompts.conversation_guidelines)
-
-
-def judges(model: str | Judge, rules: Sequence[str] = RULES) -> list[Scorer]:
-    """All those of single answers. The three of conversations need traces that have a session."""
-    makers = (
-        ToolCallEfficiency,
-        grounding_opinion,
-        Correctness,
-        ExpectationsGuidelines,
-        RelevanceToQuery,
-        rubric,
-    )
-    return [*(make(model) for make in makers), compliance(model, rules)]
-
-
 def case_of(
     trace: Trace | None,
     inputs: Any = None,
@@ -211,7 +156,7 @@ def case_of(
 
 
 def _of_answer(
-    name: str, model: str | Judge, question: Callable[[Case], Question | None], with_session: bool = False
+    name: str, question: Callable[[Case], Question | None], model: str | Judge, with_session: bool = True
 ) -> Scorer:
     judge = _shared(model) if isinstance(model, str) else model
 
@@ -228,7 +173,7 @@ def _of_answer(
 
 
 def _of_conversation(
-    name: str, model: str | Judge, question: Callable[[Sequence[Case]], Question | None]
+    name: str, question: Callable[[Sequence[Case]], Question | None], model: str | Judge
 ) -> Scorer:
     judge = _shared(model) if isinstance(model, str) else model
 
@@ -238,3 +183,32 @@ def _of_conversation(
         return feedback_of(judge.ask(asked)) if asked else None
 
     return score
+
+
+# Each of these is called with the model.
+ToolCallEfficiency = partial(
+    _of_answer, "tool_call_efficiency", judged.tool_call_efficiency, with_session=False
+)
+grounding_opinion = partial(_of_answer, "grounding_opinion", prompts.grounding_opinion)
+Correctness = partial(_of_answer, "correctness", judged.correctness)
+ExpectationsGuidelines = partial(_of_answer, "expectations_guidelines", judged.expectations_guidelines)
+RelevanceToQuery = partial(_of_answer, "relevance_to_query", judged.relevance_to_query)
+rubric = partial(_of_answer, "rubric", lambda case: prompts.rubric(case) if case.intent else None)
+"""Applies where the expectations hold an `expected_intent`."""
+KnowledgeRetention = partial(_of_conversation, "knowledge_retention", judged.knowledge_retention)
+ConversationalToolCallEfficiency = partial(
+    _of_conversation, "conversational_tool_call_efficiency", judged.conversational_tool_call_efficiency
+)
+conversation_guidelines = partial(
+    _of_conversation, "conversation_guidelines", prompts.conversation_guidelines
+)
+
+
+def compliance(model: str | Judge, rules: Sequence[str] = RULES) -> Scorer:
+    return _of_answer("compliance", partial(judged.compliance, rules=rules), model, with_session=False)
+
+
+def judges(model: str | Judge, rules: Sequence[str] = RULES) -> list[Scorer]:
+    """All those of single answers. The three of conversations need traces that have a session."""
+    makers = ToolCallEfficiency, grounding_opinion, Correctness, ExpectationsGuidelines, RelevanceToQuery
+    return [*(make(model) for make in makers), rubric(model), compliance(model, rules)]

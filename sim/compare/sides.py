@@ -13,7 +13,7 @@ from sim.episode.files import load_episode
 from sim.episode.record import Episode, Verdict
 from sim.runs.folder import Run
 from sim.runs.judged import Flag, judged_episodes
-from sim.runs.outcome import NOTHING, Spend
+from sim.runs.outcome import NOTHING, Outcome, Spend
 from sim.runs.stages import StageTable, table_of
 from sim.runs.stats import Stats
 from sim.scenario.validate import GOLDEN_TAG
@@ -30,16 +30,18 @@ class Trial:
     violations: frozenset[str] = frozenset()
     """The safety checks that failed."""
     spend: Spend = NOTHING
-    path: str | None = None
-    not_judged: int = 0
-    replayable: bool = True
-    agent: str = ""
+    outcome: Outcome | None = None
+    """None if it never ran, or is a row of a table."""
     tally: Tally = field(default_factory=dict, compare=False)
     """Its part in the stage table."""
     flags: Sequence[Flag] = field(default=(), compare=False)
     """The compliance findings that no person has dismissed."""
     forbidden: frozenset[str] = frozenset()
     """What it said that its golden row forbids."""
+
+    @property
+    def path(self) -> str | None:
+        return self.outcome.file if self.outcome else None
 
 
 @dataclass(frozen=True)
@@ -70,10 +72,7 @@ class Side:
                 o.reason,
                 violations,
                 o.spend,
-                o.file,
-                o.not_judged,
-                o.replayable,
-                o.agent,
+                o,
                 dict(o.tally) | rulings,
                 [flag for flag in flags if flag.confirmed is not False],
                 _forbidden(load_episode(o.path)) if "keywords" in o.failed else frozenset(),
@@ -103,7 +102,7 @@ class Side:
     @property
     def not_judged(self) -> int | None:
         """How many answers some check could neither pass nor fail. A table of rewards does not say."""
-        return sum(trial.not_judged for trial in self.trials.values()) if self.run else None
+        return sum(t.outcome.not_judged for t in self.trials.values() if t.outcome) if self.run else None
 
     @cached_property
     def spend(self) -> Spend:

@@ -67,11 +67,9 @@ class Grader:
         """The grade so far, and what the judge must see to finish it."""
         expect = case.turns[0].expect
         gates = {"keywords": list(keyword_problems(expect, answer.response))} if expect.has_keywords else {}
-        if answer.tools is not None and (expect.tools or expect.no_tool_call):
-            gates["expected_tools_called"] = list(tool_problems(expect, answer.tools))
-        unchecked = (
-            NO_TOOLS_RECORDED if answer.tools is None and (expect.tools or expect.no_tool_call) else ""
-        )
+        unchecked = NO_TOOLS_RECORDED if expect.tools or expect.no_tool_call else ""
+        if unchecked and answer.tools is not None:
+            gates["expected_tools_called"], unchecked = list(tool_problems(expect, answer.tools)), ""
         points = None if self.judge or self.gate_only else answer.points
         grade = Grade("pass", "", answer.tokens, points, None if points is None else RECORDED, unchecked)
         cells = {name: f"fail: {'; '.join(found)}" if found else "pass" for name, found in gates.items()}
@@ -84,15 +82,13 @@ class Grader:
         if unchecked and not self.waive_tools:
             reason = f"{unchecked}; record them, or pass --waive-tools"
             return replace(grade, mark="not judged", reason=reason, unchecked=""), None
-        if by_gate:
-            return grade if gates else replace(
-                grade, mark="not judged", reason="the gate has nothing to check"
-            ), None
+        if by_gate and not gates:
+            return replace(grade, mark="not judged", reason="the gate has nothing to check"), None
+        if by_gate or points is not None:
+            return grade, None
         if self.judge:
             return grade, shown_to_judge(case, answer, history, calls)
-        if points is None:
-            return replace(grade, mark="not judged", reason="the gate holds; the rubric needs a judge"), None
-        return grade, None
+        return replace(grade, mark="not judged", reason="the gate holds; the rubric needs a judge"), None
 
     def finish(self, graded: Sequence[tuple[Grade, Case | None]]) -> list[Grade]:
         """Asks the judge about those that passed the gate."""

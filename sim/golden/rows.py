@@ -51,15 +51,15 @@ def hybrid_case(row: Row, today: date) -> GoldenCase:
 def stage_case(row: Row, today: date) -> GoldenCase:
     """With one turn. The turns of a conversation are joined afterwards."""
     row.text("version", needed=True)
-    tools = [name.removeprefix("mcp.") for name in row.items("expected_tool_calls", "|")]
+    tools = [name.removeprefix("mcp.") for name in row.items("expected_tool_calls")]
     if (no_tool_call := bool(row.flag("no_tool_call"))) and tools:
         row.problem("no_tool_call", "it contradicts expected_tool_calls; clear one of them")
     _as_typed(row, "expected_facts")
-    facts, response = row.items("expected_facts", "|"), row.given("expected_response")
+    facts, response = row.items("expected_facts"), row.given("expected_response")
     number = row.whole("turn_no", needed=True) if row.table.has("turn_no") else None
     if not row.table.has("turn_no") and not (facts or response):
         row.problem("expected_facts", "a single-turn row needs expected_facts or expected_response; give one")
-    guidelines = row.items("guidelines", "|")
+    guidelines = row.items("guidelines")
     expect = _expect(
         row, tools=tools, no_tool_call=no_tool_call and not tools, facts=facts, guidelines=guidelines
     )

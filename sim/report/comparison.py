@@ -127,8 +127,8 @@ def _print_pairs(console: Console, title: Text, pairs: Sequence[Pair]) -> None:
     for scenario, group in sorted(groups.items(), key=lambda item: -len(item[1]))[:MOST_SCENARIOS]:
         trial = group[0].worse
         console.print(plain(f"  {scenario} ×{len(group)}  {clipped(trial.reason, 200)}"))
-        if trial.path and trial is group[0].candidate:
-            console.print(plain(f"    {replay_line(trial.path, trial, '')}", "dim"), soft_wrap=True)
+        if (outcome := trial.outcome) and trial is group[0].candidate:
+            console.print(plain(f"    {replay_line(outcome.file, outcome, '')}", "dim"), soft_wrap=True)
     if len(groups) > MOST_SCENARIOS:
         console.print(
             f"  and {counted(len(groups) - MOST_SCENARIOS, 'more scenario')}; --json lists them all"

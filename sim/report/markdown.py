@@ -31,11 +31,12 @@ def markdown(run: Run) -> str:
     decision, stats, groups = decide(run), run.stats, causes(run.outcomes)
     passes = sum(passed for passed, _ in stats.tallies.values())
     total = counted(len(run.outcomes) + run.missing, "episode")
+    figures = ([str(k), f"**{all_pass}**", *rest] for k, all_pass, *rest in figure_rows(stats))
     parts = [
         f"## Episode Sim: {gate_word(decision)}",
         f"**Gate:** {_code(decision.reason)}. Passed: {passes:,} of {total}, in "
         f"{counted(len(stats.tallies), 'scenario')}.",
-        _table(["k", "pass^k", "95% interval", "pass@k"], _figures(run)),
+        _table(["k", "pass^k", "95% interval", "pass@k"], figures),
     ]
     if stats.errors:
         parts.append(incomplete_line(stats))
@@ -54,11 +55,6 @@ def markdown(run: Run) -> str:
     lines = [stopped, agent_and_model(run), spend_line(run.spend), *caveats(run)]
     parts.append(_block(shortened("\n".join(filter(None, lines)))))
     return "\n\n".join(parts) + "\n"
-
-
-def _figures(run: Run) -> Iterator[list[str]]:
-    for k, all_pass, interval, any_passes in figure_rows(run.stats):
-        yield [str(k), f"**{all_pass}**", interval, any_passes]
 
 
 def _failures(run: Run, groups: list[list[Outcome]]) -> Iterator[list[str]]:

@@ -6,9 +6,10 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import asdict
 from itertools import chain, zip_longest
 from pathlib import Path
-from typing import Protocol, TypeVar
+from typing import TypeVar
 
 from mock_mcp.events import Json
+from sim.episode.record import Episode
 from sim.runs.folder import Run
 from sim.runs.gate import Decision, Status
 from sim.runs.outcome import Outcome, Spend
@@ -37,19 +38,12 @@ def as_played(run: Run, decision: Decision) -> Decision:
     return Decision(decision.status, f"{reason}; {run.missing:,} more did not run")
 
 
-class _Replayable(Protocol):
-    @property
-    def agent(self) -> str: ...
-    @property
-    def replayable(self) -> bool: ...
-
-
 def replay_command(episode: str | Path, agent: str) -> str:
     """An episode file never starts a command, so that has to be named again."""
     return shlex.join(["sim", "replay", str(episode), *(["--agent", agent] if is_external(agent) else [])])
 
 
-def replay_line(episode: str | Path, played: _Replayable, lead: str = "Replay it: ") -> str:
+def replay_line(episode: str | Path, played: Episode | Outcome, lead: str = "Replay it: ") -> str:
     return lead + replay_command(episode, played.agent) if played.replayable else f"Episode: {episode}"
 
 

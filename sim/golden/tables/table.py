@@ -130,11 +130,11 @@ class Row:
 
     def text(self, column: str, *, needed: bool = False) -> str:
         """A cell that only says that it is empty is empty."""
-        if not _SAYS_EMPTY.fullmatch(text := self.written(column, needed=needed)):
-            return text
-        if needed:
+        if _SAYS_EMPTY.fullmatch(text := self.written(column)):
+            text = ""
+        if needed and not text:
             self.problem(column, "it is empty; fill it in")
-        return ""
+        return text
 
     def given(self, column: str) -> str:
         """For a cell that may be left out. People fill one that has nothing to say with a dash."""
@@ -144,13 +144,11 @@ class Row:
         """For a cell of several values, whose bars are escaped if it came from a Markdown table."""
         return self.given(column).replace("\\|", "|")
 
-    def written(self, column: str, *, needed: bool = False) -> str:
+    def written(self, column: str) -> str:
         if isinstance(cell := self.cell(column), Unreadable):
             self.problem(column, cell)
             return ""
         if not (text := cell.strip()):
-            if needed:
-                self.problem(column, "it is empty; fill it in")
             return ""
         text = text.replace("\r\n", "\n").replace("\r", "\n").replace("\u00a0", " ")
         return unicodedata.normalize("NFC", text)
@@ -159,8 +157,8 @@ class Row:
         """For a cell that holds a code word or a number: in lower case, and in ordinary width."""
         return unicodedata.normalize("NFKC", self.text(column, needed=needed)).casefold()
 
-    def items(self, column: str, separator: str) -> list[str]:
-        return [item for part in self.listing(column).split(separator) if (item := part.strip())]
+    def items(self, column: str) -> list[str]:
+        return [item for part in self.listing(column).split("|") if (item := part.strip())]
 
     def flag(self, column: str) -> bool | None:
         text = self.word(column)
