@@ -89,7 +89,11 @@ def _call(node: ast.expr, parameters: Parameters) -> Json:
         if len(args := {key: _value(value, parameters) for key, value in given}) < len(given):
             raise ValueError("an argument is given twice")
     elif isinstance(node, ast.Dict) and "name" in (data := _value(node, parameters)):
-        name, args = str(data["name"]).removeprefix("mcp."), data.get("arguments", data.get("args", {}))
+        name = str(data["name"]).removeprefix("mcp.")
+        keys = [key for key in ("arguments", "args", "parameters", "input") if key in data]
+        if not keys and data.keys() - {"name", "id", "type"}:  # passed over, any values would match
+            raise ValueError('its arguments are not under "arguments"')
+        args = data[keys[0]] if keys else {}
         if isinstance(args, str):  # as OpenAI sends them
             args = _normal(json.loads(args))
     else:

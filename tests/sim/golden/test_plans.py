@@ -29,6 +29,9 @@ def _in_tmp(tmp_path, monkeypatch):
         ("f(a=1, b='x')", 'mcp.f( b="x", a=1.0 )', True),
         ("f(a=1)", 'f(1, b=null, idempotency_key="k")', True),
         ("f(a=1)", '{"name": "f", "arguments": "{\\"a\\": 1}"}', True),
+        ("f(a=1)", '{"name": "f", "parameters": {"a": 1}}', True),
+        ('{"name": "f", "input": {"a": 1}}', '{"name": "f", "input": {"a": 2}}', False),
+        ("f()", '{"type": "tool_use", "id": "1", "name": "f"}', True),
         ("f(a=g(x=[1, -2]))", "f(g(x=[1, -2]))", True),
         ("[f(a=1), g()]", "[g(), f(a=1)]", True),
         ("f(a=1)", "f(a=1, c=1.0)", True),
@@ -46,7 +49,16 @@ def test_structure(one, other, same):
 
 
 @pytest.mark.parametrize(
-    "text", ["Sure!", "f(a=1", "f(1, a=2)", "f(a=1+1)", "f(" * 500 + ")" * 500, "x" * 30_000]
+    "text",
+    [
+        "Sure!",
+        "f(a=1",
+        "f(1, a=2)",
+        "f(a=1+1)",
+        '{"name": "f", "a": 1}',
+        "f(" * 500 + ")" * 500,
+        "x" * 30_000,
+    ],
 )
 def test_what_is_no_call_is_refused(text):
     with pytest.raises(ValueError):
