@@ -5,7 +5,7 @@ from pathlib import Path
 
 from sim.checks.verdict import custom_check
 from sim.cli.options import REPORT, Logging, Output
-from sim.judges import RULES, open_judge
+from sim.judges import open_judge
 from sim.judges.doubts import settle
 from sim.judges.runs import judge_run, with_rulings
 from sim.report.document import run_document
@@ -29,7 +29,7 @@ class Scoring:
     def __init__(
         self, judge: str | None, rules: list[str] | None, floors: list[str] | None, enforce: bool | None
     ) -> None:
-        self.floors, self.enforce, self.rules = parse_floors(floors or ()), enforce, rules or RULES
+        self.floors, self.enforce, self.rules = parse_floors(floors or ()), enforce, rules or ()
         self.judge = open_judge(judge) if judge else None
 
     def score(self, show: Output, run: Run, may_change: bool = True) -> None:

@@ -17,7 +17,7 @@ from sim.golden.cases import MARKS, GoldenCase, GoldenSet, Grade, Recorded
 from sim.golden.hybrid import Grader
 from sim.golden.rows import lost_zeros
 from sim.golden.scenarios import Play
-from sim.judges import RULES, Case, cases_of
+from sim.judges import Case, cases_of
 from sim.judges.doubts import settle
 from sim.judges.runs import BATCH, Conversation, judge_all
 from sim.runs.folder import Run
@@ -111,9 +111,8 @@ def _gates(play: Play, episode: Episode, grader: Grader) -> Iterator[tuple[Grade
 
 
 def _conversation(golden: GoldenSet, play: Play, episode: Episode) -> Conversation:
-    pairs = zip(cases_of(episode), play.cases[0].turns, strict=False)
-    cases = [replace(case, expected_response=turn.expected_response) for case, turn in pairs]
-    return episode.name, cases, golden.rules.get(play.cases[0].version, RULES)
+    case = play.cases[0]
+    return episode, golden.rules.get(case.version, ()), [turn.expected_response for turn in case.turns]
 
 
 def _stage_grade(play: Play, episode: Episode, scores: list[Score], grader: Grader) -> Grade:

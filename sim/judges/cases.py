@@ -48,12 +48,12 @@ class Question:
     exchange: int | None = None
 
 
-def cases_of(episode: Episode) -> list[Case]:
+def cases_of(episode: Episode, expected_responses: Sequence[str] = ()) -> list[Case]:
     """A case for each answer. A turn's expectations go with its last answer."""
     history = "\n".join(f"{message.role}: {message.text}" for message in episode.scenario.history)
     exchanges = episode.exchanges()
     last = {exchange.user.turn: at for at, exchange in enumerate(exchanges)}
-    cases = []
+    cases, responses = [], dict(enumerate(expected_responses))
     calls: list[ToolCall] = []
     earlier: list[ToolCall] = []
     for at, exchange in enumerate(exchanges):
@@ -71,6 +71,7 @@ def cases_of(episode: Episode) -> list[Case]:
                 calls=calls,
                 tools=[call.tool for call in calls],
                 facts=expect.facts,
+                expected_response=responses.get(at, ""),
                 guidelines=expect.guidelines,
                 exchange=at,
             )

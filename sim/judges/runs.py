@@ -6,7 +6,7 @@ from itertools import chain, islice
 from sim.checks import verdict
 from sim.episode.files import load_episode
 from sim.episode.record import JUDGED, Episode
-from sim.judges.cases import Case, cases_of
+from sim.judges.cases import cases_of
 from sim.judges.judge import Judge
 from sim.judges.stages import RULES, stage_questions
 from sim.runs.folder import Run
@@ -15,13 +15,19 @@ from sim.runs.judged import Flag, Judged, is_finding, judged_episodes, place, sa
 BATCH = 64
 """Episodes held at once: enough to keep the judge busy."""
 
+Conversation = tuple[Episode, Sequence[str], Sequence[str]]
+"""An episode, any rules in place of the default ones, and any expected response to each of its turns."""
 
-Conversation = tuple[str, Sequence[Case], Sequence[str]]
-"""An episode's name, its answers, and the rules that they are held to."""
 
+def judge_run(run: Run, judge: Judge, rules: Sequence[str] = ()) -> None:
+    """With no `rules`, each episode is held to those that it was last judged by."""
+    kept = {each.episode: (each.rules, each.expected_responses) for each in judged_episodes(run)}
 
-def judge_run(run: Run, judge: Judge, rules: Sequence[str] = RULES) -> None:
-    save_judged(run, judge_all(judge, ((each.name, cases_of(each), rules) for each in run.episodes())))
+    def conversation(episode: Episode) -> Conversation:
+        earlier, responses = kept.get(episode.name, ((), ()))
+        return episode, rules or earlier, responses
+
+    save_judged(run, judge_all(judge, map(conversation, run.episodes())))
 
 
 def with_rulings(run: Run) -> Iterator[tuple[int, Episode]]:
@@ -45,13 +51,17 @@ def with_rulings(run: Run) -> Iterator[tuple[int, Episode]]:
 def judge_all(judge: Judge, conversations: Iterable[Conversation]) -> Iterator[Judged]:
     rest = iter(conversations)
     while batch := list(islice(rest, BATCH)):
-        questions = [stage_questions(cases, rules) for _, cases, rules in batch]
+        questions = [
+            stage_questions(cases_of(episode, responses), rules or RULES)
+            for episode, rules, responses in batch
+        ]
         rulings = iter(judge.ask_all(chain.from_iterable(questions)))
-        for (name, cases, _), asked in zip(batch, questions, strict=True):
+        for (episode, rules, responses), asked in zip(batch, questions, strict=True):
             scores = list(islice(rulings, len(asked)))
-            answers = {case.exchange: case.answer for case in cases}
+            answers = [exchange.answer or "" for exchange in episode.exchanges()]
             flags = [
-                Flag(where=place(name, s.exchange), answer=answers[s.exchange], reason=s.reason)
+                Flag(where=place(episode.name, s.exchange), answer=answers[s.exchange or 0], reason=s.reason)
                 for s in filter(is_finding, scores)
             ]
-            yield Judged(episode=name, judge=judge.model, scores=scores, flags=flags)
+            kept = {"rules": rules, "expected_responses": responses}
+            yield Judged(episode=episode.name, judge=judge.model, scores=scores, flags=flags, **kept)

@@ -180,12 +180,9 @@ def _print_finding(console: Console, result: Exploration, finding: Finding, stor
         print_story(console, load_episode(result.path / finding.episode))
     else:
         console.print(plain(f"  {clipped(finding.reason, 300)}"))
-    if finding.faults:
-        console.print(
-            plain(f"  Faults: {clipped(', '.join(finding.faults), 300)}. {finding.shrunk}".rstrip())
-        )
-    elif finding.shrunk:
-        console.print(plain(f"  {finding.shrunk}"))
+    faults = f"Faults: {clipped(', '.join(finding.faults), 300)}. " if finding.faults else ""
+    if faults or finding.shrunk:
+        console.print(plain(f"  {faults}{finding.shrunk}".rstrip()))
     _print_remedy(console, finding)
     console.print(plain(f"  {_replay(result, finding, 'Replay it: ')}"), soft_wrap=True)
     if finding.scenario:

@@ -36,6 +36,10 @@ class Judged(Plain):
     judge: str
     scores: list[Score]
     flags: list[Flag]
+    rules: list[str] = []
+    """The compliance judge's, unless they were the default ones."""
+    expected_responses: list[str] = []
+    """A golden case's, by turn. Like the rules, they are kept for judging again."""
 
     @property
     def tally(self) -> Tally:

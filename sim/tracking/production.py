@@ -86,7 +86,7 @@ class _Reading:
 def score_traces(
     selection: Selection,
     judge: Judge | None = None,
-    rules: Sequence[str] = RULES,
+    rules: Sequence[str] = (),
     floors: Mapping[str, float] | None = None,
     export: Path | None = None,
 ) -> Scored:
@@ -183,7 +183,7 @@ def _read(
         stages.answer_score("no_trade_advice", episode),
     ]
     if judge and (case := case_of(trace, earlier=earlier_turns(trace, store.client))):
-        scores += judge.ask_all(stage_questions([case], rules))
+        scores += judge.ask_all(stage_questions([case], rules or RULES))
     given = [score for score in scores if score]
     unscored = stages.ANSWER_CHECKS.keys() - {score.name for score in given}
     doubted = any(any(stages.ANSWER_CHECKS[name](episode).values()) for name in unscored)

@@ -220,3 +220,14 @@ def test_a_dash_pins_no_history_and_names_no_session():
     ]
     played = grade(load_set(write_csv(*rows)), agent=listener([])).run.episodes()
     assert [(len(e.scenario.turns), e.scenario.history) for e in played] == [(2, []), (1, []), (1, [])]
+
+
+def test_judging_the_run_again_keeps_its_rules_and_expected_responses(monkeypatch):
+    row = STAGE | {"expected_facts": "", "expected_response": "엉터리라고 답한다"}
+    golden = load_set(write_csv(row), write_csv({"version": "v1", "rule": "엉터리 규칙"}, name="rules.csv"))
+    with FakeOpenAI(judge_that_fails("엉터리")) as endpoint:
+        endpoint.use(monkeypatch)
+        grade(golden, agent=listener([]), judge=Judge("openai:/j"), out="r")
+        stages = command("score", "r", "--judge", "openai:/j", "--json")[1]["stages"]
+    rates = {row["scorer"]: row["rate"] for row in stages["rows"]}
+    assert (rates["correctness"], rates["compliance"], len(stages["to_confirm"])) == (0, 0, 1)

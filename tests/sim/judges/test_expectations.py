@@ -55,5 +55,5 @@ def test_a_confirmed_violation_outlives_a_judging_that_does_not_find_it():
     sim.run(scenario(), out="r")
     command("score", "r", "--judge", "openai:/j", "--rule", "어긴 것")
     assert command("score", "r", "--confirm", "S-1", "--enforce-floors")[0] == 1
-    status, document = command("score", "r", "--judge", "openai:/j", "--json")
+    status, document = command("score", "r", "--judge", "openai:/j", "--rule", "지킨 것", "--json")
     assert (status, document["stages"]["confirmed"]) == (1, 1)
