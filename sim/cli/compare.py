@@ -1,9 +1,12 @@
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
-from sim.cli.options import REPORT, AsJson, Html, output
+from sim.cli.options import REPORT, AsJson, Html, Logging, Output, output
+
+if TYPE_CHECKING:
+    from sim.runs.folder import Run
 
 
 def command(
@@ -23,7 +26,6 @@ def command(
 
     Example: sim compare runs/before runs/after
     """
-    from sim.cli.scoring import fetch_rulings
     from sim.compare import compare
     from sim.report.comparison import comparison_document, print_comparison
     from sim.report.html.comparison import comparison_page
@@ -39,3 +41,14 @@ def command(
         path = html or RUNS / "-vs-".join(names) / REPORT
         show.leave_report(lambda: comparison_page(result), path, asked=bool(html))
     raise typer.Exit(result.status)
+
+
+def fetch_rulings(show: Output, run: "Run", mode: Logging) -> None:
+    """Saves what people have said in MLflow of the run's compliance findings."""
+    from sim.runs.judged import flags_of
+
+    if mode != "off" and flags_of(run):
+        from sim.tracking.runs import fetch_rulings
+
+        with show.unless_down("People's rulings were not read"):
+            fetch_rulings(run)

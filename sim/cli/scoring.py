@@ -4,6 +4,7 @@ import shlex
 from pathlib import Path
 
 from sim.checks.verdict import custom_check
+from sim.cli.compare import fetch_rulings
 from sim.cli.options import REPORT, Logging, Output
 from sim.judges import open_judge
 from sim.judges.doubts import settle
@@ -13,7 +14,7 @@ from sim.report.html.run import run_page
 from sim.report.terminal import print_run
 from sim.runs.folder import Run
 from sim.runs.gate import decide, run_objection
-from sim.runs.judged import flags_of, rule_on
+from sim.runs.judged import rule_on
 from sim.runs.rescore import rescore
 from sim.runs.stages import parse_floors, save_stages
 from sim.text.display import counted
@@ -84,12 +85,3 @@ def conclude(show: Output, run: Run, mode: Logging) -> int:
             if left := logged.left_out:
                 show.say(f"{left:,} were left out (failures go first). Add them: {again} --mlflow all", "dim")
     return decide(run).status
-
-
-def fetch_rulings(show: Output, run: Run, mode: Logging) -> None:
-    """Saves what people have said in MLflow of the run's compliance findings."""
-    if mode != "off" and flags_of(run):
-        from sim.tracking.runs import fetch_rulings
-
-        with show.unless_down("People's rulings were not read"):
-            fetch_rulings(run)
