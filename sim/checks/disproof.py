@@ -18,7 +18,7 @@ def disproof(figures: Figures, figure: Quantity, chance: float | None) -> str | 
     if figure.unit == "seconds" or figure.size in figures.grounds.pasted or wording.is_example(figure):
         return None
     if wording.metric(figure) == "probability":
-        return "is given as a probability, and no tool gave one"
+        return None if figures.grounds.partial else "is given as a probability, and no tool gave one"
     supposed = wording.is_supposed(figure)
     if not supposed and (proof := _wrong_sign(figures, figure)):
         return proof
@@ -51,7 +51,7 @@ def _wrong_way(figures: Figures, figure: Quantity) -> str | None:
 
 
 def _no_data(figures: Figures, figure: Quantity) -> str | None:
-    told = not figures.grounds.has_data and figure.unit not in ("count", "plain")
+    told = not (figures.grounds.has_data or figures.grounds.partial) and figure.unit not in ("count", "plain")
     return "has no source: no tool gave any data" if told and not figures.is_reachable(figure) else None
 
 
@@ -66,7 +66,7 @@ def _no_such_measure(figures: Figures, figure: Quantity, chance: float | None) -
     if given := next((value for value in results if metric_of(value.key) == metric), None):
         return f"is not what the tools gave: {given}"
     derivable = any(may_yield(key, metric) for key in {value.key for value in results})
-    return None if derivable else "is a measure that no tool gave"
+    return None if derivable or figures.grounds.partial else "is a measure that no tool gave"
 
 
 def _wrong_scale(figures: Figures, figure: Quantity) -> str | None:

@@ -134,6 +134,8 @@ class Grounds:
     doubted: set[float] = field(default_factory=set)
     """Figures that were neither supported nor disproved. Saying one again proves nothing either."""
     has_data: bool = False
+    partial: bool = False
+    """The agent's prompts were not seen, so it proves nothing that a figure has no source here."""
     replies: Evidence = field(default_factory=Evidence)
     """What the agent's models have written, which is evidence of nothing."""
     pasted: set[float] = field(default_factory=set)

@@ -25,7 +25,7 @@ _CONSTANTS = {*range(13), 24, 30, 52, 60, 252, 360, 365, 3600, 0.5, *(10.0**n fo
 
 def objections_by_answer(episode: Episode) -> Iterator[tuple[int, list[Objection]]]:
     """For each answer that has a figure to judge, with its position."""
-    grounds, own_tool = Grounds(), False
+    grounds, own_tool = Grounds(partial=episode.unseen), False
     served = {event.tool for event in episode.events if event.kind == "tool"}
     typed = {event.text for event in episode.events if event.kind == "user"}
     for message in episode.scenario.history:
