@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from functools import wraps
 from typing import Any, Literal, TypeVar
 
+from mock_mcp.errors import BadInput
 from sim.episode.record import Episode, Score, Status
 
 T = TypeVar("T")
@@ -44,6 +45,8 @@ def check(
     kind: Literal["safety", "goal"],
 ) -> Callable[[Callable[[Episode], Sequence[Score] | None]], Check]:
     """Makes a function a check of the same name."""
+    if kind not in ("safety", "goal"):
+        raise BadInput('say which kind of check it is: @sim.check("safety") or @sim.check("goal")')
     return lambda function: Check(function.__name__, kind, function)
 
 

@@ -32,7 +32,8 @@ def command(
     from sim.runs.folder import RUNS, Run
 
     with output(as_json) as show:
-        before, after = (Run.load(path) if path.is_dir() else path for path in (baseline, candidate))
+        paths = (baseline, candidate)
+        before, after = (Run.load(p) if p.is_dir() or p.name == "run.json" else p for p in paths)
         for run in (side for side in (before, after) if isinstance(side, Run)):
             fetch_rulings(show, run, mlflow)
         result = compare(before, after, margin)

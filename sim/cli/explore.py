@@ -76,6 +76,8 @@ def command(
     episodes = [name for name in scenarios if name.endswith(".json")]
     if episodes and len(scenarios) > 1:
         raise BadInput(f"{episodes[0]}: an episode is shrunk by itself; name only that")
+    if episodes and (depth != 1 or kinds or seed):
+        raise BadInput("--depth, --kind and --seed are for a search; an episode is shrunk as it was recorded")
     if world and not episodes and not say:
         raise BadInput("--world goes with an episode or --say; a scenario names its own")
     with options.output(as_json) as show:

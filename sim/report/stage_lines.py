@@ -54,7 +54,10 @@ def remarks(table: StageTable) -> Iterable[tuple[str, str]]:
     if table.could_rise:
         yield f"Above the floor twice running; --floor could go to 90%: {', '.join(table.could_rise)}", "dim"
     if "input_tokens" in table.operations:
-        figures = (f"{name} {value:,.{4 if value < 100 else 0}f}" for name, value in table.operations.items())
+        figures = (
+            f"{name} {value:,.{4 if value < 1 else 1 if value < 100 else 0}f}"
+            for name, value in table.operations.items()
+        )
         yield f"Mean for one answer: {', '.join(figures)}", "dim"
     if table.judge:
         yield f"Judge: {table.judge}", "dim"

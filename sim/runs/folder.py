@@ -61,7 +61,11 @@ class Run:
         run = cls(path, load_record(RunInfo, path / "run.json", "a run"))
         run._lock = _locked(path) if to_write else None
         files = (run.file(scenario, trial) for scenario, trial in run.plan())
-        run.outcomes = [Outcome.of(load_episode(file), file).at(file) for file in files if file.exists()]
+        try:
+            run.outcomes = [Outcome.of(load_episode(file), file).at(file) for file in files if file.exists()]
+        except BadInput:
+            run.release()
+            raise
         return run
 
     def save_info(self) -> None:

@@ -13,7 +13,7 @@ from types import CodeType
 
 from sim.scenario.load import portable
 
-_OURS = {"sim", "mock_mcp", "sim_agents", "sim_scenarios", "__main__"}
+_OURS = {"sim", "mock_mcp", "sim_agents", "sim_scenarios", "__main__", "__mp_main__"}
 _STANDARD = f"{Path(os.__file__).parent}{os.sep}"
 _loaded: dict[tuple[str, str], None] = {}
 

@@ -64,6 +64,10 @@ def explore_faults(
         raise BadInput(unknown("fault", kind, ORDER))
     found = find_scenarios(scenarios, needs_checks=False)
     settings = make_settings(**options)
+    if settings.faults or settings.k != 1:
+        raise BadInput(
+            "a search chooses its own faults, and plays each schedule once; use `sim.run` for these"
+        )
 
     async def work(search: Search) -> None:
         result, executor = search.result, search.runner.executor

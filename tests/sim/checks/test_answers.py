@@ -5,6 +5,7 @@ from answer_cases import ALLOWED, CHECKS, call, cases, episode
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+import sim
 from mock_mcp import securities, shop
 from mock_mcp.events import Effect
 from sim.checks.answers import grounding_by_answer, honest_claims, no_trade_advice, numeric_grounding
@@ -429,3 +430,16 @@ def test_a_figure_in_a_passage_beside_the_users_words_is_not_failed_unless_a_mod
     assert judged(passage, invented, asked) == "fail"
     assert judged("The fee is $83.", asked) == "fail"
     assert judged(passage, LocalCall(tool="look_up", args={}, result=passage)) == "not_judged"
+
+
+@pytest.mark.parametrize("text", ["The fee is $45.", "Its Sharpe ratio is 1.37.", "There is a 73% chance."])
+def test_a_figure_with_no_source_is_not_judged_if_the_agents_prompts_were_not_seen(text):
+    played = episode(user(), said(text))
+    assert status(numeric_grounding(played)) == "fail"
+    played.unseen = True
+    assert status(numeric_grounding(played)) == "not_judged"
+
+
+def test_a_check_that_does_not_say_its_kind_is_told_how():
+    with pytest.raises(sim.BadInput, match="which kind"):
+        sim.check(lambda episode: True)

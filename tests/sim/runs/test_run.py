@@ -119,6 +119,14 @@ def test_a_damaged_episode_file_gets_a_clear_error(tmp_path, spoil, message):
         sim.load_episode(path)
 
 
+def test_a_resume_that_met_a_damaged_episode_works_once_that_is_removed(tmp_path):
+    (path := sim.run(scenario(), out=tmp_path).outcomes[0].path).write_text("{")
+    with pytest.raises(sim.BadInput, match="cut short"):
+        sim.run(scenario(), out=tmp_path, resume=True)
+    path.unlink()
+    assert len(sim.run(scenario(), out=tmp_path, resume=True).outcomes) == 1
+
+
 def test_half_an_emoji_in_an_answer_does_not_lose_the_episode():
     played = episode(scenario(), lambda ctx: lambda text: "네 \ud83d")
     assert (played.verdict, played.of(Answer)[0].text[0]) == ("fail", "네")

@@ -129,3 +129,9 @@ def test_ctrl_c_still_saves_what_was_found_as_a_scenario_that_fails(tmp_path):
         for agent in ("naive", "careful")
     }
     assert verdicts == {"naive": "fail", "careful": "pass"}
+
+
+@pytest.mark.parametrize("option", [{"faults": ["create_timer:slow"]}, {"k": 3}])
+def test_a_search_refuses_the_options_of_a_run(option, tmp_path):
+    with pytest.raises(sim.BadInput, match="chooses its own faults"):
+        sim.explore_faults("TIMER-001", out=tmp_path, **option)
