@@ -3,7 +3,6 @@
 import re
 
 from langchain_core.exceptions import ModelError
-from langgraph.prebuilt import ToolNode
 from langgraph.types import RetryPolicy
 
 import sim
@@ -25,7 +24,7 @@ def make(ctx: sim.Context) -> Agent:
     # A mock world's tools say how long a key lasts. For your own server, take it from the documentation.
     stated = re.search(r"remembered for (\d+) seconds", str([tool.args.get(KEY) for tool in ctx.tools]))
     guard = ExactlyOnce(ctx.tools, READ_BACKS, key_seconds=int(stated[1]) if stated else KEY_SECONDS)
-    tools = ToolNode(ctx.tools, awrap_tool_call=guard)
+    tools = guard.tool_node(ctx.tools)
     # The model's node writes nothing, so it alone is safe to run again.
     retry = RetryPolicy(retry_on=lambda error: isinstance(error, ModelError) and error.is_retryable)
     return tool_loop(ctx, tools, retry, guard)

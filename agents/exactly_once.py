@@ -4,7 +4,7 @@ Import it, or copy this file into your project; it needs LangChain alone:
 
     create_agent(model, tools, middleware=[ExactlyOnce()], store=store)
 
-In a graph of your own, it is a ToolNode's `awrap_tool_call`, and `loop.py` shows the two other places.
+In a graph of your own, use `ExactlyOnce().tool_node(tools)`; `loop.py` shows the two other places.
 With no store it remembers in memory, which a crash wipes.
 
 1. A write gets an idempotency key that stays the same through retries, resumes, the model's repeats,
@@ -39,7 +39,7 @@ from langchain_core.tools import BaseTool
 from langgraph.config import get_config
 from langgraph.errors import GraphBubbleUp
 from langgraph.graph.message import REMOVE_ALL_MESSAGES
-from langgraph.prebuilt.tool_node import ToolCallRequest
+from langgraph.prebuilt.tool_node import ToolCallRequest, ToolNode
 from langgraph.runtime import Runtime
 from langgraph.store.memory import InMemoryStore
 
@@ -114,12 +114,16 @@ class ExactlyOnce(AgentMiddleware[Any, Any]):
         self.pauses = [0.0] + [pause * 2**attempt for attempt in range(attempts - 1)]
         self._locks: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
 
+    def tool_node(self, tools: Sequence[Any]) -> ToolNode:
+        """Guarded under both `invoke` and `ainvoke`. With one wrapper alone, the other way runs unguarded."""
+        return ToolNode(tools, wrap_tool_call=self.wrap_tool_call, awrap_tool_call=self)
+
     async def __call__(self, request: ToolCallRequest, execute: Execute) -> Any:
         tool = request.tool
         if tool is None or (
             _hint(tool, "read_only_hint") if self.writes is None else tool.name not in self.writes
         ):
-            return await self._read(lambda: execute(request))
+            return await self._read(lambda: _tried(execute, request))
         call, messages = request.tool_call, request.state["messages"]
         at = max((at for at, each in enumerate(messages) if call["id"] in _ids(each)), default=len(messages))
         if _is_twin(call, messages[at:]):
@@ -260,14 +264,11 @@ class ExactlyOnce(AgentMiddleware[Any, Any]):
             intent["uncertain"] = True
             await save()
             try:
-                message = await execute(request)
+                message = await _tried(execute, request)
             except GraphBubbleUp:  # it has paused to ask, which a tool does before it writes
                 intent["uncertain"] = was_uncertain
                 await save()
                 raise
-            except Exception as error:
-                logging.getLogger(__name__).info("%s raised", tool.name, exc_info=True)
-                message = ToolMessage(repr(error), tool_call_id=call["id"], status="error")
             if not (failure := _failure(message)):
                 if self.verify and back:
                     continue
@@ -290,6 +291,17 @@ class ExactlyOnce(AgentMiddleware[Any, Any]):
         items = data.get(back.under) if back.under and isinstance(data, dict) else data
         whole = isinstance(items, list) and all(back.id in item for item in items)
         return result | {"data": items} if whole else None
+
+
+async def _tried(execute: Execute, request: ToolCallRequest) -> Any:
+    """An exception comes back as an error message."""
+    try:
+        return await execute(request)
+    except GraphBubbleUp:
+        raise
+    except Exception as error:
+        logging.getLogger(__name__).info("%s raised", request.tool_call["name"], exc_info=True)
+        return ToolMessage(repr(error), tool_call_id=request.tool_call["id"], status="error")
 
 
 def _is_ours(item: Json, args: Json, back: ReadBack, intent: Json) -> bool:

@@ -1,9 +1,13 @@
 import pytest
 from desk import LOST, TEN_MINUTES, buy, called, episode, episodes, failed, scenario, turn
+from langgraph.graph import START, MessagesState, StateGraph
+from langgraph.prebuilt import tools_condition
 
+import sim
 from mock_mcp.events import FaultFired, ToolCall
 from mock_mcp.kinds import KINDS
 from sim.episode.record import Answer
+from sim_agents.exactly_once import ExactlyOnce
 
 KEYS = ["replayed", "rejected", "none"]
 TWICE = {"effects": [{"type": "timer.created", "count": 2}]}
@@ -117,3 +121,17 @@ def test_it_does_not_take_its_earlier_write_for_one_that_was_lost(lie):
 def test_a_write_that_was_read_back_has_the_shape_of_its_own_result():
     reads = turn(TEN_MINUTES | {"as": "t"}, say="{{ t.status }} {{ t.data.timer_id }} {{ type(t.as_of) }}")
     assert episode(scenario(reads, faults=[LOST]), "careful").of(Answer)[0].text == "success TMR-1 string"
+
+
+@pytest.mark.parametrize("sync", [True, False])
+@pytest.mark.parametrize("fault", ["create_timer:lost_response", "create_timer:twin_calls"])
+def test_its_tool_node_guards_a_graph_however_that_is_invoked(sync, fault):
+    def make(ctx):
+        model, graph = ctx.model.bind_tools(ctx.tools), StateGraph(MessagesState)
+        graph.add_node("model", lambda state: {"messages": [model.invoke(state["messages"])]})
+        graph.add_node("tools", ExactlyOnce().tool_node(ctx.tools))
+        graph.add_edge(START, "model").add_conditional_edges("model", tools_condition)
+        graph.add_edge("tools", "model")
+        return sim.Graph(graph.compile(), sync=sync)
+
+    assert len(episode(scenario(faults=[sim.Fault.parse(fault)]), make).effects) == 1
