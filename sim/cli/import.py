@@ -43,7 +43,7 @@ def command(
     Example: sim import chat.json --write 'book_*' --out scenarios/imported
     """
     from mock_mcp.errors import BadInput
-    from sim.episode.conversations.importing import Source, WhichWrite, import_conversations
+    from sim.episode.conversations.importing import Source, WhichWrite, import_conversations, names_in
 
     sources: list[Source] = [*(files or ())]
     if where and not experiment:
@@ -63,14 +63,12 @@ def command(
             if as_json or not sys.stdin.isatty():
                 raise
             show.console.print(f"The tools: {', '.join(map(ascii, question.tools))}")
-            writes = (
-                typer.prompt("Which of them write? Give names or globs, or none").replace(",", " ").split()
-            )
+            writes = [typer.prompt("Which of them write? Give names or globs, or none")]
             result = import_conversations(sources, out, writes)
         if as_json:
             show.json(asdict(result))
         if result.scenarios:
-            _print(show, result, writes or [], out)
+            _print(show, result, names_in(writes or ()), out)
         for problem in result.problems:
             show.aside(problem, "red")
     raise typer.Exit(2 if result.problems else 0)

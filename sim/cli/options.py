@@ -52,7 +52,9 @@ Markdown = Annotated[
 ]
 Verbose = Annotated[bool, typer.Option("--verbose", "-v", help="Print every table and figure.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON document, and nothing else.")]
-Writes = Annotated[list[str] | None, typer.Option("--write", metavar="GLOB", help="Tools that write.")]
+Writes = Annotated[
+    list[str] | None, typer.Option("--write", metavar="GLOB", help="A tool that writes; repeatable.")
+]
 JudgeModel = Annotated[
     str | None,
     typer.Option("--judge", metavar="PROVIDER:/MODEL", help="The language model that judges answers."),

@@ -62,7 +62,21 @@ def draft_of(log: Conversation, writes: list[str]) -> Draft:
         "expect": {"effects": [effect.model_dump() for effect in effects]},
         "limits": {"steps": max(Limits().steps, *(3 * len(turn.calls) for turn in log.turns))},
     }
-    return Draft(fit_to_save(scenario), world, fit_to_save([guess for _, _, guess in faults]))
+    guesses = [*(guess for _, _, guess in faults), *_taken_as_meant(log, writes)]
+    return Draft(fit_to_save(scenario), world, fit_to_save(guesses))
+
+
+def _taken_as_meant(log: Conversation, writes: list[str]) -> list[str]:
+    """The first may have failed in words that are not known here."""
+    made = ([call for call in turn.calls if call.tool in writes and not call.failed] for turn in log.turns)
+    twice = dict.fromkeys(
+        a.tool for calls in made for a, b in pairwise(calls) if a.args == b.args and b.repeats(a)
+    )
+    return [
+        f"{tool} was made twice in one turn, and both are expected. "
+        'If the first failed, start its result in the log with "Error: timed out", and import again.'
+        for tool in twice
+    ]
 
 
 def _expected(log: Conversation, recording: Recording, found: list[Incident]) -> list[ExpectedEffect]:

@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from difflib import get_close_matches
 from fnmatch import fnmatchcase
 from pathlib import Path
 
@@ -54,7 +55,7 @@ def import_conversations(
 ) -> Imported:
     """`writes` are names or globs. They may be left out where the logs say of each tool whether it writes."""
     sources = [sources] if isinstance(sources, str | Path) or callable(sources) else list(sources)
-    writes = [writes] if isinstance(writes, str) else writes
+    writes = names_in([writes] if isinstance(writes, str) else writes)
     if not writes and (unknown := sorted(set(_unhinted(sources)))):
         raise WhichWrite(unknown)
     result, names = Imported(), Counter[str]()
@@ -66,12 +67,26 @@ def import_conversations(
                 for tool in (*log.tools, *(call.tool for call in log.calls))
                 if not log.is_local(tool)
             }
+            _refuse_misspelt(writes, tools)
             draft = draft_of(log, [tool for tool in tools if tools[tool]])
             file = str(_save(draft, _name(log, place), Path(out), names))
             result.scenarios.append(file)
             result.guesses |= {file: draft.guesses} if draft.guesses else {}
             result.tools |= tools
     return result
+
+
+def names_in(options: Iterable[str]) -> list[str]:
+    """No tool's name has a comma or a space."""
+    return [name for option in options for name in option.replace(",", " ").split()]
+
+
+def _refuse_misspelt(writes: Sequence[str], tools: dict[str, bool]) -> None:
+    """A write that is taken for a read passes every search. `get_x` is no slip for `set_x`."""
+    for name in (name for name in writes if name not in tools and not set(name) & set("*?[")):
+        reads = [tool for tool in tools if not tools[tool] and tool[:3].lower() == name[:3].lower()]
+        for near in get_close_matches(name, reads, 1, 0.9):
+            raise ValueError(f'it has no tool "{name}"; did you mean --write {near}? If not, give "{name}*"')
 
 
 def _found(sources: Sequence[Source]) -> Iterator[Found]:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
+from itertools import pairwise
 
 from mock_mcp.backend import key_among, parsed
 from mock_mcp.events import Json, is_refusal
@@ -20,10 +21,17 @@ _NO_REPLY = re.compile(
     re.I,
 )
 """These say that a call failed even where the log does not mark it."""
-_LOST = re.compile(r"time[ -]?out|no (?:reply|response)|connection ?(?:reset)?error|타임아웃", re.I)
-_SERVER_ERROR = re.compile(
-    r"internal[ _]?(?:server[ _]?)?error|bad gateway|(?:http|status|code|error)\W{1,4}50[024]\b", re.I
+_LOST = re.compile(
+    r"time[ -]?out|no (?:reply|response|answer)|(?:not|n['’]t) (?:respond|repl|answer)|unresponsive"
+    r"|connection ?(?:reset)?error|타임아웃|응답(?:[이을]? ?(?:없|받지|오지|지연)|하지)|무응답|연결이? ?끊",
+    re.I,
 )
+_SERVER_ERROR = re.compile(
+    r"internal[ _]?(?:server[ _]?)?error|bad gateway|(?:http|status|code|error)\W{1,4}E?50[024]\b"
+    r"|(?:내부|서버) ?(?:오류|에러)",
+    re.I,
+)
+_FAILED = re.compile(r"error|fail(ed|ure)?|timed?[ _-]?out|실패|오류|에러", re.I)
 _HAND_OFF = re.compile(
     r"transfer_back_to_\w+|transfer_to_(?!human)\w*(agent|assistant|expert|specialist|supervisor)", re.I
 )
@@ -47,14 +55,16 @@ class Call:
             return True
         if isinstance(content := parsed(self.result), str):
             return bool(_AN_ERROR.match(content) or (len(content) < 200 and _NO_REPLY.search(content)))
-        return is_refusal(content) or (isinstance(content, dict) and bool(content.get("error")))
+        if not isinstance(content, dict):
+            return False
+        return is_refusal(content) or bool(content.get("error")) or content.get("success") is False
 
     @property
     def doubt(self) -> str | None:
         """If it failed in a way that leaves open whether it ran, the kind of fault that does the same."""
         if not self.failed:
             return None
-        text = f"{self.raised} {self.result}"
+        text = f"{self.raised} {parsed(self.result or '')}"  # JSON may spell Korean in escapes
         if self.result is None or _NO_REPLY.search(text) or _LOST.search(text):
             return "lost_response"
         return "error_after_commit" if _SERVER_ERROR.search(text) else None
@@ -124,7 +134,20 @@ class Incident:
         return not self.looked_up and all(call.doubt for call in self.repeats)
 
 
+def _sounds_failed(result: str | None) -> bool:
+    """Too little by itself: a record that is read may be of a failed payment, or hold a `timeout`."""
+    content = parsed(result or "")
+    flags = content.values() if isinstance(content, dict) else ()
+    said = any(words.search(str(content)) for words in (_NO_REPLY, _LOST, _SERVER_ERROR))
+    return said or any(isinstance(flag, str) and _FAILED.fullmatch(flag) for flag in flags)
+
+
 def incidents(calls: list[Call], writes: Callable[[str], bool]) -> Iterator[Incident]:
+    """It marks a write as failed if its words may say so, and it was then made again."""
+    made = [call for call in calls if writes(call.tool)]
+    for call, following in pairwise(made):
+        if following.repeats(call) and _sounds_failed(call.result) and not _sounds_failed(following.result):
+            call.marked = True
     taken: set[Call] = set()
     for at, call in enumerate(calls):
         if call in taken or not writes(call.tool) or not call.doubt:

@@ -191,6 +191,35 @@ def test_a_write_that_timed_out_and_was_made_again_becomes_that_fault(between):
     assert episode(keyed, agent="naive").verdict == "pass"
 
 
+@pytest.mark.parametrize(
+    "error",
+    [
+        "예약 중 타임아웃이 발생했습니다. 잠시 후 다시 시도해 주세요.",
+        {"success": False, "code": "E504", "message": "서버가 응답하지 않습니다"},
+        {"결과": "실패", "사유": "응답 시간 초과"},
+        "A timeout occurred while booking. Please try again later.",
+        {"success": False, "message": "timed out"},
+        {"status": "failed", "detail": "The booking service did not respond"},
+    ],
+)
+def test_a_timeout_in_a_services_own_words_is_an_incident(error):
+    made = imported(booking(*calls(("book_slot", SLOT, error))))
+    assert ([fault.kind for fault in made.faults], made.expect.effects[0].count.max) == (["lost_response"], 1)
+
+
+def test_two_writes_that_both_worked_are_expected_whatever_their_words_and_the_import_says_so():
+    done = calls(("book_slot", SLOT, {"booking": "B-1", "hold_timeout": 60}))
+    made = imported([*user("Book it twice."), *done, *done, *says("I've booked both.")])
+    assert (made.faults, made.expect.effects[0].count.max) == ([], 2)
+    assert "made twice in one turn" in Path("out/chat.yaml").read_text()
+
+
+def test_writes_may_be_listed_with_commas_and_a_misspelt_one_is_refused():
+    assert imported(booking(), ["cancel_slot,book_slot"]).world.writes == ["book_slot"]
+    result = sim.import_conversations("chat.json", "misspelt", "book_slots")
+    assert (result.scenarios, "did you mean --write book_slot?" in result.problems[0]) == ([], True)
+
+
 def test_an_agent_may_stop_at_the_write_that_timed_out():
     later = calls(("book_slot", SLOT | {"slot": "mon-10"}, BOOKED))
     made = imported([*booking(*calls(("book_slot", SLOT, TIMEOUT)))[:-1], *later, *says("I've booked both.")])
