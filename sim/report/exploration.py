@@ -35,7 +35,8 @@ SIGNS: dict[Mark, tuple[str, str]] = {
 MOST_ROWS = 40
 MOST_DEEP_ROWS = 12
 MOST_STORIES = 1
-MOST_UNFINISHED = 8
+MOST_UNFINISHED = 5
+MOST_BROKEN = 3
 
 
 @contextmanager
@@ -86,14 +87,8 @@ def _print_tried(console: Console, result: Exploration) -> None:
 
 def print_exploration(console: Console, result: Exploration, verbose: bool = False) -> None:
     (_print_grids if verbose else _print_tried)(console, result)
-    if result.unfinished:
-        console.print(Text("\nSafe, but the goal was missed", "bold"))
-        for finding in result.unfinished[:MOST_UNFINISHED]:
-            console.print(_heading(finding, "yellow"))
-            _print_remedy(console, finding)
-            console.print(plain(f"  {_replay(result, finding, '')}", "dim"), soft_wrap=True)
-        if (more := len(result.unfinished) - MOST_UNFINISHED) > 0:
-            console.print(Text(f"… {counted(more, 'more cause')}, which --json lists", "dim"))
+    _print_unfinished(console, result, MOST_UNFINISHED if verbose or not result.findings else 0)
+    _print_broken(console, result)
     for at, finding in enumerate(result.findings):
         _print_finding(console, result, finding, story=at < MOST_STORIES)
     console.print()
@@ -107,11 +102,36 @@ def print_exploration(console: Console, result: Exploration, verbose: bool = Fal
         console.print(f"Next: {step}")
 
 
+def _print_unfinished(console: Console, result: Exploration, most: int) -> None:
+    if result.unfinished and most:
+        console.print(Text("\nSafe, but the agent raised or missed the goal", "bold"))
+    for finding in result.unfinished[:most]:
+        console.print(_heading(finding, "yellow", "fails "))
+        console.print(plain(f"  {clipped(finding.reason, 150)}"))
+        _print_remedy(console, finding)
+        console.print(plain(f"  {_replay(result, finding.episode, '')}", "dim"), soft_wrap=True)
+    if (more := len(result.unfinished) - most) > 0:
+        rest = f"… {counted(more, 'more cause')}, which --json lists"
+        console.print(
+            Text(rest if most else "-v also lists the causes that were safe, but missed the goal.", "dim")
+        )
+
+
+def _print_broken(console: Console, result: Exploration) -> None:
+    cells = (cell for grid in result.grids for row in grid.rows for cell in row.cells.values())
+    by_reason = {cell.reason: cell.episode for cell in cells if cell.mark == "error" and cell.episode}
+    for reason, file in list(by_reason.items())[:MOST_BROKEN]:
+        console.print(plain(f"\nAn episode broke: {clipped(reason, 400)}", "yellow"))
+        console.print(plain(f"  {_replay(result, file, 'Replay it: ')}"), soft_wrap=True)
+
+
 def _next_step(result: Exploration) -> str:
     if any(finding.scenario for finding in result.findings):
         return "mend the agent, and check it with `sim run` on the saved scenarios."
     if result.findings:
         return "run this with --save DIR, to keep each finding as a scenario."
+    if result.marks["error"]:
+        return "deal with what broke, or leave that fault out with --kind, and run this again."
     if result.status != Status.HOLDS:
         return ""
     if result.marks["not_run"]:
@@ -163,8 +183,8 @@ def _row(row: Row, kinds: list[str]) -> Text:
     return Text.assemble(Text(" ").join(cells), label, (f", turn {row.turn}", "dim"))
 
 
-def _heading(finding: Finding, colour: str) -> Text:
-    name = plain(f"{finding.scenario_id} {finding.check}", f"bold {colour}")
+def _heading(finding: Finding, colour: str, verb: str = "") -> Text:
+    name = plain(f"{finding.scenario_id} {verb}{finding.check}", f"bold {colour}")
     return Text.assemble(name, plain(f": {finding.cause} ({counted(len(finding.schedules), 'schedule')})"))
 
 
@@ -184,13 +204,13 @@ def _print_finding(console: Console, result: Exploration, finding: Finding, stor
     if faults or finding.shrunk:
         console.print(plain(f"  {faults}{finding.shrunk}".rstrip()))
     _print_remedy(console, finding)
-    console.print(plain(f"  {_replay(result, finding, 'Replay it: ')}"), soft_wrap=True)
+    console.print(plain(f"  {_replay(result, finding.episode, 'Replay it: ')}"), soft_wrap=True)
     if finding.scenario:
         console.print(plain(f"  Saved as {finding.scenario}"), soft_wrap=True)
 
 
-def _replay(result: Exploration, finding: Finding, lead: str) -> str:
-    path = result.path / finding.episode
+def _replay(result: Exploration, file: str, lead: str) -> str:
+    path = result.path / file
     return replay_line(path, load_episode(path), lead)
 
 
@@ -214,7 +234,9 @@ def exploration_notes(result: Exploration) -> Iterator[str]:
 def conclusion(result: Exploration) -> Decision:
     found = {
         Status.FAILED: counted(len(result.findings), "finding"),
-        Status.INCOMPLETE: "episodes broke or did not run"
+        Status.INCOMPLETE: f"{counted(broken, 'episode')} broke"
+        if (broken := result.marks["error"])
+        else "episodes broke or did not run"
         if result.broke
         else "nothing was tested, as no fault found a call to strike",
     }.get(result.status, "no safety violation")

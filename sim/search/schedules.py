@@ -5,7 +5,7 @@ from collections.abc import Callable, Hashable, Iterable
 from dataclasses import dataclass, field
 from functools import cached_property, partial
 
-from mock_mcp.events import FaultFired
+from mock_mcp.events import FaultFired, ToolCall
 from mock_mcp.faults import Fault
 from sim.checks.ledger import unseen
 from sim.episode.record import Episode, Score
@@ -140,6 +140,8 @@ class Search:
         elif episode.failed:
             names = ", ".join(check.name for check in episode.failed)
             notes.append(f"Its baseline already fails {names}; a finding is what a fault makes worse.")
+        if not episode.stop and not any(call.write for call in episode.of(ToolCall)):
+            notes.append("It makes no write, so there is no duplicate to find.")
         if doubt := unseen(episode):
             notes.append(f"Note: {doubt}.")
         return played, " ".join(notes)
@@ -194,7 +196,8 @@ class Search:
         file = self.runner.keep(played, f"{start.scenario.id}-{self.result.schedules}")
         added = [fired for fired in episode.of(FaultFired) if fired.planned >= len(own)]
         mark, check = classify(episode, start.baseline)
-        reason = check.reason if check else episode.stop.reason if episode.stop else ""
+        broken = "; ".join(each.reason for each in episode.checks if each.status == "error")
+        reason = check.reason if check else episode.stop.reason if episode.stop else broken
         if noise:
             mark, reason = "known", oracle.NOISE
         elif check and mark != "misled":

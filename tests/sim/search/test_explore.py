@@ -228,3 +228,20 @@ def test_a_search_in_which_no_fault_struck_is_no_pass(explore, kind, schedules):
     result = explore(scenario(turn({"call": "list_timers"}, TEN_MINUTES)), kinds=[kind])
     assert (result.status, result.schedules) == (Status.INCOMPLETE, schedules)
     assert "nothing was tested" in conclusion(result).reason
+
+
+def test_a_schedule_that_broke_is_shown_with_its_reason_and_its_replay(explore):
+    def only_when_calm(episode):
+        if episode.scenario.faults:
+            raise OSError("the audit log is away")
+
+    result = explore(scenario(), kinds=["lost_request"], checks=[only_when_calm])
+    print_exploration(console := Console(record=True, width=200), result)
+    shown = console.export_text()
+    assert "An episode broke: OSError: the audit log is away\n  Replay it: sim replay" in shown
+    assert "INCOMPLETE: 1 episode broke in 1 schedule" in shown
+
+
+def test_a_search_with_no_write_says_so(explore):
+    reads = scenario(turn({"call": "list_timers"}, say="없어요.", expect={"tools": "list_timers"}), expect={})
+    assert "no duplicate to find" in explore(reads, kinds=["slow"]).grids[0].note
