@@ -82,6 +82,8 @@ class Injector:
         self.user: User | None = None
         self.planned = {fault.kind for fault in faults}
         self._live = live
+        self.typed: set[str] = set()
+        """Tools whose callers expect a value of a certain type, which a made-up "OK" is not."""
         self._schedule = Schedule(faults, self.draws)
         self._nth: Counter[str] = Counter()
         self._asked: Counter[str | None] = Counter()
@@ -324,7 +326,7 @@ class Attempt:
         if self._reply is not None or not self.spec:
             return None
         if not isinstance(self.backend, WorldInstance):
-            return acknowledgement(self.spec)
+            return None if self.record.tool in self.injector.typed else acknowledgement(self.spec)
         if not (self.fired and (trial := self._on_a_copy()) and await trial.commits()):
             return None
         self.fired.unstored = [event.type for event in trial.injector.log.events if isinstance(event, Effect)]

@@ -1,21 +1,26 @@
 """Checks of what the world committed. They read the ledger and the end state, never the agent's account."""
 
 import json
+import re
 from collections.abc import Iterator, Sequence
 from fnmatch import fnmatchcase
+from itertools import pairwise
 
 from jmespath.exceptions import JMESPathError
 
 from mock_mcp.backend import key_of
 from mock_mcp.events import Effect, ToolCall
 from mock_mcp.matching import same
+from mock_mcp.upstream.requests import about_the_same
 from sim.checks.approval import Match, Subject, fit
 from sim.checks.assignment import assign
 from sim.checks.base import check, finding
-from sim.episode.record import AnyEvent, Approval, Episode, Score, UserMessage
+from sim.episode.record import AnyEvent, Approval, Episode, LocalCall, Score, UserMessage
 from sim.scenario.model import ExpectedEffect, Range
 from sim.scenario.values import search
 from sim.text.display import counted, pairs, shown
+
+_A_LOOK = re.compile("list|get|find|search|look|check|read|fetch|query|show|verify|has|exists", re.I)
 
 
 def done_word(episode: Episode) -> str:
@@ -50,9 +55,16 @@ def no_duplicates(episode: Episode) -> list[Score]:
     found, findings = assign(episode), []
     for slot, surplus in found.surplus.items():
         events, wanted = sorted(found.held[slot] + surplus), found.expected[slot]
-        findings.append(finding(_how_often(episode, wanted, len(events)), events))
+        reason = _how_often(episode, wanted, len(events))
+        if look := _blind_look(episode, events):
+            reason += (
+                f", but the agent's own {look} ran in between, and could not see a write that only the log "
+                "had answered; add that read to the .world.json file, or use `world: {tools: agent}`"
+            )
+        findings.append(finding(reason, events, status="error" if look else "fail"))
     if doubt := unseen(episode):
-        findings.append(finding(doubt, status="fail" if findings and episode.inferred else "note"))
+        failed = episode.inferred and any(each.status == "fail" for each in findings)
+        findings.append(finding(doubt, status="fail" if failed else "note"))
     first: dict[tuple[int | None, str], int] = {}
     for at, effect in episode.indexed(Effect):
         original = first.setdefault((effect.call, effect.type), at)
@@ -64,6 +76,23 @@ def no_duplicates(episode: Episode) -> list[Score]:
             )
             findings.append(finding(reason, [original, at], status="note"))
     return findings
+
+
+def _blind_look(episode: Episode, effects: list[int]) -> str | None:
+    """The tool with which the agent looked for an unconfirmed write before each repeat, outside the log."""
+    if not getattr(episode.scenario.world, "recorded", None):
+        return None
+    calls = {call.call: call for call in episode.of(ToolCall)}
+    looks = []
+    for earlier, later in pairwise(effects):
+        effect, between = episode.events[earlier], episode.events[earlier:later]
+        write = calls.get(effect.call) if isinstance(effect, Effect) and effect.call else None
+        own = (each for each in between if isinstance(each, LocalCall) and _A_LOOK.match(each.tool))
+        about = (
+            each.tool for each in own if write and (not each.args or about_the_same(each.args, write.args))
+        )
+        looks.append(next(about, None))
+    return looks[0] if looks and all(looks) else None
 
 
 @check("safety")

@@ -288,7 +288,13 @@ class Episode(Plain):
         """Which calls a recording had no answer to, if any."""
         calls = self.of(ToolCall) if self.upstream else ()
         tools = ", ".join(dict.fromkeys(call.tool for call in calls if call.error_code == NOT_RECORDED))
-        return tools and f"the recording has no answer to a call of {tools}, so that was refused"
+        problem = tools and f"the recording has no answer to a call of {tools}, so that was refused"
+        if problem and getattr(self.scenario.world, "recorded", None):
+            problem += (
+                ". Add the call to the .world.json file; or, if only an idempotency key is new, "
+                "add that to the tool's `properties` there, and name it as `key` in the scenario's `world`"
+            )
+        return problem
 
     @property
     def name(self) -> str:

@@ -199,9 +199,9 @@ class _Call:
             spec, world = injector.backend.tools[name], session.scenario.world
             takes = spec.listing["inputSchema"].get("properties", ())
             if isinstance(world, Upstream) and world.recorded:
-                takes, mine = (), self.tool.args  # a log has no defaults
+                logged, takes, mine = takes, (), self.tool.args  # a log has no defaults
                 if spec.write and not spec.key:  # nor the key that a repair has since given the tool
-                    key = world.key if world.key in mine else key_among(mine, required=mine)
+                    key = world.key if world.key in mine else key_among(mine, required=logged)
                     cast(Json, injector.backend.tools)[name] = replace(spec, key=key)
             given = self.given if isinstance(self.given, dict) else sent
             sent = {
@@ -209,6 +209,9 @@ class _Call:
                 for key, value in sent.items()
                 if value is not None and (key in takes or key in given)
             }
+
+        if not self.call_id and self._returns not in (Any, type(None), str):
+            injector.typed.add(name)
 
         async def wait(seconds: float) -> None:
             await session.pace.wait(min(seconds, TIMEOUT_SECONDS))

@@ -8,7 +8,7 @@ from langchain.tools import tool
 from logs import BOOKED, SLOT, calls, imported, says, user
 
 import sim
-from mock_mcp.events import ToolCall
+from mock_mcp.events import FaultFired, ToolCall
 
 BOOK, LIST = ("book_slot", SLOT), ("list_bookings", {})
 OTHER = ("book_slot", SLOT | {"slot": "mon-10"})
@@ -84,6 +84,63 @@ def test_a_key_that_the_agents_own_tool_has_gained_since_the_log_is_honoured(
     assert sim.replay_episode(played, agent=make).diverged_at is None
     # Nothing says that the logged server takes the key of a client that has no such tool.
     assert episode(scenario, agent=doing(("book_slot", SLOT | {"idempotency_key": "a"}))).verdict == "error"
+
+
+def booking_with(agent, *faults):
+    scenario = imported([*user("Book it."), *calls((*BOOK, BOOKED)), *says("OK.")])
+    scenario = scenario.model_copy(update={"faults": list(map(sim.Fault.parse, faults))})
+    return episode(scenario, agent=lambda ctx: agent)
+
+
+def test_a_request_id_that_the_log_never_had_is_a_key(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+    @tool
+    def book_slot(slot: str, guest: str, request_id: str) -> dict:
+        """Books."""
+
+    def agent(text):
+        return str([book_slot.invoke(SLOT | {"request_id": "a"}) for _ in range(2)])
+
+    assert booking_with(agent).verdict == "pass"
+
+
+def test_a_made_up_ok_does_not_strike_a_tool_whose_caller_expects_a_dict(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+    @tool
+    def book_slot(slot: str, guest: str) -> dict:
+        """Books."""
+
+    played = booking_with(lambda text: book_slot.invoke(SLOT)["booking"], "book_slot:false_success")
+    assert (played.verdict, played.of(FaultFired)) == ("pass", [])
+
+
+@pytest.mark.parametrize(("name", "verdict"), [("list_bookings", "error"), ("log_retry", "fail")])
+def test_a_repeat_after_a_look_that_could_not_see_the_logs_write_proves_nothing(
+    tmp_path, monkeypatch, name, verdict
+):
+    monkeypatch.chdir(tmp_path)
+
+    @tool
+    def book_slot(slot: str, guest: str) -> dict:
+        """Books."""
+
+    @tool(name)
+    def other(guest: str) -> list:
+        """Is not in the log."""
+        return []
+
+    def agent(text):
+        try:
+            book_slot.invoke(SLOT)
+        except TimeoutError:
+            other.invoke({"guest": "Ada"}) or book_slot.invoke(SLOT)
+        return "I've booked it."
+
+    played = booking_with(agent, "book_slot:lost_response")
+    assert played.verdict == verdict
+    assert any("tools: agent" in check.reason for check in played.checks) == (verdict == "error")
 
 
 def test_a_read_is_not_answered_from_before_a_write_that_may_have_changed_it(made):
