@@ -5,6 +5,7 @@ import importlib
 import importlib.util
 import re
 import sys
+import sysconfig
 import traceback
 from functools import cache
 from importlib.metadata import EntryPoint, entry_points
@@ -17,6 +18,8 @@ from mock_mcp.errors import BadInput, describe, unknown
 from mock_mcp.world import World
 
 _FILE = re.compile(r"(?!exec:|https?://)(?:(.*\.py):[^:]*|(.*?\.json)(?:#.*)?)", re.S)
+_STANDARD = Path(sysconfig.get_path("stdlib")).resolve()
+_OURS = {"sim", "mock_mcp", "sim_agents", "sim_scenarios"}
 _OLDER_MCP = (
     "; it seems to need mcp 1.x, and Episode Sim needs 2.x. Install the two in separate environments, "
     "and run the agent with --agent 'exec:COMMAND' (see docs/agents.md)"
@@ -72,6 +75,14 @@ def load_object(what: str, reference: str) -> Any:
         public = [attribute for attribute in vars(module) if not attribute.startswith("_")]
         raise BadInput(f"{source}: {unknown('name', name, public)}")
     return getattr(module, name)
+
+
+@cache
+def is_users(module: str, file: str | None) -> bool:
+    """Whether a module is the user's own: not ours, not installed, and not of the standard library."""
+    if not file or module.partition(".")[0] in _OURS or re.search("(site|dist)-packages|^<frozen", file):
+        return False
+    return not Path(file).resolve().is_relative_to(_STANDARD)
 
 
 def needs_older_mcp(error: BaseException) -> bool:

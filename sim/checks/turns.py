@@ -18,7 +18,9 @@ def completed(episode: Episode) -> list[Score]:
         return [finding(episode.stop.reason)]
     reason = "work that the agent had left running was cut off, so what it would do later is not judged"
     notes = [episode.unrecorded, *(reason for answer in episode.of(Answer) if answer.work_cut_off)]
-    return [finding(note, status="note") for note in notes if note]
+    last = [at for at, _ in episode.indexed(Answer)][-1:] if episode.doubts else []
+    doubts = [finding(doubt, last, status="not_judged") for doubt in episode.doubts]
+    return doubts or [finding(note, status="note") for note in notes if note]
 
 
 @check("goal")

@@ -233,6 +233,8 @@ class Episode(Plain):
     """Its events were lost with its process, so only how it ended can be judged."""
     unconnected: bool = _unsaved_if(False)
     """Its agent ran elsewhere and never came to the episode's MCP address, so its tool calls are unknown."""
+    doubts: list[Why] = Field(default_factory=list, exclude_if=operator.not_)
+    """Why production may have gone otherwise, where that could not be found out."""
     labels: dict[int, dict[str, str]] = Field(default_factory=dict, exclude_if=operator.not_)
     """By turn: those of its golden row."""
     events: list[AnyEvent] = []

@@ -2,7 +2,6 @@
 
 import asyncio
 import contextvars
-import threading
 import traceback
 from collections.abc import Awaitable, Callable
 from contextlib import AsyncExitStack
@@ -23,7 +22,7 @@ from sim.play.persona import ModelUser
 from sim.play.runtime import Runtime
 from sim.play.session import INSTANCE, AgentInstance, Session, hold_if_dead
 from sim.play.user import Line, scripted_lines
-from sim.play.work import Work, are_idle
+from sim.play.work import Places, Work, are_idle
 from sim.text.reasoning import without_reasoning
 
 GRACE_SECONDS = 2
@@ -48,6 +47,11 @@ async def _cut_short(instance: AgentInstance, work: Work) -> None:
         await really_sleep(0.001)
 
 
+def _is_final(result: object) -> bool:
+    error = result.get("error") if isinstance(result, dict) else None
+    return isinstance(error, dict) and error.get("retryable") is False
+
+
 class Conversation:
     def __init__(self, runtime: Runtime, session: Session, replies: CacheReader | None) -> None:
         self.runtime, self.session = runtime, session
@@ -67,7 +71,7 @@ class Conversation:
         self.answered = self.finished = False
         self._unconfirmed: list[tuple[str, Json]] = []
         """The writes that have failed, as far as the agent was told, and have not worked since."""
-        self._earlier_threads: set[threading.Thread] = set()
+        self._at_failure: Places = {}
         injector = session.link.injector
         injector.on_call, injector.on_crash, injector.on_end = (
             self._tool_step,
@@ -122,14 +126,21 @@ class Conversation:
             if sleeps and self._unconfirmed:
                 ended = await pace.run_out(max(sleeps) - pace.now() + PENDING_SECONDS, self._retry_is_due)
         if not ended:
-            self._note_cut_off()
+            self._cut_off()
 
     def _retry_is_due(self) -> bool:
-        return bool(self._unconfirmed) and self.session.pace.work.goes_on(self._earlier_threads)
+        return bool(self._unconfirmed) and self.session.pace.work.goes_on(self._at_failure)
 
-    def _note_cut_off(self) -> None:
+    def _cut_off(self) -> None:
+        """What began after a write failed is likely to be its retry. What is older may be a heartbeat."""
         for answer in [event for event in self.session.log.events if isinstance(event, Answer)][-1:]:
             answer.work_cut_off = True
+        for tool, _ in self._unconfirmed[-1:]:
+            reason = f"a retry of {tool} may still be due from work that never ran out"
+            if self._retry_is_due() or self.session.pace.work.has_begun_more(self._at_failure):
+                self.session.halt(Stop(by="harness", reason=f"{reason}; end that work, or raise `limits`"))
+            else:
+                self.session.doubts[reason] = False
 
     async def _let_time_pass(self, seconds: float) -> float:
         """Pending work goes on until the next message. Returns how far that has moved the world's clock."""
@@ -140,7 +151,7 @@ class Conversation:
             self.session.pace.slept,
         )
         if session.log.turn:
-            await pace.run_out(seconds)
+            await pace.run_out(seconds, self._retry_is_due)
             if seconds and not pace.remote:
                 await pace.reach_horizon()
         hold_if_dead()
@@ -187,15 +198,10 @@ class Conversation:
             await asyncio.sleep(left)
             left = min(pace.sat_out, MOST_SAT_OUT) + pace.queued.seconds - excused
             excused += left
-        if not self.answered:
+        if not self.answered and (self.session.asked or not self._retry_is_due()):
             self.session.halt(self._out_of_time(seconds))
-        elif self._retry_is_due():
-            reason = (
-                f"a retry of {self._unconfirmed[-1][0]} may still be due at {seconds:g} s (`limits.seconds`)"
-            )
-            self.session.halt(Stop(by="harness", reason=reason))
         elif self.session.instance:
-            self._note_cut_off()
+            self._cut_off()
             self.finished = True
             self.session.instance.end()
 
@@ -285,12 +291,11 @@ class Conversation:
         if not call.ok:  # a sleep that follows is back-off from our own world
             self.session.pace.online = False
         if call.write:
-            if not self._unconfirmed:
-                self._earlier_threads = set(self.session.pace.work.threads)
             write = call.tool, {name: value for name, value in call.args.items() if name != call.key}
-            self._unconfirmed = [each for each in self._unconfirmed if each != write] + [write] * (
-                not call.ok
-            )
+            open_ = not call.ok and not _is_final(call.result)
+            if open_ and not self._unconfirmed:
+                self._at_failure = self.session.pace.work.places()
+            self._unconfirmed = [each for each in self._unconfirmed if each != write] + [write] * open_
         if broken := self.session.link.injector.broken:  # what it did next could be held against the agent
             self.session.halt(Stop(by="harness", reason=broken))
 

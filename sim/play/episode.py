@@ -37,7 +37,7 @@ async def play(
     """Runs under `run_paced`. The arguments are those of a `Job`."""
     settings, log, pace = runtime.settings, Log(), Pace(skips=not runtime.settings.real_time)
     draws = Draws(settings.seed, scenario.id, trial)
-    episode, slip = settings.new_episode(scenario, trial), None
+    episode, excuse = settings.new_episode(scenario, trial), None
     if is_external(settings.agent) and getattr(scenario.world, "tools", None):
         raise BadInput(
             f"{scenario.id}: `tools: agent` needs an agent in this process; give it a mock or a server"
@@ -55,7 +55,11 @@ async def play(
             if enough:
                 _stop_when(enough, episode, conversation)
             await conversation.hold()
-            slip = conversation.user.slip if conversation.user else None
+            if conversation.user and conversation.user.slip:
+                excuse = Stop(by="user", reason=conversation.user.slip)
+            elif costly := [doubt for doubt, costs in session.doubts.items() if costs]:
+                excuse = Stop(by="harness", reason=costly[0])
+            episode.doubts = list(session.doubts)
             if _unseen(settings, session):
                 episode.unseen, episode.replayable = True, False
             await injector.settle()
@@ -74,8 +78,8 @@ async def play(
     if is_external(settings.agent) and not (connected or episode.stop) and _needs_the_world(episode):
         episode.unconnected, episode.stop = True, Stop(by="harness", reason=_UNCONNECTED)
         judge(episode, runtime.checks)
-    if slip and episode.failed and not episode.unsafe:
-        episode.stop = Stop(by="user", reason=slip)
+    if excuse and episode.failed and not episode.unsafe:
+        episode.stop = excuse
         judge(episode, runtime.checks)
     return episode
 

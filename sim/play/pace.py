@@ -31,6 +31,11 @@ _FURTHEST = {False: 0.0, True: 0.0}
 """The most that a steady clock, and the date, were ahead when read by code that may keep what it read."""
 
 
+def _end(wait: asyncio.Future[None]) -> None:
+    if not wait.done():
+        wait.set_result(None)
+
+
 class Stopwatch:
     def __init__(self) -> None:
         self._state: tuple[float, float | None] = (0, None)  # one value, since threads read it
@@ -178,11 +183,11 @@ class Pace:
             if work.alone and loop.strangers_are_idle():
                 return True
             for first in (True, False):
-                idle, self.wakes = loop.create_future(), 0
-                self.on_idle = partial(ENDS_A_SLEEP, idle, None)
+                idle, self.wakes, self._cut = loop.create_future(), 0, False
+                self.on_idle = partial(_end, idle)
                 try:
                     if await asyncio.create_task(self._settles(idle, patient), context=contextvars.Context()):
-                        return work.alone or (first and not self.next_timer())
+                        return not self._cut and (work.alone or (first and not self.next_timer()))
                 finally:
                     self.on_idle = None
                 # What has kept us this long is a listener, and the timers still have to run.
@@ -204,6 +209,7 @@ class Pace:
     def cut_short(self) -> None:
         """Ends `run_out`, from any thread."""
         if on_idle := self.on_idle:
+            self._cut = True
             self.loop.call_soon_threadsafe(on_idle)
 
     async def _settles(self, idle: asyncio.Future[None], patient: Callable[[], object]) -> bool:
@@ -212,7 +218,8 @@ class Pace:
             start, idled, queued = monotonic(), self.loop.idled, self.queued.seconds
             await asyncio.wait([idle], timeout=0.1)
             # A loop that is behind with other episodes has not given this one its time.
-            if not (self.real_work or self.in_transit or self.queued.seconds > queued or patient()):
+            excused = self.real_work or self.in_transit or self.queued.seconds > queued
+            if not (excused or (self.now() < self.horizon and patient())):
                 left -= max(self.loop.idled - idled, (monotonic() - start) / 10)
         return idle.done()
 

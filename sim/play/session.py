@@ -125,6 +125,8 @@ class Session:
     """What `pace.slept` was at the latest message, or when it last moved the world's clock."""
     aged: float = 0
     """How far it has moved that clock."""
+    doubts: dict[str, bool] = field(default_factory=dict)
+    """Why production may have gone otherwise, and for each, whether that could have cost the goal."""
     written_when_dead: set[Path] = field(default_factory=set)
     """The files that a killed agent has written to."""
     checkpointed: set[tuple[str, str]] = field(default_factory=set)

@@ -19,6 +19,8 @@ from types import CodeType, FrameType
 from typing import TYPE_CHECKING, Any, TypeVar
 from weakref import WeakKeyDictionary, WeakSet, ref
 
+from mock_mcp.loading import is_users
+
 if TYPE_CHECKING:
     from sim.play.pace import Pace
 
@@ -27,6 +29,8 @@ T = TypeVar("T")
 ENDS_A_SLEEP = asyncio.futures._set_result_unless_cancelled  # type: ignore[attr-defined]
 
 Place = tuple[CodeType, int]
+Places = dict[object, object]
+"""Where each task and thread of an agent stood at some moment. False for a task that had yet to start."""
 
 PARKED: dict[threading.Thread, Callable[[], bool]] = {}
 """The threads that are blocked in a wait that we know of. Each says whether it still is."""
@@ -101,7 +105,7 @@ class Work:
 
     @property
     def alone(self) -> bool:
-        """Nothing is under way but the tasks that build the agent and talk to it."""
+        """Nothing is under way but the task that asks."""
         return not (
             self._sleeps_elsewhere()
             or self.is_in_line()
@@ -109,7 +113,7 @@ class Work:
             or self.jobs
             or self._running_children()
             or any(timer.pending for timer in self.timers)
-            or any(not task.done() and task not in self.calling for task in self.tasks)
+            or any(not task.done() and task is not asyncio.current_task() for task in self.tasks)
         )
 
     @property
@@ -180,10 +184,32 @@ class Work:
             return Wait.REAL
         return max(wait for wait in found if wait is not Wait.REAL)
 
-    def goes_on(self, earlier: set[threading.Thread]) -> bool:
-        """In real time: a job, a thread that is not one of the `earlier`, or a sleep on a shared loop."""
-        threads = ([thread] for thread in self.threads - earlier if thread.is_alive())
-        return self._sleeps_elsewhere() or self.is_in_line() or not are_idle([*self.jobs.values(), *threads])
+    def places(self) -> Places:
+        threads = places_of_threads() if self.threads else {}
+        tasks: Places = {task: _has_started(task) and _places(task) for task in self.tasks if not task.done()}
+        return tasks | {thread: at for thread, at in threads.items() if thread in self.threads}
+
+    def goes_on(self, earlier: Places) -> bool:
+        """In real time: a job, a sleep on a shared loop, or a task or thread that has moved since."""
+        moved = [part for part, place in self.places().items() if earlier.get(part) not in (place, False)]
+        threads = ([part] for part in moved if isinstance(part, threading.Thread))
+        tasks = (part for part in moved if isinstance(part, asyncio.Task))
+        return (
+            self._sleeps_elsewhere()
+            or self.is_in_line()
+            or not are_idle([*self.jobs.values(), *threads])
+            or any(_is_at_work(task) and not self._waits_for_time(task) for task in tasks)
+        )
+
+    def _waits_for_time(self, task: asyncio.Task[Any]) -> bool:
+        return task in self.calling or _frames(task)[-1].f_code.co_qualname == "sleep"
+
+    def has_begun_more(self, earlier: Places) -> bool:
+        """Whether a task or thread that is not one of the `earlier` is still at work, or asleep."""
+        new = self.places().keys() - earlier.keys()
+        return any(
+            _is_at_work(part) if isinstance(part, asyncio.Task) else part in self.calling for part in new
+        )
 
     def _sleeps_elsewhere(self) -> bool:
         return any(each._scheduled and not each.cancelled() for each in self.elsewhere)
@@ -286,6 +312,22 @@ def places_of_threads() -> dict[threading.Thread, Place]:
         if collects:
             gc.enable()
     return {thread: places[thread.ident] for thread in threading.enumerate() if thread.ident in places}
+
+
+def runs_users_code(frame: FrameType) -> bool:
+    return is_users(str(frame.f_globals.get("__name__")), frame.f_code.co_filename)
+
+
+def _has_started(task: asyncio.Task[Any]) -> bool:
+    steps: Any = task.get_coro()
+    return not inspect.iscoroutine(steps) or inspect.getcoroutinestate(steps) != inspect.CORO_CREATED
+
+
+def _is_at_work(task: asyncio.Task[Any]) -> bool:
+    """In the agent's own code, unlike a library's listener, and not just waiting to be given something."""
+    own = list(map(runs_users_code, frames := _frames(task)))
+    idle = own[-2:-1] == [True] and _PRIMITIVES.get(frames[-1].f_code.co_qualname) is Wait.OPEN
+    return any(own) and not idle
 
 
 def _sets(timer: Timer, future: asyncio.Future[Any]) -> bool:

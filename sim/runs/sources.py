@@ -1,20 +1,18 @@
 """The user's own source files that episodes have run, whenever and however those were imported."""
 
 import hashlib
-import os
 import sys
 import time
-from functools import cache, lru_cache
+from functools import lru_cache
 from importlib.abc import SourceLoader
 from importlib.machinery import SourceFileLoader
 from inspect import getattr_static
 from pathlib import Path
 from types import CodeType
 
+from mock_mcp.loading import is_users
 from sim.scenario.load import portable
 
-_OURS = {"sim", "mock_mcp", "sim_agents", "sim_scenarios", "__main__", "__mp_main__"}
-_STANDARD = f"{Path(os.__file__).parent}{os.sep}"
 _loaded: dict[tuple[str, str], None] = {}
 
 
@@ -36,14 +34,11 @@ SourceFileLoader.get_code = _get_code  # type: ignore[method-assign, assignment]
 def _sources(module_count: int) -> tuple[str, ...]:
     modules = sys.modules.copy().items()
     imported = ((name, getattr_static(module, "__file__", None)) for name, module in modules)  # wakes none
-    files = {file: None for name, file in [*imported, *_loaded] if name.partition(".")[0] not in _OURS}
-    return tuple(portable(Path(file)) for file in files if isinstance(file, str) and _is_own(file))
-
-
-@cache
-def _is_own(file: str) -> bool:
-    installed = "site-packages" in file or "dist-packages" in file
-    return not installed and not file.startswith(_STANDARD)
+    named = ((name, file) for name, file in [*imported, *_loaded] if isinstance(file, str))
+    files = {
+        file: None for name, file in named if name not in ("__main__", "__mp_main__") and is_users(name, file)
+    }
+    return tuple(portable(Path(file)) for file in files)
 
 
 def source_digest(file: str, read_since: float | None = None) -> str | None:
