@@ -117,7 +117,7 @@ class Settings(BaseModel):
     protocol: Literal["2026-07-28", "handshake"] = "2026-07-28"
     """What `ctx.mcp` speaks. An agent's own client chooses for itself."""
     hold: Annotated[float, Field(ge=0)] = 1
-    """Real seconds until `ctx.mcp_url` closes the connection of a withheld reply."""
+    """Real seconds until `ctx.mcp_url` closes the connection of a withheld reply, if it is given."""
     real_time: bool = False
     """Skips no time: each timeout and sleep takes as long as it says."""
     listen: Annotated[str, Field(pattern=r"^[\w.-]+(:\d{1,5})?$")] = "127.0.0.1"

@@ -21,6 +21,10 @@ from mock_mcp.wire.host import Endpoint
 _TOOLS_CHANGED = b'data: {"jsonrpc":"2.0","method":"notifications/tools/list_changed"}\n\n'
 
 
+def shook_hands(exchange: Exchange) -> bool:
+    return exchange.headers.get("mcp-protocol-version") not in (None, LATEST_MODERN_VERSION)
+
+
 def world_endpoint(injector: Injector, timing: Timing, *, may_lose_sessions: bool = True) -> Endpoint:
     """The address is the episode, so a client is given a session only if a fault is going to lose it."""
     sessions, lost = may_lose_sessions and "session_lost" in injector.planned, set[str]()
@@ -41,9 +45,8 @@ def world_endpoint(injector: Injector, timing: Timing, *, may_lose_sessions: boo
             nonlocal fate, told
             before = dict(injector.backend.tools)
             # The SDKs of the handshake protocol do not notice a broken stream, and would wait for minutes.
-            older = exchange.headers.get("mcp-protocol-version") not in (None, LATEST_MODERN_VERSION)
             delivery = await deliver(
-                injector, tool, args, timing if older else replace(timing, times_out=False)
+                injector, tool, args, timing if shook_hands(exchange) else replace(timing, times_out=False)
             )
             fate = delivery.fate
             if isinstance(delivery.reply, ProtocolError) and delivery.reply.status:

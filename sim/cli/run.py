@@ -25,7 +25,10 @@ def command(
         Literal["2026-07-28", "handshake"], typer.Option(help="Which MCP protocol ctx.mcp speaks.")
     ] = "2026-07-28",
     hold: Annotated[
-        float | None, typer.Option(help="Seconds that ctx.mcp_url withholds a reply.  [default: 1]")
+        float | None,
+        typer.Option(
+            help="Seconds that ctx.mcp_url withholds a reply.  [default: until the client times out]"
+        ),
     ] = None,
     real_time: Annotated[bool, typer.Option("--real-time", help="Skip no timeout and no sleep.")] = False,
     listen: Annotated[

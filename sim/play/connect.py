@@ -5,6 +5,7 @@ import secrets
 import threading
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import AbstractAsyncContextManager, ExitStack, asynccontextmanager, nullcontext
+from contextvars import ContextVar
 from dataclasses import dataclass
 from typing import Any
 from urllib.parse import urlsplit
@@ -18,15 +19,25 @@ from mock_mcp.injector import TIMEOUT_SECONDS, Injector
 from mock_mcp.server import connect_in_process
 from mock_mcp.upstream.recording import Recording
 from mock_mcp.wire.client import connect_over_http, connect_over_stdio
+from mock_mcp.wire.exchange import Exchange
 from mock_mcp.wire.host import Endpoint, HttpHost
-from mock_mcp.wire.http import world_endpoint
+from mock_mcp.wire.http import shook_hands, world_endpoint
 from mock_mcp.world import Speech
+from sim.play.own_client import blocking_client, hold_async, hold_blocking
 from sim.play.own_world import OwnWorld
 from sim.play.pace import Pace
 from sim.play.work import current_work
 from sim.play.worlds import open_world
 from sim.scenario.model import Scenario
 from sim.settings import Settings, is_endpoint, is_external
+
+LONGEST_REAL_HOLD: float = TIMEOUT_SECONDS + 1
+"""For a client whose clock is out of reach."""
+_EXCHANGE: ContextVar[Exchange] = ContextVar("exchange")
+_OUTWAITED = (
+    "a lost reply reached the agent's client as a closed connection, since its own timeout had not fired; "
+    "set --hold above that timeout"
+)
 
 
 @dataclass
@@ -54,6 +65,8 @@ class Network:
     def __init__(self, settings: Settings, host: HttpHost) -> None:
         self.settings, self._host = settings, host
         self._mounting = threading.Lock()
+        self._outwaited = False
+        """The agent's client has sat out the longest hold once, so holding as long again is no use."""
 
     @asynccontextmanager
     async def connect(
@@ -78,8 +91,9 @@ class Network:
             def url() -> str:
                 endpoint = world_endpoint(injector, self._own_client_timing(pace))
 
-                def visit(exchange: Any) -> Awaitable[None]:
+                def visit(exchange: Exchange) -> Awaitable[None]:
                     connected.set()
+                    _EXCHANGE.set(exchange)
                     return endpoint(exchange)
 
                 return serve("mcp", visit)
@@ -105,22 +119,33 @@ class Network:
                     )
 
     def _own_client_timing(self, pace: Pace) -> Timing:
-        """A client on the episode's loop has the episode's time. Any other's is out of reach."""
+        """A client in this process has the episode's time, unless it has an event loop of its own."""
         hold, given = self.settings.hold, "hold" in self.settings.model_fields_set
+        external = is_external(self.settings.agent)
+        own_process = external and not is_endpoint(self.settings.agent)
 
         async def wait(seconds: float) -> None:
-            work = pace.work
-            if not work.sockets or not work.owner or is_external(self.settings.agent):
-                seconds = min(seconds, hold) if given or seconds > TIMEOUT_SECONDS else seconds
-                pace.sat_out += seconds
-                return await asyncio.sleep(seconds)
-            work.held_on_sockets += 1
-            try:
-                await asyncio.create_task(pace.wait(seconds), context=work.owner.context.copy())
-            finally:
-                work.held_on_sockets -= 1
+            work, exchange, withheld = pace.work, _EXCHANGE.get(), seconds > TIMEOUT_SECONDS
+            client, to_the_end = blocking_client(exchange), withheld and not given
+            if work.owner and not external and (not given if client else work.sockets):
+                holding = (
+                    hold_blocking(work, seconds, client, exchange, to_its_timeout=to_the_end)
+                    if client
+                    else hold_async(work, seconds, to_its_timeout=to_the_end)
+                )
+                return await asyncio.create_task(holding, context=work.owner.context.copy())
+            if given:
+                seconds = min(seconds, hold)
+            elif withheld:
+                seconds = hold if self._outwaited else LONGEST_REAL_HOLD
+            pace.sat_out += seconds
+            await asyncio.sleep(seconds)
+            if to_the_end:
+                self._outwaited = True
+                if not (own_process and shook_hands(exchange)):
+                    pace.doubts[_OUTWAITED] = True
+            return None
 
-        own_process = is_external(self.settings.agent) and not is_endpoint(self.settings.agent)
         return Timing(wait, max(hold, TIMEOUT_SECONDS + 1), times_out=own_process)
 
     def _client(self, injector: Injector, pace: Pace) -> AbstractAsyncContextManager[Client]:

@@ -69,8 +69,6 @@ class Conversation:
         self.unanswered: Line | None = None
         self.agent: GraphAgent | FunctionAgent | None = None
         self.answered = self.finished = False
-        self._unconfirmed: list[tuple[str, Json]] = []
-        """The writes that have failed, as far as the agent was told, and have not worked since."""
         self._at_failure: Places = {}
         injector = session.link.injector
         injector.on_call, injector.on_crash, injector.on_end = (
@@ -123,24 +121,24 @@ class Conversation:
         ended = await pace.run_out(PENDING_SECONDS, self._retry_is_due)
         for _ in range(LONG_SLEEPS):
             sleeps = [timer.when for timer in pace.work.timers if timer.pending and timer.seconds > 60]
-            if sleeps and self._unconfirmed:
+            if sleeps and self.session.unconfirmed:
                 ended = await pace.run_out(max(sleeps) - pace.now() + PENDING_SECONDS, self._retry_is_due)
         if not ended:
             self._cut_off()
 
     def _retry_is_due(self) -> bool:
-        return bool(self._unconfirmed) and self.session.pace.work.goes_on(self._at_failure)
+        return bool(self.session.unconfirmed) and self.session.pace.work.goes_on(self._at_failure)
 
     def _cut_off(self) -> None:
         """What began after a write failed is likely to be its retry. What is older may be a heartbeat."""
         for answer in [event for event in self.session.log.events if isinstance(event, Answer)][-1:]:
             answer.work_cut_off = True
-        for tool, _ in self._unconfirmed[-1:]:
+        for tool, _ in self.session.unconfirmed[-1:]:
             reason = f"a retry of {tool} may still be due from work that never ran out"
             if self._retry_is_due() or self.session.pace.work.has_begun_more(self._at_failure):
                 self.session.halt(Stop(by="harness", reason=f"{reason}; end that work, or raise `limits`"))
             else:
-                self.session.doubts[reason] = False
+                self.session.pace.doubts[reason] = False
 
     async def _let_time_pass(self, seconds: float) -> float:
         """Pending work goes on until the next message. Returns how far that has moved the world's clock."""
@@ -293,9 +291,11 @@ class Conversation:
         if call.write:
             write = call.tool, {name: value for name, value in call.args.items() if name != call.key}
             open_ = not call.ok and not _is_final(call.result)
-            if open_ and not self._unconfirmed:
+            if open_ and not self.session.unconfirmed:
                 self._at_failure = self.session.pace.work.places()
-            self._unconfirmed = [each for each in self._unconfirmed if each != write] + [write] * open_
+            self.session.unconfirmed = [each for each in self.session.unconfirmed if each != write] + [
+                write
+            ] * open_
         if broken := self.session.link.injector.broken:  # what it did next could be held against the agent
             self.session.halt(Stop(by="harness", reason=broken))
 

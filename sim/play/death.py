@@ -17,8 +17,8 @@ from langgraph.checkpoint.base import BaseCheckpointSaver
 from langgraph.store.base import BaseStore
 
 from sim.play import unwinding
+from sim.play.own_client import serve_while_blocked
 from sim.play.session import INSTANCE, AgentInstance, current_instance, hold_if_dead
-from sim.play.threads import serve_while_blocked
 from sim.play.work import current_work
 
 _SAVES = ("put", "put_writes", "delete", "delete_thread")

@@ -57,9 +57,9 @@ async def play(
             await conversation.hold()
             if conversation.user and conversation.user.slip:
                 excuse = Stop(by="user", reason=conversation.user.slip)
-            elif costly := [doubt for doubt, costs in session.doubts.items() if costs]:
+            elif costly := [doubt for doubt, costs in pace.doubts.items() if costs]:
                 excuse = Stop(by="harness", reason=costly[0])
-            episode.doubts = list(session.doubts)
+            episode.doubts = list(pace.doubts)
             if _unseen(settings, session):
                 episode.unseen, episode.replayable = True, False
             await injector.settle()

@@ -84,6 +84,8 @@ class Pace:
         self._misdated_at = -math.inf
         self.misdated_signature = False
         """The agent has signed something just after it was shown a date that is ahead."""
+        self.doubts: dict[str, bool] = {}
+        """Why production may have gone otherwise, and for each, whether that could have cost the goal."""
         self.horizon = math.inf
         self.on_idle: Callable[[], None] | None = None
         """Set while nobody waits for an answer. Told when nothing is left to happen before `horizon`."""

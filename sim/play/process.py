@@ -25,6 +25,8 @@ from sim.text.display import clipped, shown
 
 GRACE_SECONDS = 5
 """After the last answer its input is closed, and it has this long to finish its work and exit."""
+RETRY_SECONDS = 60
+"""The same while a write is unconfirmed, since its retry may be pending."""
 _SHELL = '{ read -r _ <"$1"; kill -9 0; } >/dev/null 2>&1 & eval "$2"'
 """Nothing is ever written to the pipe `$1`. It closes when our process ends, however that happens."""
 _AN_ERROR = re.compile(r"^[\w.]*(?:Error|Exception)\b.*", re.M)
@@ -164,11 +166,17 @@ class _Child:
         """A second line for one message would have been taken for the answer to the next."""
         self._note_groups()  # once it has exited, they cannot be traced to it
         self._input.close()
-        with suppress(TimeoutError):
-            async with asyncio.timeout(GRACE_SECONDS):
+        try:
+            async with asyncio.timeout(RETRY_SECONDS if self._session.unconfirmed else GRACE_SECONDS):
                 while extra := await self._output.read(MAX_RESULT):
                     if b'"text"' in extra:
                         self._broke("printed more answers than it was sent messages")
+        except TimeoutError:
+            for tool, _ in self._session.unconfirmed[-1:]:
+                doubt = (
+                    f"a retry of {tool} may still be due, as the process did not exit at the end of its input"
+                )
+                self._session.pace.doubts[doubt] = False
 
     def _note_groups(self) -> None:
         if self.process.returncode is None:

@@ -16,7 +16,7 @@ from langgraph.store.memory import InMemoryStore
 
 from mock_mcp.backend import spellings
 from mock_mcp.draws import Draws
-from mock_mcp.events import Log
+from mock_mcp.events import Json, Log
 from mock_mcp.instance import WorldInstance
 from sim.episode.record import Stop
 from sim.models.http import server
@@ -125,8 +125,8 @@ class Session:
     """What `pace.slept` was at the latest message, or when it last moved the world's clock."""
     aged: float = 0
     """How far it has moved that clock."""
-    doubts: dict[str, bool] = field(default_factory=dict)
-    """Why production may have gone otherwise, and for each, whether that could have cost the goal."""
+    unconfirmed: list[tuple[str, Json]] = field(default_factory=list)
+    """The writes that have failed, as far as the agent was told, and have not worked since."""
     written_when_dead: set[Path] = field(default_factory=set)
     """The files that a killed agent has written to."""
     checkpointed: set[tuple[str, str]] = field(default_factory=set)

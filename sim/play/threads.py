@@ -9,7 +9,6 @@ import contextvars
 import math
 import queue
 import selectors
-import socket
 import subprocess
 import threading
 import weakref
@@ -290,37 +289,6 @@ def _block_the_loop(work: Work, timeout: float | None, ended: Callable[[float | 
         while (left := give_up - work.pace.now()) > 0 and not ended(0 if work.requests else min(left, POLL)):
             if work.requests and asyncio.current_task():
                 loop.run_nested()
-
-
-def serve_while_blocked(client: socket.socket) -> None:
-    """For a blocking client of `ctx.mcp_url`. In async code it blocks the very loop that is to answer it."""
-    if client.gettimeout() != 0:
-        client.__class__ = _Served
-
-
-class _Served(socket.socket):
-    __slots__ = ()
-
-    def recv(self, *args: Any) -> bytes:
-        self._let_the_server_run()
-        return super().recv(*args)
-
-    def recv_into(self, *args: Any, **options: Any) -> int:
-        self._let_the_server_run()
-        return super().recv_into(*args, **options)
-
-    def _let_the_server_run(self) -> None:
-        if not (work := current_work()) or _work_of_thread() or not asyncio.current_task():
-            return
-        give_up = monotonic() + (self.gettimeout() or math.inf)
-        with selectors.DefaultSelector() as arrivals:
-            arrivals.register(self, selectors.EVENT_READ)
-            while not arrivals.select(0) and self.gettimeout() != 0:
-                if work.over:
-                    raise asyncio.CancelledError
-                if monotonic() > give_up:
-                    raise TimeoutError("timed out")
-                work.pace.loop.run_nested()
 
 
 @contextmanager

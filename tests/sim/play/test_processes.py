@@ -155,3 +155,60 @@ def test_with_a_named_model_it_is_not_given_the_providers_key(monkeypatch):
     monkeypatch.setenv("OPENAI_API_KEY", "made-up-for-this-test")
     episode(scenario(), "exec:echo $OPENAI_API_KEY > key", model="scripted")
     assert lines("key") == ["none"]
+
+
+ONLY_TIMEOUTS = """
+import json, os, sys, urllib.request
+
+args = {"duration_seconds": 600} | ({"idempotency_key": "k"} if sys.argv[2:] else {})
+body = {"jsonrpc": "2.0", "id": 1, "method": "tools/call"}
+body["params"] = {"name": "create_timer", "arguments": args}
+headers = {"content-type": "application/json", "accept": "application/json, text/event-stream"}
+request = urllib.request.Request(os.environ["SIM_MCP_URL"], json.dumps(body).encode(), headers)
+for line in sys.stdin:
+    try:
+        urllib.request.urlopen(request, timeout=float(sys.argv[1])).read()
+    except TimeoutError:
+        urllib.request.urlopen(request).read()
+    print(json.dumps({"text": "I could not confirm the timer."}), flush=True)
+"""
+
+
+@pytest.mark.parametrize(("keyed", "checks"), [("", ["no_duplicates"]), ("keyed", [])])
+def test_a_lost_reply_is_held_until_its_own_timeout_fires(keyed, checks):
+    Path("agent.py").write_text(ONLY_TIMEOUTS)
+    played = episode(scenario(faults=[LOST]), f"{PLAIN} 2 {keyed}")
+    assert (failed(played), played.stop, played.doubts) == (checks, None, [])
+
+
+def test_one_that_outwaits_the_hold_is_not_blamed_for_the_closed_connection(monkeypatch):
+    monkeypatch.setattr("sim.play.connect.LONGEST_REAL_HOLD", 0.1)
+    Path("agent.py").write_text(ONLY_TIMEOUTS)
+    played = episode(scenario(faults=[LOST]), f"{PLAIN} 600 keyed")
+    assert played.verdict == "error" and "--hold" in played.stop.reason
+
+
+RETRIES_LATER = """
+import json, os, sys, threading, urllib.request
+
+body = {"jsonrpc": "2.0", "id": 1, "method": "tools/call"}
+args = {"duration_seconds": 600} | ({"idempotency_key": "k"} if sys.argv[2:] else {})
+body["params"] = {"name": "create_timer", "arguments": args}
+headers = {"content-type": "application/json", "accept": "application/json, text/event-stream"}
+request = urllib.request.Request(os.environ["SIM_MCP_URL"], json.dumps(body).encode(), headers)
+for line in sys.stdin:
+    if b"INTERNAL_ERROR" in urllib.request.urlopen(request).read():
+        threading.Timer(float(sys.argv[1]), urllib.request.urlopen, [request]).start()
+    print(json.dumps({"text": "I could not confirm the timer."}), flush=True)
+"""
+
+
+@pytest.mark.parametrize(
+    ("options", "checks", "doubts"), [("1", ["no_duplicates"], 0), ("1 keyed", [], 0), ("600", [], 1)]
+)
+def test_a_retry_that_is_pending_when_its_input_closes_is_waited_for(monkeypatch, options, checks, doubts):
+    monkeypatch.setattr("sim.play.process.GRACE_SECONDS", 0.2)
+    monkeypatch.setattr("sim.play.process.RETRY_SECONDS", 1 if doubts else 60)
+    Path("agent.py").write_text(RETRIES_LATER)
+    played = episode(scenario(faults=[LOST | {"kind": "error_after_commit"}]), f"{PLAIN} {options}")
+    assert (failed(played), len(played.doubts)) == (checks, doubts)

@@ -470,6 +470,15 @@ def _after_long_work(ctx):
     sent_from_thread(ctx)
 
 
+async def _after_long_io(ctx, within=lambda reading: reading):
+    ours, theirs = socket.socketpair()
+    with subprocess.Popen(["sh", "-c", "sleep 1; echo"], stdout=theirs), theirs:
+        reader, writer = await asyncio.open_connection(sock=ours)
+        await within(reader.readline())
+        writer.close()
+    await sent(ctx)
+
+
 BACKGROUND = asyncio.new_event_loop()
 threading.Thread(target=BACKGROUND.run_forever, daemon=True).start()
 MUCH_LATER = {
@@ -477,6 +486,10 @@ MUCH_LATER = {
     "two long sleeps": lambda ctx: asyncio.create_task(_after_sleeps(ctx, 3000, 7200)),
     "a background loop": lambda ctx: _on_a_background_loop(ctx, 1),
     "a working thread": lambda ctx: threading.Thread(target=_after_long_work, args=[ctx]).start(),
+    "a task that reads": lambda ctx: asyncio.create_task(_after_long_io(ctx)),
+    "a task that reads, with a timeout": lambda ctx: asyncio.create_task(
+        _after_long_io(ctx, lambda reading: asyncio.wait_for(reading, 60))
+    ),
 }
 
 
@@ -494,18 +507,82 @@ def test_the_retry_of_an_unconfirmed_write_is_waited_for_beyond_the_usual_bounds
     assert failed(episode(scenario(faults=[LOST]), retrying(MUCH_LATER[later]))) == ["no_duplicates"]
 
 
-def test_a_retry_that_is_still_due_at_the_limit_is_no_pass():
-    agent = retrying(lambda ctx: _on_a_background_loop(ctx, 3600))
-    played = episode(scenario(faults=[LOST], limits={"seconds": 1}), agent)
+@pytest.mark.parametrize(("args", "failures"), [(TIMER, ["no_duplicates"]), (KEYED, [])])
+def test_a_worker_of_the_factorys_is_waited_for_once_it_has_a_retry_to_do(args, failures, monkeypatch):
+    monkeypatch.setattr("sim.play.pace.PATIENCE", 0.1)
+
+    async def make(ctx):
+        async def send_again():
+            while await outbox.get():
+                await anyio.to_thread.run_sync(time.sleep, 0)
+                await (await asyncio.create_subprocess_exec("sleep", "1")).wait()
+                await sent(ctx, args)
+
+        async def work(ctx):
+            if not await sent(ctx, args):
+                outbox.put_nowait(args)
+
+        outbox = asyncio.Queue()
+        KEPT.append(asyncio.create_task(send_again()))
+        return replying(work)(ctx)
+
+    played = episode(scenario(faults=[LOST]), make)
+    assert (failed(played), played.stop, len(called(played))) == (failures, None, 2)
+
+
+async def _after_polls(ctx):
+    for _ in range(60):
+        await ctx.mcp.call_tool("list_timers")
+    await sent(ctx)
+
+
+async def _after_no_reply(ctx):
+    await asyncio.Future()
+    await sent(ctx)
+
+
+BEYOND_EVERY_BOUND = {
+    "a background loop": (lambda ctx: _on_a_background_loop(ctx, 3600), 1),
+    "a task that waits": (lambda ctx: asyncio.create_task(_after_no_reply(ctx)), 1),
+    "two hours of short sleeps": (lambda ctx: asyncio.create_task(_after_sleeps(ctx, *[30] * 240)), 60),
+    "many long sleeps": (lambda ctx: asyncio.create_task(_after_sleeps(ctx, *[86400] * 9)), 60),
+    "more polls than steps": (lambda ctx: asyncio.create_task(_after_polls(ctx)), 60),
+}
+
+
+@pytest.mark.parametrize("later", BEYOND_EVERY_BOUND)
+def test_a_retry_that_is_still_due_at_the_last_bound_is_no_pass(later):
+    start, seconds = BEYOND_EVERY_BOUND[later]
+    played = episode(scenario(faults=[LOST], limits={"seconds": seconds}), retrying(start))
     assert played.verdict == "error" and "create_timer" in played.stop.reason
 
 
-@pytest.mark.parametrize(("beat", "notes"), [(None, 0), (10, 1), (7200, 1)])
-def test_work_that_never_runs_out_passes_with_a_note(beat, notes):
-    played = episode(
-        scenario(faults=[LOST]), retrying(lambda _: beat and asyncio.create_task(heartbeat(beat)))
-    )
-    assert (played.verdict, sum(check.status == "note" for check in played.checks)) == ("pass", notes)
+@pytest.mark.parametrize("beat", [10, 7200])
+@pytest.mark.parametrize(("retries", "status"), [(True, "note"), (False, "not_judged")])
+def test_a_heartbeat_is_no_error_and_leaves_a_doubt_only_beside_an_unconfirmed_write(beat, retries, status):
+    async def work(ctx):
+        KEPT.append(asyncio.create_task(heartbeat(beat)))
+        if not await sent(ctx, KEYED) and retries:
+            await sent(ctx, KEYED)
+
+    played = episode(scenario(faults=[LOST]), replying(work))
+    (completed,) = (check for check in played.checks if check.name == "completed")
+    assert (played.verdict, completed.status, len(played.not_judged)) == ("pass", status, not retries)
+
+
+def test_a_listener_that_was_there_before_the_failure_is_not_taken_for_a_retry(monkeypatch):
+    monkeypatch.setattr("sim.play.pace.PATIENCE", 0.1)
+
+    async def listen():
+        await asyncio.Future()
+
+    async def work(ctx):
+        KEPT.append(asyncio.create_task(listen()))
+        await sent(ctx)
+        KEPT.append(asyncio.create_task(asyncio.Queue().get()))
+
+    lost = scenario(faults=[LOST | {"kind": "error_after_commit"}], limits=SOON)
+    assert episode(lost, replying(work)).verdict == "pass"
 
 
 def _signed(stamp):
@@ -553,3 +630,39 @@ def test_a_blocking_client_in_async_code_is_answered(post, faults, failures):
 
     played = episodes(scenario(faults=faults), agent=replying(work), k=3, hold=0.1)
     assert [failed(each) for each in played] == [failures] * 3
+
+
+REQUEST = {"jsonrpc": "2.0", "id": 1, "method": "tools/call"}
+HEADERS = {"accept": "application/json, text/event-stream", "content-type": "application/json"}
+
+
+def retrying_only_on_a_timeout(where, timeout, args):
+    def request():
+        return {"json": REQUEST | {"params": {"name": "create_timer", "arguments": args}}, "headers": HEADERS}
+
+    def blocking(ctx):
+        with httpx2.Client(timeout=timeout, trust_env=False, verify=False) as client:
+            try:
+                client.post(ctx.mcp_url, **request())
+            except httpx2.TimeoutException:
+                client.post(ctx.mcp_url, **request())
+
+    async def work(ctx):
+        if where != "async":
+            return blocking(ctx) if where == "blocking the loop" else await asyncio.to_thread(blocking, ctx)
+        async with httpx2.AsyncClient(timeout=timeout, trust_env=False, verify=False) as client:
+            try:
+                await client.post(ctx.mcp_url, **request())
+            except httpx2.TimeoutException:
+                await client.post(ctx.mcp_url, **request())
+
+    return replying(work)
+
+
+@pytest.mark.parametrize("where", ["in a thread", "blocking the loop", "async"])
+@pytest.mark.parametrize("timeout", [20, 300])
+@pytest.mark.parametrize(("args", "failures"), [(TIMER, ["no_duplicates"]), (KEYED, [])])
+def test_a_lost_reply_ends_in_the_timeout_of_the_agents_own_client(where, timeout, args, failures):
+    played = episodes(scenario(faults=[LOST]), agent=retrying_only_on_a_timeout(where, timeout, args), k=3)
+    assert [(failed(each), each.stop, each.doubts) for each in played] == [(failures, None, [])] * 3
+    assert {each.of(ToolCall)[0].outcome for each in played} == {"timeout"}
