@@ -3,9 +3,9 @@
 import hashlib
 import importlib
 import importlib.util
+import os
 import re
 import sys
-import sysconfig
 import traceback
 from functools import cache
 from importlib.metadata import EntryPoint, entry_points
@@ -18,8 +18,8 @@ from mock_mcp.errors import BadInput, describe, unknown
 from mock_mcp.world import World
 
 _FILE = re.compile(r"(?!exec:|https?://)(?:(.*\.py):[^:]*|(.*?\.json)(?:#.*)?)", re.S)
-_STANDARD = Path(sysconfig.get_path("stdlib")).resolve()
-_OURS = {"sim", "mock_mcp", "sim_agents", "sim_scenarios"}
+_STANDARD = f"{Path(os.__file__).parent}{os.sep}"
+OURS = {"sim", "mock_mcp", "sim_agents", "sim_scenarios"}
 _OLDER_MCP = (
     "; it seems to need mcp 1.x, and Episode Sim needs 2.x. Install the two in separate environments, "
     "and run the agent with --agent 'exec:COMMAND' (see docs/agents.md)"
@@ -50,7 +50,13 @@ def load_world(reference: str) -> World[Any]:
     return world
 
 
-def load_object(what: str, reference: str) -> Any:
+def load_object(what: str, reference: str, *, afresh: bool = False) -> Any:
+    module, name = load_module(what, reference, afresh=afresh)
+    return getattr(module, name)
+
+
+def load_module(what: str, reference: str, *, afresh: bool = False) -> tuple[ModuleType, str]:
+    """And the name in it. `afresh` is for a module that has been taken out of `sys.modules`."""
     source, _, name = reference.rpartition(":")
     file = file_in(reference)
     if not source:
@@ -66,7 +72,8 @@ def load_object(what: str, reference: str) -> Any:
     elif str(Path.cwd()) not in sys.path:
         sys.path.insert(0, str(Path.cwd()))  # as `python -m` does, so that the user's modules are found
     try:
-        module = _import_file(Path(file).resolve()) if file else importlib.import_module(source)
+        import_file = _import_file.__wrapped__ if afresh else _import_file
+        module = import_file(Path(file).resolve()) if file else importlib.import_module(source)
     except (Exception, SystemExit) as error:  # a script's exit status must not become the command's
         problem = describe(error) + _OLDER_MCP * needs_older_mcp(error)
         problem += " (to run with no key, give --model scripted)" * (what == "agent" and "API_KEY" in problem)
@@ -74,15 +81,15 @@ def load_object(what: str, reference: str) -> Any:
     if not hasattr(module, name):
         public = [attribute for attribute in vars(module) if not attribute.startswith("_")]
         raise BadInput(f"{source}: {unknown('name', name, public)}")
-    return getattr(module, name)
+    return module, name
 
 
 @cache
 def is_users(module: str, file: str | None) -> bool:
     """Whether a module is the user's own: not ours, not installed, and not of the standard library."""
-    if not file or module.partition(".")[0] in _OURS or re.search("(site|dist)-packages|^<frozen", file):
+    if not file or module.partition(".")[0] in OURS or "site-packages" in file or "dist-packages" in file:
         return False
-    return not Path(file).resolve().is_relative_to(_STANDARD)
+    return not file.startswith((_STANDARD, "<frozen"))
 
 
 def needs_older_mcp(error: BaseException) -> bool:

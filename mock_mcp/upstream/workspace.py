@@ -97,7 +97,7 @@ class Workspace:
         return _text(text)
 
     async def _function(self, action: Action) -> Json:
-        function, args = self._load(action.name), self.filled(action.args)
+        function, args = self.load(action.name), self.filled(action.args)
 
         def call() -> Any:  # a cursor can be read only in the thread that made it
             value = function(**args)
@@ -110,7 +110,7 @@ class Workspace:
             return _text(describe(error), failed=True)
         return _text(value or "") if isinstance(value, str | None) else {"structuredContent": value}
 
-    def _load(self, reference: str) -> Callable[..., Any]:
+    def load(self, reference: str) -> Callable[..., Any]:
         package, folder = reference.partition(":")[0].partition(".")[0], os.path.realpath(self.cwd or ".")
         if not file_in(reference) and (beside := PathFinder.find_spec(package, [folder])):
             loaded = getattr(sys.modules.get(package), "__file__", None)

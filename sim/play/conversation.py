@@ -4,7 +4,7 @@ import asyncio
 import contextvars
 import traceback
 from collections.abc import Awaitable, Callable
-from contextlib import AsyncExitStack
+from contextlib import AsyncExitStack, ExitStack
 from functools import partial
 from time import monotonic
 
@@ -17,7 +17,9 @@ from sim.play import unwinding
 from sim.play.agent import FunctionAgent, GraphAgent, adapt
 from sim.play.approvals import Approver
 from sim.play.interruptions import Interruptions
+from sim.play.loading import Factory
 from sim.play.loop import really_sleep
+from sim.play.own_tools import functions_of
 from sim.play.persona import ModelUser
 from sim.play.runtime import Runtime
 from sim.play.session import INSTANCE, AgentInstance, Session, hold_if_dead
@@ -69,6 +71,7 @@ class Conversation:
         self.unanswered: Line | None = None
         self.agent: GraphAgent | FunctionAgent | None = None
         self.answered = self.finished = False
+        self._restarted: Factory | None = None
         self._at_failure: Places = {}
         injector = session.link.injector
         injector.on_call, injector.on_crash, injector.on_end = (
@@ -175,8 +178,10 @@ class Conversation:
         session, loop = self.session, asyncio.get_running_loop()
         deadline = asyncio.create_task(self._keep_to_limit())
         try:
-            with session.pace.playing():
+            with session.pace.playing(), ExitStack() as imports:
                 while not self.finished and not session.stop:
+                    if session.instance:
+                        self._restart(imports)
                     await self._one_instance(AgentInstance(session, loop.create_future()))
         finally:
             session.over = True
@@ -188,6 +193,17 @@ class Conversation:
                 "read the date in the function that calls `hmac`, where it is the real one"
             )
             session.stop = Stop(by="harness", reason=reason)
+
+    def _restart(self, imports: ExitStack) -> None:
+        own, start = self.session.link.own, monotonic()
+        self._restarted, kept = self.runtime.code.restart(functions_of(own) if own else (), imports)
+        self.session.pace.sat_out += monotonic() - start
+        if kept:
+            doubt = (
+                f"{', '.join(kept[:3])} outlived the crash, which a killed process would have lost; name the "
+                "agent as FILE.py:NAME with `workers=1`, in another module than any tools that are the world"
+            )
+            self.session.pace.doubts[doubt] = False
 
     async def _keep_to_limit(self) -> None:
         pace, seconds = self.session.pace, self.session.scenario.limits.seconds
@@ -232,7 +248,7 @@ class Conversation:
     async def _build_and_talk(self, instance: AgentInstance) -> None:
         try:
             async with AsyncExitStack() as stack:
-                built = await self.runtime.build(instance, stack, anew=self.agent is not None)
+                built = await self.runtime.build(instance, stack, self._restarted)
                 self.agent = adapt(built, self.session, self.approver)
                 stack.callback(setattr, instance, "closing", True)
                 await self._let_listeners_start()

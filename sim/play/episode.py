@@ -35,6 +35,19 @@ async def play(
     enough: Callable[[Episode], bool] | None = None,
 ) -> Episode:
     """Runs under `run_paced`. The arguments are those of a `Job`."""
+    alone = runtime.code.restarts and any(fault.kind == "crash" for fault in scenario.faults)
+    async with runtime.turns.take(alone=alone):
+        return await _play(runtime, scenario, trial, replies, recorded, enough)
+
+
+async def _play(
+    runtime: Runtime,
+    scenario: Scenario,
+    trial: int,
+    replies: CacheReader | None,
+    recorded: Episode | None,
+    enough: Callable[[Episode], bool] | None,
+) -> Episode:
     settings, log, pace = runtime.settings, Log(), Pace(skips=not runtime.settings.real_time)
     draws = Draws(settings.seed, scenario.id, trial)
     episode, excuse = settings.new_episode(scenario, trial), None

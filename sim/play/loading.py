@@ -29,28 +29,35 @@ from langgraph.store.memory import InMemoryStore
 
 from mock_mcp.backend import parsed
 from mock_mcp.errors import BadInput, describe, unknown
-from mock_mcp.loading import file_in, load_object, with_file
+from mock_mcp.loading import file_in, load_module, load_object, with_file
 from sim.play.agent import Graph
 from sim.play.context import Context
 from sim.play.endpoint import endpoint_agent
 from sim.play.own_tools import refuse_plain_functions
 from sim.play.process import process_agent
 from sim.play.session import INSTANCE
-from sim.settings import EXEC, is_endpoint, name_of
+from sim.settings import EXEC, is_endpoint, is_external, name_of
 
 Factory = Callable[[Context], Any]
 _TRACING = re.compile("LANG(SMITH|CHAIN)_TRACING(_V2)?")
 
 
-def load_factory(agent: Any) -> Factory:
+def load_factory(agent: Any, *, afresh: bool = False) -> Factory:
     if is_endpoint(agent):
         return endpoint_agent(agent)
     if isinstance(agent, str) and agent.startswith(EXEC):
         return process_agent(agent.removeprefix(EXEC))
     if file_in(agent).endswith(".json"):
-        return _served(load_object("agent", _open_app(agent)), agent, by_server=True)
-    found = load_object("agent", agent) if isinstance(agent, str) else agent
+        return _served(load_object("agent", _open_app(agent), afresh=afresh), agent, by_server=True)
+    found = load_object("agent", agent, afresh=afresh) if isinstance(agent, str) else agent
     return found if _takes_ctx(found) else _served(found, name_of(agent), by_server=False)
+
+
+def home_of(agent: Any) -> str:
+    """The module that its name leads to, or "" for an agent that is an object, or is elsewhere."""
+    if not isinstance(agent, str) or is_external(agent):
+        return ""
+    return load_module("agent", _open_app(agent) if file_in(agent).endswith(".json") else agent)[0].__name__
 
 
 def _takes_ctx(found: Any) -> bool:

@@ -31,7 +31,7 @@ from sim.episode.record import Episode, LocalCall, Said, Stop
 from sim.play.own_world import Function, OwnWorld
 from sim.play.session import INSTANCE, AgentInstance, Session, current_instance
 from sim.play.tool_results import as_result, as_value, exception, from_world, plain
-from sim.play.tool_roles import asks_approval, is_hand_off, return_type, role_of
+from sim.play.tool_roles import asks_approval, functions, is_hand_off, return_type, role_of
 from sim.play.tools import WorldTool, from_thread, offered_names
 from sim.play.work import WORK
 from sim.scenario.model import Raised, Scenario
@@ -297,6 +297,16 @@ def refuse_plain_functions(session: Session, reply: Said) -> None:
                     f"the agent's {name} is no LangChain tool, so its calls cannot be seen; "
                     "make it one with `@tool`, and call it with `.invoke`",
                 )
+
+
+def functions_of(own: OwnWorld) -> list[Callable[..., Any]]:
+    """Those that may hold the world's data: its tools', probes' and reset steps'."""
+    tools = [
+        tool for name, tool in _made.items() if name in own.backend.tools or own.spec.knows({"name": name})
+    ]
+    actions = [*own.spec.probes.values(), *(own.spec.reset or ())] if own.live else []
+    steps = [own.space.load(action.function) for action in actions if action.function]
+    return [*steps, *(function for tool in tools for function in functions(tool))]
 
 
 def check_names(scenario: Scenario, own: OwnWorld) -> None:

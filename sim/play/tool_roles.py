@@ -44,7 +44,7 @@ def role_of(tool: BaseTool, session: Session) -> Role:
 
 
 def return_type(tool: BaseTool) -> Any:
-    function = _functions(tool)[0]
+    function = functions(tool)[0]
     try:
         return get_type_hints(function).get("return", Any)
     except (NameError, TypeError):
@@ -66,12 +66,12 @@ def _wraps_namesake(tool: BaseTool, held: list[Any]) -> bool:
 
 def _code(tool: BaseTool) -> list[Any]:
     """With and without its decorators."""
-    return [getattr(each, "__code__", None) for f in _functions(tool) for each in (f, inspect.unwrap(f))]
+    return [getattr(each, "__code__", None) for f in functions(tool) for each in (f, inspect.unwrap(f))]
 
 
 def _names(held: list[Any]) -> set[str]:
-    functions = [each.__code__ for each in held if isinstance(each, FunctionType)]
-    return {name for code in functions for name in (code.co_name, *code.co_names)}
+    codes = [each.__code__ for each in held if isinstance(each, FunctionType)]
+    return {name for code in codes for name in (code.co_name, *code.co_names)}
 
 
 def is_hand_off(tool: BaseTool) -> bool:
@@ -96,14 +96,14 @@ def _has_connection(tool: BaseTool, held: list[Any], port: int | None) -> bool:
     return any(isinstance(each, Client) and hasattr(each, "before_call") for each in held)
 
 
-def _functions(tool: BaseTool) -> list[Any]:
+def functions(tool: BaseTool) -> list[Any]:
     given = [getattr(tool, "coroutine", None), getattr(tool, "func", None)]
     return list(filter(None, given)) or [type(tool)._run, type(tool)._arun]
 
 
 def _held_by(tool: BaseTool) -> Iterator[Any]:
     """What its code can reach by name, nearest first."""
-    queue, seen = [*_functions(tool), *vars(tool).values(), tool.__pydantic_private__], {id(tool)}
+    queue, seen = [*functions(tool), *vars(tool).values(), tool.__pydantic_private__], {id(tool)}
     for item in queue:
         if id(item) in seen or isinstance(item, type | ModuleType | int | None):
             continue
@@ -119,6 +119,6 @@ def _held_by(tool: BaseTool) -> Iterator[Any]:
         elif isinstance(item, dict | list | tuple):
             queue += islice(item.values() if isinstance(item, dict) else item, 50)
         elif isinstance(item, BaseTool) and item.name == tool.name and not isinstance(item, WorldTool):
-            queue += _functions(item)  # it may be a wrapper in turn
+            queue += functions(item)  # it may be a wrapper in turn
         elif not isinstance(item, Runnable | Context | Client):
             queue.append(inspect.getattr_static(item, "__dict__", None) and vars(item))

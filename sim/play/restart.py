@@ -1,0 +1,182 @@
+"""Gives the agent that takes over after a crash what a new process has: its modules, imported afresh.
+
+Two kinds of module stay. The caller's may have been patched, as to point at a test system. Those of a world
+of own tools hold that world's data. What the agent has left in either is reported as a doubt.
+"""
+
+import asyncio
+import inspect
+import sys
+from collections import deque
+from collections.abc import AsyncIterator, Callable, Collection, Iterable, Iterator, Mapping
+from contextlib import ExitStack, asynccontextmanager, suppress
+from contextvars import Context
+from itertools import islice
+from types import CodeType, ModuleType
+from typing import Any
+
+from mock_mcp.errors import BadInput
+from mock_mcp.loading import OURS, is_users
+from sim.play.loading import Factory, home_of, load_factory
+from sim.settings import is_external
+
+_IMPORTED: dict[str, dict[str, Any]] = {}
+"""The modules that loading or playing an agent has imported, with their variables as the run left them."""
+
+
+class AgentCode:
+    def __init__(self, agent: Any) -> None:
+        self._callers = set(sys.modules) - set(filter(_is_as_we_left_it, _IMPORTED))
+        self._agent, self.factory, self._home = agent, load_factory(agent), home_of(agent)
+        self._package = self._home.partition(".")[0]
+        maker = self._package or str(getattr(agent, "__module__", "")).partition(".")[0]
+        self._is_users = not is_external(agent) and maker not in OURS
+        self.restarts = self._is_users and bool(self._home) and self._home not in self._callers
+        self._at_first = _memory(self._modules())
+
+    def close(self) -> None:
+        ours = {name: module for name, module in self._modules().items() if name not in self._callers}
+        _IMPORTED.update({name: dict(vars(module)) for name, module in ours.items()})
+
+    def restart(self, world: Collection[Callable[..., Any]], undo: ExitStack) -> tuple[Factory, list[str]]:
+        """The new agent's factory, and the variables that it should have lost. `undo` ends the episode."""
+        modules, factory = self._modules(), self.factory
+        stay = _with_all_they_use({getattr(each, "__module__", "") for each in world}, modules)
+        stay = modules.keys() & {*stay, *self._callers}
+        if self.restarts and self._home not in stay:
+            with suppress(BadInput), ExitStack() as swap:  # an import may not bear repeating in one process
+                self._set_aside(modules.keys() - stay, swap)
+                factory = _as_at_start(lambda: load_factory(self._agent, afresh=True))
+                undo.push(swap.pop_all())
+        kept = modules if factory is self.factory else {name: modules[name] for name in stay}
+        the_worlds = _names_used(world, kept)
+        changed = (at for at, held in _memory(kept).items() if self._at_first.get(at, held) != held)
+        return factory, [f"{module}.{name}" for module, name in changed if name not in the_worlds]
+
+    def _modules(self) -> dict[str, ModuleType]:
+        """The agent's own package counts even if it is installed."""
+        return {
+            name: module
+            for name, module in (list(sys.modules.items()) if self._is_users else ())
+            if type(module) is ModuleType
+            and (name.partition(".")[0] == self._package or is_users(name, vars(module).get("__file__")))
+        }
+
+    def _set_aside(self, names: Iterable[str], undo: ExitStack) -> None:
+        def forget_the_new() -> None:
+            for name in self._modules().keys() - staying:
+                _take_out(name)
+
+        for name in sorted(names, reverse=True):
+            undo.callback(_take_out(name))
+        staying = set(self._modules())
+        undo.callback(forget_the_new)
+
+
+class Turns:
+    """`sys.modules` serves every episode, so one that may change it plays alone."""
+
+    def __init__(self) -> None:
+        self._door, self._left, self._playing = asyncio.Lock(), asyncio.Event(), 0
+
+    @asynccontextmanager
+    async def take(self, *, alone: bool) -> AsyncIterator[None]:
+        async with self._door:
+            while alone and self._playing:
+                self._left.clear()
+                await self._left.wait()
+            if alone:
+                yield
+                return
+        self._playing += 1
+        try:
+            yield
+        finally:
+            self._playing -= 1
+            self._left.set()
+
+
+def _take_out(name: str) -> Callable[[], None]:
+    """Also out of its package, where `from package import module` would find it. Returns the way back."""
+    module, (package, _, last) = sys.modules.pop(name), name.rpartition(".")
+    names = vars(sys.modules[package]) if package in sys.modules else {}
+    was = {last: names.pop(last)} if last in names else {}
+
+    def put_back() -> None:
+        sys.modules[name] = module
+        names.update(was)
+
+    return put_back
+
+
+def _as_at_start(load: Callable[[], Factory]) -> Factory:
+    """In no episode and with no loop running, since a module may call `asyncio.run`."""
+    loop = asyncio.get_running_loop()
+    asyncio._set_running_loop(None)
+    try:
+        return Context().run(load)
+    finally:
+        asyncio._set_running_loop(loop)
+
+
+def _is_as_we_left_it(name: str) -> bool:
+    now = getattr(sys.modules.get(name), "__dict__", {})
+    return bool(now) and all(now.get(key) is value for key, value in _IMPORTED[name].items())
+
+
+def _with_all_they_use(names: set[str], modules: Mapping[str, ModuleType]) -> set[str]:
+    queue = list(names & modules.keys())
+    for name in queue:
+        values = vars(modules[name]).values()
+        used = {each.__name__ for each in values if type(each) is ModuleType}
+        used = {each for each in used if each.rpartition(".")[0] != name}  # any import adds to its package
+        used |= {(each if _is_code(each) else type(each)).__module__ for each in values}
+        queue += ({*used, name.rpartition(".")[0]} & modules.keys()) - set(queue)
+    return set(queue)
+
+
+def _is_code(value: Any) -> bool:
+    return inspect.isfunction(value) or isinstance(value, type)
+
+
+def _names_used(functions: Iterable[Any], modules: Mapping[str, ModuleType]) -> set[str]:
+    """By these functions, and by those that they name in turn."""
+    queue, names = list(functions), set[str]()
+    for each in queue:
+        if isinstance(each, type):
+            queue += filter(inspect.isfunction, vars(each).values())
+        elif code := getattr(inspect.unwrap(each), "__code__", None):
+            names |= (new := set(_names_in(code)) - names)
+            named = (vars(module)[name] for module in modules.values() for name in new & vars(module).keys())
+            queue += (value if callable(value) else type(value) for value in named)
+    return names
+
+
+def _names_in(code: CodeType) -> Iterator[str]:
+    yield from code.co_names
+    for inner in code.co_consts:
+        yield from _names_in(inner) if isinstance(inner, CodeType) else ()
+
+
+def _memory(modules: Mapping[str, ModuleType]) -> dict[tuple[str, str], object]:
+    def held(value: Any, depth: int) -> object:
+        kind = type(value)
+        if issubclass(kind, dict | list | set | deque):
+            items = islice(list(value.values() if isinstance(value, dict) else value), 50 * bool(depth))
+            return len(value), [held(item, depth - 1) for item in items]
+        if kind.__name__ == "_lru_cache_wrapper":
+            return value.cache_info().misses
+        owner = (value if issubclass(kind, type) else kind).__module__
+        is_plain = owner in modules or kind.__name__.startswith(
+            ("InMemory", "ExactlyOnce", "SimpleNamespace")
+        )
+        return held(_public(value), depth) if depth and is_plain else id(value)
+
+    return {
+        (at, name): held(value, 3) for at, each in modules.items() for name, value in _public(each).items()
+    }
+
+
+def _public(value: Any) -> dict[str, Any]:
+    names = dict(getattr(value, "__dict__", {}))
+    return {name: each for name, each in names.items() if not name.startswith("__")}
