@@ -23,7 +23,7 @@ from sim.play.work import current_work
 
 _SAVES = ("put", "put_writes", "delete", "delete_thread")
 _CONNECTS = {"socket.connect", "socket.sendto", "os.fork"}
-_WATCHED = {"open", "sqlite3.connect", *_CONNECTS}
+_WATCHED = {"open", "sqlite3.connect", "os.rename", "os.system", "subprocess.Popen", *_CONNECTS}
 
 
 def install() -> None:

@@ -12,6 +12,7 @@ from typing import Any
 from weakref import WeakKeyDictionary, WeakSet
 
 from mock_mcp.wire.exchange import Exchange
+from sim.play import unwinding
 from sim.play.loop import POLL
 from sim.play.work import ENDS_A_SLEEP, PARKED, Work, current_work
 
@@ -94,6 +95,7 @@ class _Served(socket.socket):
         finally:
             _READERS[self] = None
             PARKED.pop(threading.current_thread(), None)
+            unwinding.woke()
         if self in _TIMED_OUT:
             raise TimeoutError("timed out")
         return data

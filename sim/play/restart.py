@@ -26,7 +26,7 @@ _IMPORTED: dict[str, dict[str, Any]] = {}
 
 class AgentCode:
     def __init__(self, agent: Any) -> None:
-        self._callers = set(sys.modules) - set(filter(_is_as_we_left_it, _IMPORTED))
+        self._callers = set(sys.modules) - {name for name in _IMPORTED if _is_as_we_left_it(name)}
         self._agent, self.factory, self._home = agent, load_factory(agent), home_of(agent)
         self._package = self._home.partition(".")[0]
         maker = self._package or str(getattr(agent, "__module__", "")).partition(".")[0]

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from datetime import timedelta
 from functools import cached_property, partial
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, ToolMessage
 from langgraph.checkpoint.memory import InMemorySaver
@@ -21,10 +21,12 @@ from mock_mcp.instance import WorldInstance
 from sim.episode.record import Stop
 from sim.models.http import server
 from sim.models.port import ModelPort
-from sim.play.connect import Link
 from sim.play.pace import Pace
 from sim.play.work import WORK
 from sim.scenario.model import Scenario
+
+if TYPE_CHECKING:
+    from sim.play.connect import Link
 
 NOTICEABLE_SECONDS = 10
 
@@ -104,7 +106,7 @@ class Session:
     scenario: Scenario
     draws: Draws
     log: Log
-    link: Link
+    link: "Link"
     pace: Pace
     port: ModelPort = field(init=False)
     instance: AgentInstance | None = None

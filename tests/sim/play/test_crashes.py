@@ -1,7 +1,11 @@
 """A killed agent saves nothing and sends nothing, and what it saved before is there for the next."""
 
 import asyncio
+import ctypes
 import logging
+import os
+import select
+import socket
 import sqlite3
 from contextlib import asynccontextmanager, closing, contextmanager, suppress
 
@@ -226,4 +230,82 @@ def test_a_killed_agent_may_still_log(tmp_path):
         return reply
 
     with closing(handler):
+        assert episode(scenario(faults=[CRASH]), make).verdict == "pass"
+
+
+class Driver:
+    """Like psycopg, it writes where Python cannot see."""
+
+    def __init__(self, path):
+        self.file = os.open(path, os.O_RDWR | os.O_CREAT | os.O_APPEND)
+
+    def execute(self, statement):
+        ctypes.CDLL(None).write(self.file, statement, len(statement))
+
+    def fetchone(self):
+        return os.pread(self.file, 100, 0)
+
+
+@pytest.mark.parametrize("in_a_thread", [False, True])
+@pytest.mark.parametrize("through", ["a driver", "a socket", "a rename"])
+@pytest.mark.parametrize(("intent", "failures"), [(False, ["no_duplicates"]), (True, [])])
+def test_a_killed_agent_saves_nothing_by_any_way_out(tmp_path, through, in_a_thread, intent, failures):
+    database, (ours, theirs) = Driver(tmp_path / "db"), socket.socketpair()
+    (tmp_path / "draft").touch()
+    save, saved = {
+        "a driver": (lambda: database.execute(b"sent"), database.fetchone),
+        "a socket": (lambda: ours.send(b"sent"), lambda: select.select([theirs], [], [], 0)[0]),
+        "a rename": (
+            lambda: saved() or (tmp_path / "draft").rename(tmp_path / "sent"),
+            (tmp_path / "sent").exists,
+        ),
+    }[through]
+
+    @contextmanager
+    def journal():
+        try:
+            sent = saved()
+            if intent:
+                save()
+            yield sent
+        finally:
+            try:
+                save()
+            finally:
+                save()
+
+    def make(ctx):
+        create = next(tool for tool in ctx.tools if tool.name == "create_timer")
+
+        def reply(text):
+            with journal() as sent:
+                return (sent or create.invoke(TIMER)) and UNSURE
+
+        async def areply(text):
+            with journal() as sent:
+                return (sent or await create.ainvoke(TIMER)) and UNSURE
+
+        return reply if in_a_thread else areply
+
+    with ours, theirs, os.fdopen(database.file):
+        played = episode(scenario(faults=[CRASH]), make)
+    assert (failed(played), played.stop) == (failures, None)
+
+
+def test_a_killed_agent_gives_up_its_lock_in_a_database_as_its_closed_connection_would(tmp_path):
+    database = Driver(tmp_path / "db")
+
+    def make(ctx):
+        async def reply(text):
+            assert not database.fetchone().endswith(b"lock;") or b"unlock" in database.fetchone()
+            database.execute(b"lock;")
+            try:
+                await ctx.mcp.call_tool("create_timer", TIMER | {"idempotency_key": "k"})
+            finally:
+                database.execute(b"unlock;")
+            return UNSURE
+
+        return reply
+
+    with os.fdopen(database.file):
         assert episode(scenario(faults=[CRASH]), make).verdict == "pass"
