@@ -4,10 +4,12 @@ import asyncio
 import contextvars
 import math
 import time
+from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
 from time import monotonic
+from time import time as real_time
 from types import FrameType
 from typing import Any
 
@@ -82,6 +84,8 @@ class Pace:
         self.port: int | None = None
         """That of `ctx.mcp_url` and `ctx.model_url`. Reaching it is not reaching outside."""
         self._misdated_at = -math.inf
+        self.misdated: deque[int] = deque(maxlen=100)
+        """The latest dates that it has shown which were ahead, in seconds of Unix time."""
         self.misdated_signature = False
         """The agent has signed something just after it was shown a date that is ahead."""
         self.doubts: dict[str, bool] = {}
@@ -149,8 +153,10 @@ class Pace:
             if wall not in self.loop.ahead:
                 self.loop.ahead[wall] = max(pace.ahead(wall) for pace in [self, *self.loop.playing])
             _FURTHEST[wall] = max(_FURTHEST[wall], self.ahead(wall))
-        if wall and reader is not Reader.FORGETS and self.ahead(wall) > 1:
-            self._misdated_at = monotonic()
+        if wall and self.ahead(wall) > 1:
+            self.misdated.append(int(real_time() + self.ahead(wall)))
+            if reader is not Reader.FORGETS:
+                self._misdated_at = monotonic()
         return self.ahead(wall)
 
     def signs(self) -> None:

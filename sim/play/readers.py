@@ -43,7 +43,7 @@ def _unknown_package(module: str) -> str | None:
 @cache
 def _reader(package: str, code: CodeType, line: int, wall: bool) -> Reader:
     names = set(code.co_names)
-    if wall and (package in _SIGNERS or (names & {"hmac", "jwt"} and "sleep" not in names)):
+    if wall and (package in _SIGNERS or (names & {"hmac", "jwt", "sign"} and "sleep" not in names)):
         return Reader.SIGNS
     prints = wall and _PRINTS_THE_DATE.search(linecache.getline(code.co_filename, line))
     return Reader.PRINTS if prints else Reader.MAY_KEEP

@@ -24,7 +24,7 @@ from sim.episode.keys import learn_environment
 from sim.models import langchain_hook
 from sim.models.http import hook as http_hook
 from sim.models.load import chosen, load_model
-from sim.play import clocks, death, handoffs, own_tools, threads
+from sim.play import clocks, dates, death, handoffs, own_tools, threads
 from sim.play.connect import Network, open_network
 from sim.play.context import Context, NeedsThread
 from sim.play.loading import Factory
@@ -147,7 +147,7 @@ def install() -> None:
 
 @cache
 def _install_once() -> None:
-    for module in (langchain_hook, http_hook, clocks, threads, handoffs, own_tools, death):
+    for module in (langchain_hook, http_hook, clocks, dates, threads, handoffs, own_tools, death):
         module.install()
 
 

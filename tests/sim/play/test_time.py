@@ -1,8 +1,10 @@
 """An episode's time is skipped only where that changes nothing, and the world ages with it."""
 
 import asyncio
+import base64
 import contextvars
 import datetime
+import email.utils
 import hmac
 import json
 import queue
@@ -605,6 +607,34 @@ def test_a_request_that_is_signed_after_a_skip_fails_no_agent(sign, verdict):
 
     with socket.create_server(("127.0.0.1", 0)) as server:
         assert episode(scenario(faults=[LOST]), replying(work)).verdict == verdict
+
+
+DATES = {
+    "Unix time": lambda: f"X-Timestamp: {int(time.time() * 1000)}",
+    "ISO": lambda: datetime.datetime.now(datetime.UTC).isoformat(),
+    "a Date header": lambda: email.utils.formatdate(usegmt=True),
+    "a token": lambda: base64.urlsafe_b64encode(
+        json.dumps({"iat": int(time.time()), "sub": "me"}).encode()
+    ).decode(),
+    "no date": lambda: time.time() and "hello",
+}
+
+
+@pytest.mark.parametrize("date", DATES)
+@pytest.mark.parametrize("refused", [False, True])
+def test_a_date_that_is_ahead_and_goes_to_a_real_host_decides_no_verdict(date, refused):
+    async def work(ctx):
+        await sent(ctx)
+        with socket.create_connection(server.getsockname()) as connection:
+            connection.sendall(DATES[date]().encode())
+        assert not refused, "the server refuses the request"
+
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        played = episode(scenario(faults=[LOST]), replying(work))
+    if date == "no date":
+        assert (played.verdict, played.doubts) == ("fail" if refused else "pass", [])
+    else:
+        assert (played.verdict, len(played.not_judged)) == (("error", 0) if refused else ("pass", 1))
 
 
 def _by_urllib(url, request, headers):
