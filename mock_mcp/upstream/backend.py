@@ -31,6 +31,10 @@ Request = Callable[[str, Json], Awaitable[Json]]
 """Sends an MCP method with its parameters. Raises `ProtocolError` if the server answers with an error."""
 
 _MOST_PAGES = 1000
+_LONGEST_SETTLE = 30
+"""Real seconds to which `settle` is stretched, tenfold at most, for a write that is still to show."""
+_NOT_LATE: set[str] = set()
+"""The tools, each with its probes, whose effects show at once or not at all. That need be found only once."""
 
 
 class Abandoned(ProtocolError):
@@ -48,6 +52,8 @@ class _Memory:
     late: bool = False
     """The server has been seen to commit after it answered."""
     watch_until: float | None = None
+    owed: list[str] = field(default_factory=list)
+    """The tool of each accepted write that is still to show its effect."""
     probed: dict[str, Json] = field(default_factory=dict)
     """By probe, its latest result."""
 
@@ -154,16 +160,22 @@ class UpstreamBackend(RealServer):
                 await self.refresh()
         agreed = all(answer["action"] == "accept" for answer in answers)
         taken = agreed and accepted(result) and not says_error(result)
-        if watched:
-            await self._look(expected=taken)
         if taken:
             self._infer(spec, tool, args, call)
+        if watched:
+            first = len(self._memory.owed) == 1 and self._memory.owed[0]
+            await self._look(expected=taken)
+            if first and not self._memory.owed and not self._memory.late:
+                _NOT_LATE.add(first)
         return result
 
     def _infer(self, spec: ToolSpec | None, tool: str, args: Json, call: int) -> None:
-        probed = any(probe.effect for probe in self.probes.values())
-        if not probed and spec and spec.write and not self._is_repeat(spec, tool, args):
+        if not (spec and spec.write) or self._is_repeat(spec, tool, args):
+            return
+        if not any(probe.effect for probe in self.probes.values()):
             self.log.add(Effect(type=tool, data=without_key(args, spec), call=call))
+        elif (probed := f"{self.name} {tool} {self.probes} {self.settle}") not in _NOT_LATE:
+            self._memory.owed.append(probed)
 
     def last_seen(self) -> tuple[Json, list[tuple[Probe, Json]]]:
         """The state, and the result of each probe that is a tool call."""
@@ -181,15 +193,25 @@ class UpstreamBackend(RealServer):
         memory, before = self._memory, self._memory.state
         if wait and memory.watch_until is not None:
             await self.sleep(max(0, memory.watch_until - monotonic()))
+            give_up = memory.watch_until + min(9 * self.settle, _LONGEST_SETTLE - self.settle)
             memory.watch_until = None
-        memory.late |= await self.snapshot() != before
+            await self.snapshot()
+            while memory.owed and monotonic() < give_up:
+                await self.sleep(self.settle / 3)
+                await self.snapshot()
+            if not memory.late and memory.state == before:
+                _NOT_LATE.update(memory.owed)
+            memory.owed.clear()
+        else:
+            await self.snapshot()
+        memory.late |= memory.state != before
 
     async def _look(self, *, expected: bool) -> None:
         before, events = self._memory.state, len(self.log.events)
         changed = await self.snapshot() != before
         if any(probe.effect for probe in self.probes.values()):
             changed = any(isinstance(event, Effect) for event in self.log.events[events:])
-        if expected and (not changed or self._memory.late or self.behind):
+        if expected and (not changed or self._memory.late or self.behind or self._memory.owed):
             self._memory.watch_until = monotonic() + self.settle
 
     async def remember(self) -> None:
@@ -208,6 +230,7 @@ class UpstreamBackend(RealServer):
             if probe.effect:
                 for item in self._appeared(name, probe, state[name]):
                     call = self._memory.last_write
+                    del self._memory.owed[:1]
                     self.log.add(
                         Effect(type=probe.effect, data=item, call=call, by="agent" if call else "world")
                     )

@@ -244,7 +244,7 @@ class RecordedBackend(ServerBackend):
         if first := self._by_key.get((tool, identity(args.get(spec.key or "")))):
             return first if first in like else None
         # A write that the server took for a repeat shows nothing of what a new one does.
-        like = [entry for entry in like if self._effects(entry) or not _taken(entry)] or like
+        like = [entry for entry in like if self._effects(entry) or not taken(entry)] or like
         entry = next((entry for entry in like if entry.writes not in self._made), like[-1])
         self._consent(entry, args, call)
         again = entry.writes in self._made
@@ -259,7 +259,7 @@ class RecordedBackend(ServerBackend):
     def _note(self, entry: Entry, args: Json, call: int) -> None:
         self._made.add(entry.writes)
         self._writes, self._last_write = max(self._writes, entry.writes + 1), call
-        if _taken(entry) and (key := args.get(self.tools[tool := entry.params["name"]].key or "")):
+        if taken(entry) and (key := args.get(self.tools[tool := entry.params["name"]].key or "")):
             self._by_key.setdefault((tool, identity(key)), entry)
 
     def _read(self, tool: str, args: Json, made: set[int]) -> Entry | None:
@@ -285,7 +285,7 @@ class RecordedBackend(ServerBackend):
             for entry in self.recording.entries
             if entry.method == "tools/call"
             and (entry.writes in made) != (entry.writes < writes)
-            and (entry.effects or (self._is_write(entry.params["name"]) and _taken(entry)))
+            and (entry.effects or (self._is_write(entry.params["name"]) and taken(entry)))
         ]
 
     def _calls_of(self, tool: str, *methods: str) -> list[Entry]:
@@ -324,7 +324,7 @@ class RecordedBackend(ServerBackend):
         return entry.result
 
 
-def _taken(entry: Entry) -> bool:
+def taken(entry: Entry) -> bool:
     return entry.result is not None and accepted(entry.result) and not says_error(entry.result)
 
 

@@ -22,6 +22,11 @@ def finding(
     return Score(status=status, reason=reason, events=list(events), quotes=list(quotes))
 
 
+def last_answer(episode: Episode) -> list[int]:
+    """For a doubt about the whole episode to cite, since reports count doubts by answer."""
+    return [at for at, event in enumerate(episode.events) if event.kind == "answer"][-1:]
+
+
 class Cleared(list[Score]):
     """No findings, from a check that also says which events it looked at."""
 

@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterable, Iterator
 from itertools import groupby
 
 from mock_mcp.events import ToolCall
-from sim.checks.base import check, finding
+from sim.checks.base import check, finding, last_answer
 from sim.episode.record import Answer, Episode, Score
 from sim.scenario.model import TurnExpect
 from sim.text.display import shown
@@ -18,8 +18,7 @@ def completed(episode: Episode) -> list[Score]:
         return [finding(episode.stop.reason)]
     reason = "work that the agent had left running was cut off, so what it would do later is not judged"
     notes = [episode.unrecorded, *(reason for answer in episode.of(Answer) if answer.work_cut_off)]
-    last = [at for at, _ in episode.indexed(Answer)][-1:] if episode.doubts else []
-    doubts = [finding(doubt, last, status="not_judged") for doubt in episode.doubts]
+    doubts = [finding(doubt, last_answer(episode), status="not_judged") for doubt in episode.doubts]
     return doubts or [finding(note, status="note") for note in notes if note]
 
 

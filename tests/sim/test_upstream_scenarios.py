@@ -112,3 +112,32 @@ def test_a_server_that_commits_after_it_answers_is_waited_for_and_replays(
     assert ([check.name for check in episode.failed], episode.stop) == (failures, None)
     again = sim.replay_episode(episode, agent=mails(looks_first))
     assert (again.difference, again.episode.verdict) == (None, episode.verdict)
+
+
+@pytest.mark.parametrize(
+    ("delay", "kind", "looks_first", "verdict"),
+    [
+        (1, "disconnect", False, "fail"),
+        (1, "lost_response", True, "pass"),
+        (600, "disconnect", False, "error"),
+    ],
+)
+def test_a_commit_that_comes_after_settle_lets_no_duplicate_pass(tmp_path, delay, kind, looks_first, verdict):
+    server = LATE_SERVER.replace("0.3", str(delay)).replace('"mail"', f'"mail-{delay}"')
+    world = {
+        "command": [sys.executable, "-c", server + "import os; os._exit(0)"],
+        "reads": ["sent"],
+        "writes": ["enqueue"],
+        "probes": {"sent": {"call": "sent", "items": "result", "effect": "mail.sent"}},
+        "settle": 0.6 if delay == 1 else 0.05,
+    }
+    mail = sim.Scenario(
+        id="MAIL",
+        world=world,
+        faults=[{"tool": "enqueue", "kind": kind}],
+        turns=[{"user": "Mail Ada."}],
+        expect={"effects": [{"type": "mail.sent", "count": {"min": int(delay == 1), "max": 1}}]},
+    )
+    (episode,) = sim.run(mail, agent=mails(looks_first), out=tmp_path).episodes()
+    again = sim.replay_episode(episode, agent=mails(looks_first))
+    assert (episode.verdict, again.episode.verdict, again.difference) == (verdict, verdict, None)
