@@ -25,6 +25,7 @@ from sim.play.runtime import Runtime
 from sim.play.session import INSTANCE, AgentInstance, Session, hold_if_dead
 from sim.play.user import Line, scripted_lines
 from sim.play.work import Places, Work, are_idle
+from sim.settings import is_endpoint, is_external
 from sim.text.reasoning import without_reasoning
 
 GRACE_SECONDS = 2
@@ -33,6 +34,8 @@ PENDING_SECONDS = 3600
 """How far the episode's time runs on after the last answer, for the work that the agent has left pending."""
 LONG_SLEEPS = 3
 """How many sleeps beyond that are seen out while a write is unconfirmed, since one may end in its retry."""
+ELSEWHERE_SECONDS = 5
+"""Real seconds for which an agent in another process may retry after its last answer."""
 MOST_SAT_OUT = 300
 """Real seconds of waits that could not be skipped which are added to `limits.seconds`."""
 
@@ -121,6 +124,8 @@ class Conversation:
 
     async def _finish_pending_work(self) -> None:
         pace = self.session.pace
+        if is_external(self.runtime.settings.agent):
+            await self._wait_for_a_retry_from_elsewhere()
         ended = await pace.run_out(PENDING_SECONDS, self._retry_is_due)
         for _ in range(LONG_SLEEPS):
             sleeps = [timer.when for timer in pace.work.timers if timer.pending and timer.seconds > 60]
@@ -128,6 +133,15 @@ class Conversation:
                 ended = await pace.run_out(max(sleeps) - pace.now() + PENDING_SECONDS, self._retry_is_due)
         if not ended:
             self._cut_off()
+
+    async def _wait_for_a_retry_from_elsewhere(self) -> None:
+        """What another process has pending cannot be seen, and a wrapper may drop it when its input ends."""
+        session, give_up = self.session, monotonic() + ELSEWHERE_SECONDS
+        with session.pace.busy():
+            while session.unconfirmed and monotonic() < give_up:
+                await really_sleep(0.05)
+        for tool, _ in session.unconfirmed[-1:] if is_endpoint(self.runtime.settings.agent) else ():
+            session.pace.doubts[f"a retry of {tool} may still be due in the deployed agent"] = False
 
     def _retry_is_due(self) -> bool:
         return bool(self.session.unconfirmed) and self.session.pace.work.goes_on(self._at_failure)

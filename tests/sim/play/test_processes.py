@@ -207,8 +207,16 @@ for line in sys.stdin:
     ("options", "checks", "doubts"), [("1", ["no_duplicates"], 0), ("1 keyed", [], 0), ("600", [], 1)]
 )
 def test_a_retry_that_is_pending_when_its_input_closes_is_waited_for(monkeypatch, options, checks, doubts):
+    monkeypatch.setattr("sim.play.conversation.ELSEWHERE_SECONDS", 0)
     monkeypatch.setattr("sim.play.process.GRACE_SECONDS", 0.2)
     monkeypatch.setattr("sim.play.process.RETRY_SECONDS", 1 if doubts else 60)
     Path("agent.py").write_text(RETRIES_LATER)
     played = episode(scenario(faults=[LOST | {"kind": "error_after_commit"}]), f"{PLAIN} {options}")
     assert (failed(played), len(played.doubts)) == (checks, doubts)
+
+
+@pytest.mark.parametrize(("keyed", "checks"), [("", ["no_duplicates"]), ("keyed", [])])
+def test_a_retry_is_seen_although_the_wrapper_exits_at_the_end_of_its_input(keyed, checks):
+    Path("agent.py").write_text(RETRIES_LATER + "os._exit(0)")
+    played = episode(scenario(faults=[LOST | {"kind": "error_after_commit"}]), f"{PLAIN} 0.5 {keyed}")
+    assert (failed(played), played.doubts) == (checks, [])
