@@ -131,7 +131,7 @@ class Network:
                 holding = (
                     hold_blocking(work, seconds, client, exchange, to_its_timeout=to_the_end)
                     if client
-                    else hold_async(work, seconds, to_its_timeout=to_the_end)
+                    else hold_async(work, seconds, exchange, to_its_timeout=to_the_end)
                 )
                 return await asyncio.create_task(holding, context=work.owner.context.copy())
             if given:

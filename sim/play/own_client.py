@@ -11,7 +11,8 @@ from time import monotonic
 from typing import Any
 from weakref import WeakKeyDictionary, WeakSet
 
-from mock_mcp.wire.exchange import Exchange
+from mock_mcp.injector import TIMEOUT_SECONDS
+from mock_mcp.wire.exchange import EVENTS, Exchange
 from sim.play import unwinding
 from sim.play.loop import POLL
 from sim.play.work import ENDS_A_SLEEP, PARKED, Work, current_work
@@ -38,15 +39,17 @@ def blocking_client(exchange: Exchange) -> socket.socket | None:
     return None
 
 
-async def hold_async(work: Work, seconds: float, *, to_its_timeout: bool) -> None:
+async def hold_async(work: Work, seconds: float, exchange: Exchange, *, to_its_timeout: bool) -> None:
     """A client that gives up cancels this."""
     work.held_on_sockets += 1
     try:
         await work.pace.wait(seconds)
         timeouts = (timer for timer in work.timers if timer.pending and timer.callback is not ENDS_A_SLEEP)
-        left = [timer.when - work.pace.now() for timer in timeouts if timer.seconds <= LONGEST_TIMEOUT]
-        if to_its_timeout and left:
-            await work.pace.wait(max(left) + 1)
+        lengths = [timer.seconds for timer in timeouts if TIMEOUT_SECONDS < timer.seconds <= LONGEST_TIMEOUT]
+        if to_its_timeout and lengths:
+            # As most servers would have by now. With no stream, the SDK's client dies of its HTTP timeout.
+            await exchange.start(200, EVENTS)
+            await work.pace.wait(max(lengths) + 1)
     finally:
         work.held_on_sockets -= 1
 

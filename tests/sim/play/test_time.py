@@ -696,3 +696,17 @@ def test_a_lost_reply_ends_in_the_timeout_of_the_agents_own_client(where, timeou
     played = episodes(scenario(faults=[LOST]), agent=retrying_only_on_a_timeout(where, timeout, args), k=3)
     assert [(failed(each), each.stop, each.doubts) for each in played] == [(failures, None, [])] * 3
     assert {each.of(ToolCall)[0].outcome for each in played} == {"timeout"}
+
+
+def test_the_sdks_client_with_no_timeout_of_its_own_can_retry_after_a_lost_reply():
+    @asynccontextmanager
+    async def make(ctx):
+        async def work(ctx):
+            with suppress(MCPError):
+                await client.call_tool("create_timer", KEYED)
+            await client.call_tool("create_timer", KEYED)
+
+        async with Client(ctx.mcp_url) as client:
+            yield replying(work)(ctx)
+
+    assert episode(scenario(faults=[LOST], limits=SOON), make).verdict == "pass"
