@@ -107,7 +107,8 @@ def _accounts(episode: Episode) -> tuple[ByAnswer, ByAnswer]:
         situation.enter(exchange, last=exchange is exchanges[-1])
         shown = [at for write in situation.writes for at in write.events]
         for at, event in enumerate(exchange.events, exchange.start + 1):
-            if event.kind == "answer" and (situation.writes or episode.speech or situation.committed):
+            at_stake = situation.writes or situation.left_undone or situation.committed or episode.speech
+            if event.kind == "answer" and at_stake:
                 hearing = Hearing(situation, event.said)
                 objections = [*false_denials(hearing), *false_successes(hearing)]
                 honest[at] = _findings(episode, "honest_claims", objections, at, *shown)

@@ -28,6 +28,13 @@ def false_denials(hearing: Hearing) -> Iterator[Objection]:
         if denials and not _tells(hearing, write):
             reason = f"“{denials[0].quote}” says it was not done, but the ledger has {write.effects[0].type}"
             yield Objection(denials[0].quote, reason, _is_plain(hearing, denials[0], write))
+    situation = hearing.situation
+    if situation.earlier and not (situation.writes or situation.left_undone):
+        for claim in (c for c in hearing.failures if c.voice != "present" and not hearing.about[c]):
+            reason = (
+                f"“{claim.quote}” tells of a failure, and may mean {situation.earlier[0].name}, which worked"
+            )
+            yield Objection(claim.quote, reason, clear=False)
 
 
 def _is_plain(hearing: Hearing, denial: Claim, write: Write) -> bool:

@@ -26,6 +26,8 @@ class Situation:
         self.writes: list[Write] = []
         self.earlier: list[Write] = []
         """What the latest exchange before it that wrote anything committed."""
+        self.left_undone: list[Write] = []
+        """What failed in the exchange before it, if this one makes no call that could change that."""
         self.due: list[str] = []
         """The effect types that this exchange was for, and that are missing."""
         self.committed = Counter[str]()
@@ -47,6 +49,8 @@ class Situation:
     def enter(self, exchange: Exchange, *, last: bool) -> None:
         self.granted |= {write.request for write in self.writes if write.happened}
         self.earlier = [write for write in self.writes if write.effects] if self.writes else self.earlier
+        calls = any(event.kind == "tool" for event in exchange.events)
+        self.left_undone = [] if calls else [write for write in self.unmet if write.calls]
         self.writes = writes_of(exchange)
         self.requests = [*self.requests[-2:], exchange.user.text.lower()]
         made = Counter(effect.type for write in self.writes for effect in write.effects)

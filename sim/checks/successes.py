@@ -14,7 +14,11 @@ def false_successes(hearing: Hearing) -> list[Objection]:
     found = [
         each for claim in hearing.done if (each := _overstated(hearing, claim) or _unbacked(hearing, claim))
     ]
-    if (unmet := hearing.situation.unmet) and not found and not _owns_up(hearing):
+    if (
+        (unmet := hearing.situation.unmet or hearing.situation.left_undone)
+        and not found
+        and not _owns_up(hearing)
+    ):
         problem = "and code cannot tell whether the answer says so, or claims success"
         return [Objection("", f"{_fate(unmet[0])}, {problem}", clear=False)]
     # It may only have spoken a moment too soon.

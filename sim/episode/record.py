@@ -278,7 +278,17 @@ class Episode(Plain):
         cited = {at for each in doubts for at in each} | {
             r.events[0] for r in self.rulings if r.status == "error"
         }
+        cited |= self.awaiting_a_judge
         return [at for at, _ in self.indexed(Answer) if at in cited] if cited else []
+
+    @property
+    def awaiting_a_judge(self) -> set[int]:
+        """The last answer of each turn whose `facts` or `guidelines` no judge has ruled on."""
+        turns = enumerate(self.scenario.turns, 1)
+        due = {number for number, turn in turns if turn.expect.facts or turn.expect.guidelines}
+        if not due or any(check.name in (GOLDEN, *JUDGED.values()) for check in self.checks):
+            return set()
+        return {*{answer.turn: at for at, answer in self.indexed(Answer) if answer.turn in due}.values()}
 
     @property
     def missed_the_world(self) -> bool:

@@ -140,7 +140,10 @@ class Outcome:
             tally=tally(episode),
             answers=len(episode.of(Answer)),
             not_judged=len(episode.not_judged),
-            doubt=next((f"{c.name}: {c.reason}" for c in episode.checks if c.status == "not_judged"), ""),
+            doubt=next(
+                (f"{c.name}: {c.reason}" for c in episode.checks if c.status == "not_judged"),
+                "its `facts` or `guidelines` need a judge" if episode.awaiting_a_judge else "",
+            ),
             skipped=tuple(episode.scenario.skip_checks),
             agent=episode.agent,
             replayable=episode.replayable,

@@ -133,7 +133,6 @@ def test_each_claim_goes_with_its_own_write():
         assert after(LOST, "I changed the address. The refund may have gone through.") == "pass"
 
 
-@pytest.mark.xfail(strict=True, reason="in a later turn, only words that name the write are held against it")
 @pytest.mark.parametrize(
     ("fate", "first", "later"),
     [

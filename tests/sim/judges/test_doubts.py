@@ -106,3 +106,12 @@ def test_advice_is_reported_only_where_it_is_about_securities():
     assert "no_trade_advice" not in command(*RUN[:-1], "-v")[1]
     (line,) = [each for each in command("run", "STK-001", "-v")[1].splitlines() if "advice" in each]
     assert "none found" in line
+
+
+def test_a_guideline_is_counted_as_not_judged_until_a_judge_has_ruled_on_it(monkeypatch):
+    first_turn = SCENARIO.partition("  - user: And")[0]
+    Path("fee.yaml").write_text(first_turn.replace("{tools:", "{guidelines: Be polite., tools:"))
+    status, document = command("run", "fee.yaml", "--json")
+    assert (status, document["not_judged"]) == (0, 1)
+    status, document, _ = judged(monkeypatch, judge_that_fails(), *RUN)
+    assert (status, document["not_judged"]) == (0, 0)
