@@ -12,18 +12,16 @@ from mock_mcp.backend import (
     RealServer,
     ToolSpec,
     Unusable,
-    accepted,
     as_result,
     content_of,
     refusal,
-    says_error,
     without_key,
 )
 from mock_mcp.events import Effect, Json, Log
 from mock_mcp.upstream.backend import UpstreamBackend, identity
 from mock_mcp.upstream.limits import excess
 from mock_mcp.upstream.questions import CANCEL, Ask
-from mock_mcp.upstream.recording import Entry, Question, Recording
+from mock_mcp.upstream.recording import Entry, Question, Recording, taken
 from mock_mcp.upstream.requests import about_the_same, reworded, same_request
 from mock_mcp.upstream.spec import Hints
 
@@ -322,10 +320,6 @@ class RecordedBackend(ServerBackend):
         if entry.error:
             raise ProtocolError(**entry.error)
         return entry.result
-
-
-def taken(entry: Entry) -> bool:
-    return entry.result is not None and accepted(entry.result) and not says_error(entry.result)
 
 
 def _unrecorded(tool: str) -> Json:

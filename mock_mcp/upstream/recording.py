@@ -2,7 +2,7 @@
 
 from pydantic import Field
 
-from mock_mcp.backend import ToolSpec
+from mock_mcp.backend import ToolSpec, accepted, says_error
 from mock_mcp.events import Effect, Json, Plain
 
 
@@ -35,3 +35,7 @@ class Recording(Plain):
     """By number, how long each call took."""
     entries: list[Entry] = []
     """Every answer of the server, also those that a fault kept from the agent."""
+
+
+def taken(entry: Entry) -> bool:
+    return entry.result is not None and accepted(entry.result) and not says_error(entry.result)

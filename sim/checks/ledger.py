@@ -12,7 +12,7 @@ from mock_mcp.backend import key_of
 from mock_mcp.events import Effect, Json, ToolCall
 from mock_mcp.matching import same
 from mock_mcp.upstream.backend import identity
-from mock_mcp.upstream.recorded import taken
+from mock_mcp.upstream.recording import taken
 from mock_mcp.upstream.requests import about_the_same
 from sim.checks.approval import Match, Subject, fit
 from sim.checks.assignment import assign
