@@ -24,7 +24,7 @@ class Difference:
 
 def first_difference(recorded: Episode, now: Episode) -> Difference | None:
     """Model calls that run side by side may come in either order. All else keeps its order."""
-    steps = partial(read, keyed=marks_keys(recorded), starts=[recorded.started_at, now.started_at])
+    steps = partial(read, keyed=marks_keys(recorded), starts=[recorded.first_date, now.first_date])
     before, after = list(_marks(steps(recorded))), list(_marks(steps(now)))
     for old, new in zip_longest(_unmatched(before, after), _unmatched(after, before)):
         if not old or not new or old.text != new.text:

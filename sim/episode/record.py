@@ -3,7 +3,7 @@
 import operator
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import Annotated, Any, Literal, TypeVar
 
 from pydantic import AfterValidator, Field
@@ -250,6 +250,8 @@ class Episode(Plain):
     """A judge's word on answers that a check left not judged. Each cites its answer."""
     verdict: Verdict = "error"
     started_at: datetime | None = None
+    date_ahead: int = _unsaved_if(0)
+    """Seconds by which the agent's date was ahead of that, for time that earlier episodes had skipped."""
     times: list[float] = []
     """Real seconds from `started_at` to the start of each event, and last, to the end of the episode."""
 
@@ -289,6 +291,11 @@ class Episode(Plain):
         if not due or any(check.name in (GOLDEN, *JUDGED.values()) for check in self.checks):
             return set()
         return {*{answer.turn: at for at, answer in self.indexed(Answer) if answer.turn in due}.values()}
+
+    @property
+    def first_date(self) -> datetime | None:
+        """What the agent's clock showed at the start."""
+        return self.started_at and self.started_at + timedelta(seconds=self.date_ahead)
 
     @property
     def missed_the_world(self) -> bool:

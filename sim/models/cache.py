@@ -44,7 +44,7 @@ class ReplyCache:
 
     def load(self, episode: Episode, before: int | None = None) -> None:
         """Takes what a recording's models answered, up to the step `before`."""
-        self.starts.append(episode.started_at)
+        self.starts.append(episode.first_date)
         for step, event, reader, prompt in read(episode, starts=self.starts):
             if step == before:
                 break
@@ -76,9 +76,13 @@ class CacheReader:
     ) -> None:
         self.reused = self.asked = 0
         self._cache, self._refusal, self._stand_ins = cache, refusal, stand_ins
-        self._reader, self._seen = Reader(scenario, cache.keyed, cache.starts), 0
+        self._scenario, self._seen = scenario, 0
         self._given: set[_Answer] = set()
         self._open: dict[int, tuple[bytes, Future[None]]] = {}
+
+    def begin(self, date: datetime | None) -> None:
+        """With the date that the agent is shown, which a prompt may hold."""
+        self._reader = Reader(self._scenario, self._cache.keyed, [*self._cache.starts, date])
 
     @property
     def bill(self) -> dict[str, Usage]:

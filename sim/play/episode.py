@@ -51,6 +51,9 @@ async def _play(
     settings, log, pace = runtime.settings, Log(), Pace(skips=not runtime.settings.real_time)
     draws = Draws(settings.seed, scenario.id, trial)
     episode, excuse = settings.new_episode(scenario, trial), None
+    episode.date_ahead = round(pace.date_ahead())
+    if replies:
+        replies.begin(episode.first_date)
     if is_external(settings.agent) and getattr(scenario.world, "tools", None):
         raise BadInput(
             f"{scenario.id}: `tools: agent` needs an agent in this process; give it a mock or a server"

@@ -140,6 +140,11 @@ class Pace:
             self.in_transit -= 1
             self.stood.run(self.in_transit > 0)
 
+    def date_ahead(self) -> float:
+        """Before it plays: how far earlier episodes have put the date ahead."""
+        loop = paced_loop()
+        return loop.ahead.get(True, _FURTHEST[True]) if loop.playing else _FURTHEST[True]
+
     def ahead(self, wall: bool = False) -> float:
         """How far the date, or a steady clock, is ahead of the real one."""
         return self.loop.ahead.get(wall, self._head_start[wall] + self.skipped)

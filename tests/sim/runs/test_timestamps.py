@@ -3,7 +3,7 @@
 from datetime import UTC, datetime, timedelta
 
 import pytest
-from desk import TEN_MINUTES, episode, scenario
+from desk import TEN_MINUTES, episode, scenario, turn
 from fake_openai import FakeOpenAI, calls
 from langchain.agents import create_agent
 
@@ -11,6 +11,7 @@ import sim
 from mock_mcp.events import ToolCall
 from sim.episode.normalize import Reader
 from sim.episode.record import ModelCall, Said, UserMessage
+from sim.play import pace
 
 THEN, NOW = datetime(2031, 3, 9, 8, 5, 1, 77, UTC), datetime(2031, 11, 22, 23, 59, 41, 912345, UTC)
 FORMS = [
@@ -76,6 +77,24 @@ def test_a_recording_replays_whatever_its_age(age):
     recorded.started_at -= age
     replayed = sim.replay_episode(recorded, agent=stamped())
     assert (replayed.diverged_at, replayed.reused) == (None, len(recorded.of(ModelCall)))
+
+
+def test_a_recording_replays_after_earlier_episodes_have_skipped_days(monkeypatch):
+    monkeypatch.setattr(pace, "_FURTHEST", dict(pace._FURTHEST))  # so that later tests keep their date
+
+    def reads_the_date_each_turn(ctx):
+        async def reply(text):
+            now = datetime.now(UTC)
+            await ctx.model.ainvoke([("system", f"It is {now.isoformat()}."), ("user", text)])
+            return "네."
+
+        return reply
+
+    waits = scenario(turn(say="네."), turn(say="네.", wait="5d", expect={"no_tool_call": True}), expect={})
+    _, second = (episode(waits, reads_the_date_each_turn) for _ in range(2))
+    assert second.date_ahead >= 5 * 86400
+    replayed = sim.replay_episode(second, agent=reads_the_date_each_turn)
+    assert (replayed.diverged_at, replayed.reused) == (None, 2)
 
 
 def test_a_search_shares_as_many_replies_as_it_would_with_no_time_in_the_prompt(tmp_path, monkeypatch):
