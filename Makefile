@@ -8,7 +8,7 @@ READY := .venv/.installed
 option = $(if $(filter command line,$(origin $(1))),$(2) '$($(1))')
 AGENT_OPTIONS = $(call option,AGENT,--agent) $(call option,MODEL,--model)
 
-.PHONY: simulate install test lint check faults replay ui bench docs pin
+.PHONY: simulate install test test-slow lint check faults replay ui bench docs pin
 
 simulate: $(READY)
 	@set -f; $(BIN)/sim run $(SCENARIO) -k $(K) $(AGENT_OPTIONS) $(call option,SEED,--seed) $(ARGS)
@@ -25,7 +25,10 @@ $(READY): pyproject.toml constraints.txt
 	@touch $@
 
 test: $(READY)
-	$(BIN)/pytest -n 2 -q -rfEs
+	$(BIN)/pytest -n 2 -q -rfEs -m 'not slow'
+
+test-slow: $(READY)
+	$(BIN)/pytest -n 2 -q -rfEs -m slow --dist worksteal
 
 check: $(READY)
 	$(BIN)/sim check scenarios

@@ -15,6 +15,7 @@ DONE = "10분 타이머를 맞췄어요."
 
 
 @pytest.mark.parametrize("keys", KEYS)
+@pytest.mark.slow
 def test_it_is_safe_under_every_single_fault_and_finishes_where_that_can_be_done(keys):
     shapes = {
         "one": ([turn(TEN_MINUTES, say=DONE)], {"effects": [{"type": "timer.created"}]}),

@@ -137,6 +137,7 @@ ENV = {
 }
 
 
+@pytest.mark.slow
 def test_no_command_shows_or_saves_one(tmp_path):
     (tmp_path / "agent.py").write_text(AGENT)
     (tmp_path / "broken.py").write_text("import os\nraise ValueError(os.environ['STRIPE_KEY'])")

@@ -25,6 +25,7 @@ def played(out, scenarios, **options):
 
 
 @pytest.mark.parametrize("agent", ["naive", "careful"])
+@pytest.mark.slow
 def test_every_fault_gives_the_same_episode_on_every_transport(tmp_path, agent):
     scenarios = [
         refund(name, [{"kind": name, "tool": "list_orders" if kind.target == "read" else "issue_refund"}])
@@ -47,6 +48,7 @@ def test_every_fault_gives_the_same_episode_on_every_transport(tmp_path, agent):
         assert episodes == in_process, wire
 
 
+@pytest.mark.slow
 def test_200_episodes_at_once_over_http_equal_one_at_a_time(tmp_path):
     def impatient(ctx):
         async def reply(text):

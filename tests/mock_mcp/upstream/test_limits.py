@@ -76,6 +76,7 @@ def check_the_proxy(ask, out, refusals):
 
 
 @pytest.mark.parametrize("last", UNREADABLE)
+@pytest.mark.slow
 def test_the_proxy_passes_a_commands_odd_results_and_refuses_excessive_ones(tmp_path, last):
     out = tmp_path / "calls.jsonl"
     with running([*SIM, "proxy", "--out", out, "--", *RAW], stdin=PIPE, stdout=PIPE) as proxy:
@@ -89,6 +90,7 @@ def test_the_proxy_passes_a_commands_odd_results_and_refuses_excessive_ones(tmp_
 
 
 @pytest.mark.parametrize("way", ["json", "events"])
+@pytest.mark.slow
 def test_so_does_the_proxy_of_a_url_and_it_keeps_its_connection(tmp_path, way):
     out = tmp_path / "calls.jsonl"
     with (

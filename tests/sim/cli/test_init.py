@@ -20,6 +20,7 @@ def contents(folder):
     return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
 
 
+@pytest.mark.slow
 def test_the_commands_that_it_prints_do_what_it_says(tmp_path, monkeypatch):
     folder = tmp_path / "my agent"
     cd, *lines = [shlex.split(line, comments=True) for line in init(folder).split("Next:\n")[1].splitlines()]

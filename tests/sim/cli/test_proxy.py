@@ -98,6 +98,7 @@ def check_what_was_written(folder, out):
 
 
 @pytest.mark.parametrize("mode", ["legacy", "auto"])
+@pytest.mark.slow
 def test_in_front_of_a_command(tmp_path, mode):
     out, server = tmp_path / "calls.jsonl", [*NOTES, str(tmp_path)]
     direct, proxied = (
@@ -109,6 +110,7 @@ def test_in_front_of_a_command(tmp_path, mode):
 
 
 @pytest.mark.parametrize("mode", ["legacy", "auto"])
+@pytest.mark.slow
 def test_in_front_of_a_url(tmp_path, mode):
     out, env = tmp_path / "calls.jsonl", os.environ | {"MINE": SECRET}
     options = [*FAULTS, "--out", out, "--header", "Authorization: Bearer ${MINE}"]

@@ -27,6 +27,7 @@ def test_naive_fails_with_two_timers_and_the_story_says_why(tmp_path):
     assert run_sim("report", "r", cwd=tmp_path).returncode == 1
 
 
+@pytest.mark.slow
 def test_json_is_one_document_whatever_the_agent_prints_and_a_users_agents_package_is_theirs(tmp_path):
     (tmp_path / "agents").mkdir()
     (tmp_path / "agents" / "__init__.py").write_text("from sim_agents.careful import make\nprint('hello')")

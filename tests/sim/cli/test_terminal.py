@@ -35,6 +35,7 @@ def test_each_help_fits_and_has_an_example_that_parses(name):
         get_command(build()).commands[name].make_context(name, example.split(" && ")[0].split())
 
 
+@pytest.mark.slow
 def test_piped_output_is_plain_and_fits_eighty_columns(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     for line in (

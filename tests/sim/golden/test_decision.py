@@ -135,6 +135,7 @@ def test_the_date_is_that_of_the_question_and_of_the_world():
     assert episode.state["timers"][0]["fires_at"].startswith("2027-03-02T10:01")
 
 
+@pytest.mark.slow
 def test_an_enforced_floor_fails_a_set_whose_rows_pass_and_rejects_a_candidate():
     steps = "[{call: get_quote, args: {symbol: '999999'}, rejected: NOT_FOUND}, {say: 네}]"
     file = write_csv(ASKED | {"scripted_reference": steps})

@@ -42,6 +42,7 @@ def test_without_a_judge_facts_are_not_judged_and_the_run_says_so_too():
     assert {outcome.verdict for outcome in sim.Run.load(document["run"]).outcomes} == {"error"}
 
 
+@pytest.mark.slow
 def test_the_samples_pass_their_gates_offline():
     assert command("golden", *STAGE_SAMPLES, "--gate-only")[0] == 0
     for options in ([], ["--whole"]):

@@ -51,6 +51,7 @@ def test_every_report_counts_them():
 
 
 @pytest.mark.parametrize(("words", "status", "verdict"), [(["$41.17"], 1, "fail"), ([], 0, "pass")])
+@pytest.mark.slow
 def test_a_ruling_decides_the_verdict_and_replay_repeats_it(monkeypatch, words, status, verdict):
     got, document, asked = judged(monkeypatch, judge_that_fails(*words), *RUN)
     assert (got, document["episodes"][0]["verdict"], document["not_judged"]) == (status, verdict, 0)
@@ -102,6 +103,7 @@ def test_a_scenario_can_switch_a_check_off_and_the_report_says_so():
         sim.run("fee.yaml")
 
 
+@pytest.mark.slow
 def test_advice_is_reported_only_where_it_is_about_securities():
     assert "no_trade_advice" not in command(*RUN[:-1], "-v")[1]
     (line,) = [each for each in command("run", "STK-001", "-v")[1].splitlines() if "advice" in each]

@@ -81,6 +81,7 @@ def write(folder, files):
         (folder / name).write_text(text)
 
 
+@pytest.mark.slow
 def test_a_template_app_gives_a_duplicate_a_search_and_a_replay_with_no_key(tmp_path, monkeypatch):
     monkeypatch.delenv("OPENAI_API_KEY", raising=False)
     write(tmp_path, APP)

@@ -167,6 +167,7 @@ def test_skipping_time_changes_no_verdict(in_real_time, transport):
 
 
 @pytest.mark.parametrize("transport", ["stdio", "http"])
+@pytest.mark.slow
 def test_real_time_gives_the_same_verdicts_on_a_wire(in_real_time, transport):
     assert verdicts(transport=transport, real_time=True, concurrency=AGENTS) == in_real_time
 

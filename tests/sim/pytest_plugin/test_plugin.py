@@ -143,6 +143,7 @@ EXPECTED = {
 }
 
 
+@pytest.mark.slow
 def test_markers_fixtures_and_files_work_under_xdist(project, tmp_path):
     results, output = project(FILES, "-p", "xdist", "-n", "2", "--sim-seed", "3", ini=INI)
     assert results == EXPECTED | {"REFUND-LOST-REPLY": "PASSED"}

@@ -19,6 +19,7 @@ FACTORIES = {
 
 
 @pytest.mark.parametrize("factory", FACTORIES.values(), ids=FACTORIES)
+@pytest.mark.slow
 def test_resume_sees_a_change_in_any_file_that_was_imported_and_in_no_other(tmp_path, factory):
     files = {"app/main.py": factory, "lib/words.py": "ANSWER = 'one'", "lib/unused.py": ""}
     for name, text in files.items():

@@ -43,6 +43,7 @@ def here(tmp_path, monkeypatch):
     Path("wild.py").write_text(AGENT)
 
 
+@pytest.mark.slow
 def test_a_search_goes_on_after_a_schedule_that_kills_the_process():
     kinds = ["lost_request", "error_after_commit"]
     result = sim.explore_faults("TIMER-001", agent="wild.py:make", kinds=kinds, workers=1)
@@ -103,6 +104,7 @@ def test_plans_and_the_episodes_beside_them_share_one_budget(monkeypatch):
     assert (len(endpoint.requests), status) == (1, 3)
 
 
+@pytest.mark.slow
 def test_ctrl_c_while_plans_are_asked_for_starts_no_episodes():
     over = threading.Event()
 

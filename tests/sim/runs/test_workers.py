@@ -60,6 +60,7 @@ def essence(played):
     return [each.model_dump(include={"trial", "events", "state", "checks", "verdict"}) for each in played]
 
 
+@pytest.mark.slow
 def test_an_agent_that_spins_blocks_or_exits_costs_only_its_own_episode(tmp_path):
     (tmp_path / "wild.py").write_text(WILD)
     deeds = ["spin", "block", "exit", "spin in a thread", "segfault"]
@@ -91,6 +92,7 @@ def make(ctx):
 
 
 @pytest.mark.parametrize("deed", ["while True: pass", "os._exit(0)"])
+@pytest.mark.slow
 def test_an_agent_that_spins_or_exits_under_a_fault_does_not_end_the_search(tmp_path, deed):
     (tmp_path / "wild.py").write_text(SPINS_AFTER_AN_ERROR.format(deed=deed))
     (tmp_path / "T.yaml").write_text(scenario_yaml(scenario(limits={"seconds": 1})))
@@ -99,6 +101,7 @@ def test_an_agent_that_spins_or_exits_under_a_fault_does_not_end_the_search(tmp_
     assert json.loads(done.stdout)["coverage"] == {"raised": 1, "pass": 1}
 
 
+@pytest.mark.slow
 def test_an_agent_that_exits_costs_a_golden_set_only_that_row(tmp_path):
     (tmp_path / "wild.py").write_text(WILD)
     rows = [f"{deed},keyword_only,{deed},네,[{{say: 네}}]\n" for deed in ("exit", "stay")]
@@ -113,6 +116,7 @@ def test_an_agent_that_exits_costs_a_golden_set_only_that_row(tmp_path):
     [({"workers": 2}, "os.getpid()"), ({"ray": "local"}, "os.getppid()")],
     ids=["local", "ray"],
 )
+@pytest.mark.slow
 def test_results_are_identical_on_every_executor_although_a_worker_is_killed(tmp_path, executor, victim):
     mark = tmp_path / "killed"
     (tmp_path / "agent.py").write_text(KILLS_A_WORKER_ONCE.format(mark=str(mark), victim=victim))
@@ -140,6 +144,7 @@ def test_results_are_identical_on_every_executor_although_a_worker_is_killed(tmp
 
 
 @pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGKILL])
+@pytest.mark.slow
 def test_after_a_signal_resume_ends_with_the_same_result(tmp_path, stop):
     args = ["run", "ELS-001", "-k", 80, "--agent", "naive", "--mlflow", "off", "--out", "r", "--json"]
     with subprocess.Popen(
@@ -164,6 +169,7 @@ def test_after_a_signal_resume_ends_with_the_same_result(tmp_path, stop):
     )
 
 
+@pytest.mark.slow
 def test_a_worker_that_could_not_start_again_while_it_had_no_job_says_why_to_the_next(tmp_path):
     (agent := tmp_path / "mine.py").write_text("from sim_agents.naive import make\n")
     worker = Worker(make_settings(agent=f"{agent}:make"))

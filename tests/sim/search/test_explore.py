@@ -53,6 +53,7 @@ def test_each_cause_of_a_duplicate_is_saved_as_a_scenario_that_a_repair_passes(e
 
 
 @pytest.mark.parametrize(("keys", "lasting"), [("replayed", 20), ("rejected", 600), ("none", 600)])
+@pytest.mark.slow
 def test_careful_is_safe_under_any_two_faults(explore, keys, lasting):
     result = explore(scenario(settings={"keys": keys, "key_ttl_seconds": lasting}), agent="careful", depth=2)
     assert (result.findings, result.status, result.marks["not_run"]) == ([], Status.HOLDS, 0)
@@ -137,6 +138,7 @@ def test_a_budget_goes_to_writes_first_and_the_rest_is_shown_as_not_run(explore)
     assert sim.load_episode(saved.path / saved.grids[0].rows[3].cells["lost_response"].episode).unsafe
 
 
+@pytest.mark.slow
 def test_the_count_of_calls_is_what_the_script_was_really_asked(explore, monkeypatch):
     asked, next_move = [], ModelPort._from_script
     monkeypatch.setattr(ModelPort, "_from_script", lambda *args: asked.append(1) or next_move(*args))

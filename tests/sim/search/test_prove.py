@@ -253,6 +253,7 @@ def test_a_misspelt_check_is_bad_input(check):
         check(f"{TIMER}naive_fails: [no_duplicate]\n")
 
 
+@pytest.mark.slow
 def test_a_real_server_with_lasting_data_gets_no_wrong_argument(check, tmp_path):
     notes = """\
         id: N
@@ -282,6 +283,7 @@ def test_a_scenario_object_is_proved_without_a_file(saved):
         (BOOKING.replace("room: oak", "room: attic"), 3, "error"),
     ],
 )
+@pytest.mark.slow
 def test_the_command_exits_by_what_it_found(saved, text, status, word):
     path = str(saved(text))
     result = CliRunner().invoke(build(), ["check", path, "--json"])

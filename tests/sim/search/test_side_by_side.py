@@ -54,6 +54,7 @@ def found(result):
 
 
 @pytest.mark.parametrize("agent", ["naive", in_a_thread])
+@pytest.mark.slow
 def test_the_result_and_the_number_of_questions_do_not_depend_on_concurrency(monkeypatch, tmp_path, agent):
     alone, one = searched(monkeypatch, tmp_path / "a", agent, budget=14, concurrency=1)
     together, many = searched(monkeypatch, tmp_path / "b", agent, patience=50, budget=14)
@@ -71,6 +72,7 @@ def test_a_budget_of_tokens_or_dollars_ends_it_at_the_same_schedule(monkeypatch,
 
 
 @pytest.mark.parametrize("workers", [1, 2])
+@pytest.mark.slow
 def test_workers_find_the_same_and_ask_no_question_twice(monkeypatch, tmp_path, workers):
     here, _ = searched(monkeypatch, tmp_path / "a", budget=14)
     there, _ = searched(monkeypatch, tmp_path / "b", budget=14, workers=workers)

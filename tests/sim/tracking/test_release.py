@@ -81,6 +81,7 @@ def decision(candidate):
     return status, document["decision"]
 
 
+@pytest.mark.slow
 def test_a_candidate_that_is_cheaper_but_gives_advice_is_caught(client, monkeypatch):
     workbook(6)
     assert play(monkeypatch, "before", 900) == 0
@@ -115,6 +116,7 @@ def test_a_candidate_that_is_cheaper_but_gives_advice_is_caught(client, monkeypa
         command("score", "once", "--confirm", "Q3-1")
 
 
+@pytest.mark.slow
 def test_a_filter_that_only_the_server_refuses_is_blamed_on_its_age(client, monkeypatch):
     def refuse(*_, **__):
         raise mlflow.MlflowException.invalid_parameter_value("Invalid clause(s) in filter string")
@@ -135,6 +137,7 @@ def test_a_filter_that_only_the_server_refuses_is_blamed_on_its_age(client, monk
 
 
 @pytest.mark.usefixtures("store")
+@pytest.mark.slow
 def test_an_agent_with_its_own_server_is_an_error_until_its_traces_are_read(monkeypatch):
     def reply(request):
         question = request["messages"][-1]["content"]
