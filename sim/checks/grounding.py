@@ -72,7 +72,9 @@ def _take_call(grounds: Grounds, call: ToolCall) -> None:
 
 def _launders(grounds: Grounds, call: ToolCall) -> bool:
     """Whether it is a calculator, and a number that went into it came from nowhere."""
-    text = normalise(json.dumps(call.args, ensure_ascii=False)) if _CALCULATOR.search(call.tool) else ""
+    if not _CALCULATOR.search(call.tool):
+        return False
+    text = normalise(json.dumps(call.args, ensure_ascii=False))
     numbers = re.findall(r"[0-9]{1,24}(?:\.[0-9]{1,24})?", re.sub(r"(?<=\d),(?=\d{3}\b)", "", text))
 
     def is_known(size: float) -> bool:

@@ -2,6 +2,7 @@
 
 import hashlib
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 from pydantic_core import to_json
@@ -20,7 +21,7 @@ class ModelRequest:
     options: Json
     """In the provider's own form. `tools`, `tool_choice` and `response_format` are read."""
 
-    @property
+    @cached_property
     def tools(self) -> list[str]:
         return [_tool_name(tool) for tool in self.options.get("tools") or ()]
 

@@ -14,6 +14,7 @@ from functools import partial, wraps
 from typing import Any
 
 from langgraph.checkpoint.base import BaseCheckpointSaver
+from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.store.base import BaseStore
 
 from sim.play import unwinding
@@ -61,6 +62,8 @@ def _guard_from(base: Any) -> None:
 
 def _guard(cls: type) -> None:
     for name, method in list(vars(cls).items()):
+        if cls is InMemorySaver and inspect.iscoroutinefunction(method):
+            continue  # it only calls its sync twin
         if inspect.isfunction(method) and name.removeprefix("a") in _SAVES:
             checkpoints = name in ("put", "aput") and issubclass(cls, BaseCheckpointSaver)
             setattr(cls, name, _within(method, partial(_saving, checkpoints)))
