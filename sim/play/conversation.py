@@ -21,6 +21,7 @@ from sim.play.loading import Factory
 from sim.play.loop import really_sleep
 from sim.play.own_tools import functions_of
 from sim.play.persona import ModelUser
+from sim.play.restart import with_new_classes
 from sim.play.runtime import Runtime
 from sim.play.session import INSTANCE, AgentInstance, Session, hold_if_dead
 from sim.play.user import Line, scripted_lines
@@ -210,7 +211,8 @@ class Conversation:
 
     def _restart(self, imports: ExitStack) -> None:
         own, start = self.session.link.own, monotonic()
-        self._restarted, kept = self.runtime.code.restart(functions_of(own) if own else (), imports)
+        with with_new_classes(self.session.store):
+            self._restarted, kept = self.runtime.code.restart(functions_of(own) if own else (), imports)
         self.session.pace.sat_out += monotonic() - start
         if kept:
             doubt = (

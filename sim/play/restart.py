@@ -4,18 +4,25 @@ Two kinds of module stay. The caller's may have been patched, as to point at a t
 of own tools hold that world's data. What the agent has left in either is reported as a doubt.
 """
 
+import ast
 import asyncio
 import inspect
+import logging
+import pickle
 import sys
 from collections import deque
 from collections.abc import AsyncIterator, Callable, Collection, Iterable, Iterator, Mapping
-from contextlib import ExitStack, asynccontextmanager, suppress
+from contextlib import ExitStack, asynccontextmanager, contextmanager, suppress
 from contextvars import Context
+from functools import cache
+from importlib import import_module
+from importlib.util import resolve_name
 from itertools import islice
 from types import CodeType, ModuleType
 from typing import Any
 
-from mock_mcp.errors import BadInput
+from langgraph.store.memory import InMemoryStore
+
 from mock_mcp.loading import OURS, is_users
 from sim.play.loading import Factory, home_of, load_factory
 from sim.settings import is_external
@@ -43,15 +50,25 @@ class AgentCode:
         modules, factory = self._modules(), self.factory
         stay = _with_all_they_use({getattr(each, "__module__", "") for each in world}, modules)
         stay = modules.keys() & {*stay, *self._callers}
+        changed = [at for at, held in _memory(modules).items() if self._at_first.get(at, held) != held]
         if self.restarts and self._home not in stay:
-            with suppress(BadInput), ExitStack() as swap:  # an import may not bear repeating in one process
+            _roll_back(modules, stay)
+            needed = _with_all_they_use({self._home}, modules)
+            # An import may not bear repeating in one process.
+            with suppress(Exception, SystemExit), ExitStack() as swap, _no_second_handlers():
                 self._set_aside(modules.keys() - stay, swap)
-                factory = _as_at_start(lambda: load_factory(self._agent, afresh=True))
+                factory = _as_at_start(lambda: self._load_afresh(needed))
                 undo.push(swap.pop_all())
         kept = modules if factory is self.factory else {name: modules[name] for name in stay}
         the_worlds = _names_used(world, kept)
-        changed = (at for at, held in _memory(kept).items() if self._at_first.get(at, held) != held)
-        return factory, [f"{module}.{name}" for module, name in changed if name not in the_worlds]
+        return factory, [f"{at}.{name}" for at, name in changed if at in kept and name not in the_worlds]
+
+    def _load_afresh(self, needed: set[str]) -> Factory:
+        """With what it imports inside functions, where a failure would be held against the agent."""
+        factory = load_factory(self._agent, afresh=True)
+        for name in sorted(needed):
+            import_module(name)
+        return factory
 
     def _modules(self) -> dict[str, ModuleType]:
         """The agent's own package counts even if it is installed."""
@@ -96,6 +113,55 @@ class Turns:
             self._left.set()
 
 
+@contextmanager
+def with_new_classes(store: InMemoryStore) -> Iterator[None]:
+    """What is stored is read back as from a disk, into the classes that the names lead to by then."""
+    saved = []
+    for item in (item for items in store._data.values() for item in items.values()):
+        with suppress(Exception):
+            saved.append((item, pickle.dumps(item.value)))
+    yield
+    for item, value in saved:
+        with suppress(Exception):
+            item.value = pickle.loads(value)
+
+
+def _roll_back(modules: Mapping[str, ModuleType], stay: set[str]) -> None:
+    """A dead process's transactions end. Left open, their locks would keep the new agent out."""
+
+    def held_by(names: Iterable[str]) -> dict[int, Any]:
+        values = [value for name in names for value in _public(modules[name]).values()]
+        values += [
+            part for each in values if type(each).__module__ in modules for part in _public(each).values()
+        ]
+        return {id(each): each for each in values if hasattr(type(each), "rollback")}
+
+    shared = held_by(stay)
+    for at, each in held_by(modules.keys() - stay).items():
+        with suppress(Exception):  # it is closed
+            if (
+                at not in shared
+                and hasattr(each, "execute")
+                and not inspect.iscoroutinefunction(each.rollback)
+            ):
+                each.rollback()
+
+
+@contextmanager
+def _no_second_handlers() -> Iterator[None]:
+    """Loggers outlive the crash, so each import would add to their handlers, and to the open files."""
+    loggers = [logging.root, *logging.root.manager.loggerDict.values()]
+    had = {each: each.handlers[:] for each in loggers if isinstance(each, logging.Logger) and each.handlers}
+    try:
+        yield
+    finally:
+        for logger, handlers in had.items():
+            if logger.handlers[: len(handlers)] == handlers:
+                for added in logger.handlers[len(handlers) :]:
+                    logger.removeHandler(added)
+                    added.close()
+
+
 def _take_out(name: str) -> Callable[[], None]:
     """Also out of its package, where `from package import module` would find it. Returns the way back."""
     module, (package, _, last) = sys.modules.pop(name), name.rpartition(".")
@@ -129,10 +195,27 @@ def _with_all_they_use(names: set[str], modules: Mapping[str, ModuleType]) -> se
     for name in queue:
         values = vars(modules[name]).values()
         used = {each.__name__ for each in values if type(each) is ModuleType}
-        used = {each for each in used if each.rpartition(".")[0] != name}  # any import adds to its package
+        with suppress(OSError, TypeError, SyntaxError, ImportError):  # it has no source, or that has changed
+            used |= _imports(inspect.getsource(modules[name]), modules[name].__package__)
+        used = {each for each in used if not each.startswith(f"{name}.")}  # any import adds to its package
         used |= {(each if _is_code(each) else type(each)).__module__ for each in values}
         queue += ({*used, name.rpartition(".")[0]} & modules.keys()) - set(queue)
     return set(queue)
+
+
+@cache
+def _imports(source: str, package: str | None) -> set[str]:
+    """A plain value does not tell where it came from. What is under an `if` may be only for type checkers."""
+    names = set[str]()
+    for node in (
+        node for top in ast.parse(source).body if not isinstance(top, ast.If) for node in ast.walk(top)
+    ):
+        if isinstance(node, ast.Import):
+            names |= {each.name for each in node.names}
+        elif isinstance(node, ast.ImportFrom) and (package or not node.level):
+            origin = resolve_name("." * node.level + (node.module or ""), package)
+            names |= {origin, *(f"{origin}.{each.name}" for each in node.names)}
+    return names
 
 
 def _is_code(value: Any) -> bool:

@@ -1,5 +1,6 @@
 """After a crash the agent has lost what its modules held, as a new process would have."""
 
+import logging
 import sys
 import textwrap
 from pathlib import Path
@@ -137,6 +138,65 @@ def test_a_module_that_cannot_be_imported_twice_is_no_failure():
     assert (played.verdict, len(played.not_judged)) == ("pass", 1)
 
 
+def test_nor_is_one_that_the_agent_imports_inside_a_function():
+    write("once.py", "open('lock', 'x').close()")
+    write("app.py", "def key(id):\n    import once\n    return id", AGENT)
+    assert episode(CRASHES, "app.py:make").verdict == "pass"
+
+
+@pytest.mark.parametrize("holder", ["db", "Audit.db"])
+def test_a_transaction_that_the_killed_agent_left_open_locks_nobody_out(holder):
+    audit = f"""
+    import sqlite3
+
+    class Trail: ...
+
+    Audit = Trail()
+    {holder} = sqlite3.connect("audit.db", timeout=0)
+    {holder}.execute("create table if not exists seen(id)")
+
+    def key(id):
+        {holder}.execute("insert into seen values (?)", [id])
+        return id
+    """
+    write("app.py", audit, AGENT.replace("        return ", f"        {holder}.commit()\n        return "))
+    assert [each.verdict for each in episodes(CRASHES, agent="app.py:make", k=2)] == ["pass"] * 2
+
+
+def test_what_is_in_the_store_comes_back_as_the_new_agents_own_classes():
+    stores = """
+    import enum
+
+    class Step(enum.Enum):
+        SENT = 1
+
+    def make(ctx):
+        async def reply(text):
+            if not (item := ctx.store.get(("steps",), "timer")) or item.value["step"] != Step.SENT:
+                ctx.store.put(("steps",), "timer", {"step": Step.SENT})
+                await ctx.mcp.call_tool("create_timer", {"duration_seconds": 600})
+            return "I could not confirm the timer."
+
+        return reply
+    """
+    write("app.py", stores)
+    assert episode(CRASHES, "app.py:make").verdict == "pass"
+
+
+def test_a_handler_that_a_module_adds_logs_each_line_once_however_many_crashes():
+    logs = """
+    import logging
+
+    log = logging.getLogger("restarted app")
+    log.addHandler(logging.FileHandler("app.log"))
+    key = lambda id: log.error("sending") or id
+    """
+    write("app.py", logs, AGENT)
+    episodes(CRASHES, agent="app.py:make", k=3)
+    logging.getLogger("restarted app").handlers.pop().close()
+    assert Path("app.log").read_text() == "sending\n" * 6
+
+
 HOTEL = """
 from langchain.tools import tool
 
@@ -176,19 +236,43 @@ def make(ctx):
 def test_the_data_of_a_world_of_own_tools_outlives_the_crash(one_file, memory, verdict, doubts):
     write("hotel.py", HOTEL, *[memory, BOOKS] * one_file)
     write("app.py", "from hotel import book", memory, BOOKS)
-    probes = {"rooms": {"function": "hotel:rooms", "effect": "booked"}}
-    booking = sim.Scenario(
+    played = episodes(booking(), agent="hotel:make" if one_file else "app:make", k=2)
+    assert [(each.verdict, len(each.doubts)) for each in played] == [(verdict, doubts)] * 2
+
+
+def test_a_value_that_the_agent_shares_with_those_tools_is_still_shared():
+    write("guest.py", "from contextvars import ContextVar\nGUEST = ContextVar('guest')")
+    write(
+        "hotel.py", "from guest import GUEST", HOTEL.replace('{"id": key}', '{"id": key, "of": GUEST.get()}')
+    )
+    write(
+        "app.py",
+        "from guest import GUEST\nfrom hotel import book\nkey = lambda id: GUEST.set('Kim') and id",
+        BOOKS,
+    )
+    assert episode(booking(), "app:make").verdict == "pass"
+
+
+def test_a_package_that_exports_its_agent_under_the_modules_name_is_no_doubt():
+    write("inn/__init__.py", "from inn.agent import agent")
+    write("inn/agent.py", "from inn.hotel import book\nkey, agent = str, object()", BOOKS)
+    write("inn/hotel.py", HOTEL)
+    played = episode(booking("inn.hotel"), "inn.agent:make")
+    assert (played.verdict, played.doubts) == ("pass", [])
+
+
+def booking(module="hotel"):
+    probes = {"rooms": {"function": f"{module}:rooms", "effect": "booked"}}
+    return sim.Scenario(
         id="BOOK",
         world={
             "tools": "agent",
             "writes": ["book"],
             "probes": probes,
-            "reset": [{"function": "hotel:reset"}],
+            "reset": [{"function": f"{module}:reset"}],
             "settle": 0,
         },
         faults=[{"tool": "book", "kind": "crash"}],
         turns=[{"user": "A room, please."}],
         expect={"effects": [{"type": "booked"}]},
     )
-    played = episodes(booking, agent="hotel:make" if one_file else "app:make", k=2)
-    assert [(each.verdict, len(each.doubts)) for each in played] == [(verdict, doubts)] * 2
