@@ -6,6 +6,7 @@ of own tools hold that world's data. What the agent has left in either is report
 
 import ast
 import asyncio
+import gc
 import inspect
 import logging
 import pickle
@@ -18,7 +19,7 @@ from functools import cache
 from importlib import import_module
 from importlib.util import resolve_name
 from itertools import islice
-from types import CodeType, ModuleType
+from types import CodeType, FunctionType, ModuleType
 from typing import Any
 
 from langgraph.store.memory import InMemoryStore
@@ -130,21 +131,17 @@ def _roll_back(modules: Mapping[str, ModuleType], stay: set[str]) -> None:
     """A dead process's transactions end. Left open, their locks would keep the new agent out."""
 
     def held_by(names: Iterable[str]) -> dict[int, Any]:
-        values = [value for name in names for value in _public(modules[name]).values()]
-        values += [
-            part for each in values if type(each).__module__ in modules for part in _public(each).values()
-        ]
-        return {id(each): each for each in values if hasattr(type(each), "rollback")}
+        found = {id(value): value for name in names for value in _public(modules[name]).values()}
+        for _ in range(2):  # in an attribute, a dict or a cache
+            holders = (each for each in found.values() if type(each) not in (ModuleType, FunctionType))
+            found |= {id(part): part for each in holders for part in gc.get_referents(each)[:50]}
+        return {at: each for at, each in found.items() if hasattr(type(each), "rollback")}
 
-    shared = held_by(stay)
-    for at, each in held_by(modules.keys() - stay).items():
+    held = held_by(modules.keys() - stay)
+    for at in held.keys() - held_by(stay if held else ()).keys():
         with suppress(Exception):  # it is closed
-            if (
-                at not in shared
-                and hasattr(each, "execute")
-                and not inspect.iscoroutinefunction(each.rollback)
-            ):
-                each.rollback()
+            if hasattr(held[at], "execute") and not inspect.iscoroutinefunction(held[at].rollback):
+                held[at].rollback()
 
 
 @contextmanager

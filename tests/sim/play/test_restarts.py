@@ -144,15 +144,18 @@ def test_nor_is_one_that_the_agent_imports_inside_a_function():
     assert episode(CRASHES, "app.py:make").verdict == "pass"
 
 
-@pytest.mark.parametrize("holder", ["db", "Audit.db"])
-def test_a_transaction_that_the_killed_agent_left_open_locks_nobody_out(holder):
+@pytest.mark.parametrize(
+    ("opened", "holder"),
+    [("db = connect()", "db"), ("Audit.db = connect()", "Audit.db"), ("db = lru_cache(connect)", "db()")],
+)
+def test_a_transaction_that_the_killed_agent_left_open_locks_nobody_out(opened, holder):
     audit = f"""
     import sqlite3
 
-    class Trail: ...
+    class Audit: ...
 
-    Audit = Trail()
-    {holder} = sqlite3.connect("audit.db", timeout=0)
+    connect = lambda: sqlite3.connect("audit.db", timeout=0)
+    {opened}
     {holder}.execute("create table if not exists seen(id)")
 
     def key(id):
