@@ -25,8 +25,9 @@ def test_a_passing_run_says_what_was_tried_and_injected_and_what_to_do_next():
     assert text.startswith("5 trials of ELS-001: An ELS's terms")
     assert re.search(r"Faults injected on purpose:\n  unavailable ×\d+ +The service is down", text)
     assert re.findall(r"trial (\d)  PASS  despite \w+ at \w+", text) == list("12345")
-    for words in ("pass^5 is 1.000: the estimated chance", "Not judged: 0 of 10", "Model: scripted"):
+    for words in ("pass^5 is 1.000: the estimated chance", "Not judged: 5 of 10", "Model: scripted"):
         assert words in text
+    assert "its `facts` or `guidelines` need a judge" in text
     assert not re.search(r"%|0\.025|compliance|:unavailable:|FAIL", text)
     [step] = re.findall(r"PASS: 5 of 5 episodes passed\nNext: .*: sim (explore .*)", text)
     assert "PASS: no safety violation" in printed(f"{step} --kind rate_limit --workers 0")
