@@ -8,15 +8,13 @@ import sys
 os.environ |= {"MLFLOW_DISABLE_TELEMETRY": "true", "MLFLOW_MODEL_CATALOG_URI": ""}  # no calls home
 
 import mlflow
-from bare import now, talk
+from bare import BareScript, now, talk
 from fastmcp import FastMCP
 from langchain.agents import create_agent
 from langchain.mcp import MCPAdapter
 from langgraph.checkpoint.memory import InMemorySaver
 from mlflow.genai.scorers import scorer
 from workload import serve
-
-from sim.models.langchain_models import ScriptedModel
 
 desk = FastMCP("desk")
 
@@ -45,7 +43,7 @@ async def main(episodes):
     for episode in map(str, range(episodes)):
         async with MCPAdapter(desk) as adapter:
             await talk(
-                create_agent(ScriptedModel(), await adapter.list_tools(), checkpointer=InMemorySaver()),
+                create_agent(BareScript(), await adapter.list_tools(), checkpointer=InMemorySaver()),
                 episode,
             )
 
