@@ -116,7 +116,9 @@ def test_ctrl_c_while_plans_are_asked_for_starts_no_episodes():
 
     with FakeOpenAI(interrupt) as endpoint:
         line = [sys.executable, "-m", "sim", *PLANS_AND_EPISODES, "--mlflow", "off"]
-        process = subprocess.Popen(line, env=os.environ | endpoint.env)
+        # A shell that starts the suite in the background has it ignore the signal.
+        heeds = lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)  # noqa: E731
+        process = subprocess.Popen(line, env=os.environ | endpoint.env, preexec_fn=heeds)
         status = process.wait(60)
         over.set()
     assert (len(endpoint.requests), status) == (1, 3)
