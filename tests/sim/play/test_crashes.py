@@ -161,6 +161,20 @@ def test_what_an_earlier_run_left_in_a_checkpointer_on_disk_is_not_found(tmp_pat
     assert (played.verdict, len(played.of(ModelCall)[0].adds)) == ("pass", 1)
 
 
+def unless_sent(journal, create, in_a_thread):
+    """An agent that sets the timer inside `journal()`, unless that says it was sent."""
+
+    def reply(text):
+        with journal() as sent:
+            return (sent or create.invoke(TIMER)) and UNSURE
+
+    async def areply(text):
+        with journal() as sent:
+            return (sent or await create.ainvoke(TIMER)) and UNSURE
+
+    return reply if in_a_thread else areply
+
+
 @pytest.mark.parametrize("in_a_thread", [False, True])
 @pytest.mark.parametrize(
     ("kept_in", "outcome"), [("sqlite", ("fail", ["no_duplicates"])), ("a file", ("error", []))]
@@ -183,15 +197,7 @@ def test_a_finally_block_that_writes_to_what_was_open_gains_no_pass(tmp_path, ke
                     else:
                         print("sent", file=file) if in_a_thread else file.write("sent")
 
-        def reply(text):
-            with journal() as sent:
-                return (sent or create.invoke(TIMER)) and UNSURE
-
-        async def areply(text):
-            with journal() as sent:
-                return (sent or await create.ainvoke(TIMER)) and UNSURE
-
-        return reply if in_a_thread else areply
+        return unless_sent(journal, create, in_a_thread)
 
     played = episode(scenario(faults=[CRASH]), make)
     assert (played.verdict, failed(played)) == outcome
@@ -277,15 +283,7 @@ def test_a_killed_agent_saves_nothing_by_any_way_out(tmp_path, through, in_a_thr
     def make(ctx):
         create = next(tool for tool in ctx.tools if tool.name == "create_timer")
 
-        def reply(text):
-            with journal() as sent:
-                return (sent or create.invoke(TIMER)) and UNSURE
-
-        async def areply(text):
-            with journal() as sent:
-                return (sent or await create.ainvoke(TIMER)) and UNSURE
-
-        return reply if in_a_thread else areply
+        return unless_sent(journal, create, in_a_thread)
 
     with ours, theirs, os.fdopen(database.file):
         played = episode(scenario(faults=[CRASH]), make)
