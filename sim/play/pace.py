@@ -83,7 +83,8 @@ class Pace:
         """Its agent has reached outside by itself, where it may have asked a model."""
         self.port: int | None = None
         """That of `ctx.mcp_url` and `ctx.model_url`. Reaching it is not reaching outside."""
-        self._misdated_at = -math.inf
+        self.misread_at = 0.0
+        """When the agent's own code was last shown a date that was ahead, if ever."""
         self.misdated: deque[int] = deque(maxlen=100)
         """The latest dates that it has shown which were ahead, in seconds of Unix time."""
         self.misdated_signature = False
@@ -161,11 +162,11 @@ class Pace:
         if wall and self.ahead(wall) > 1:
             self.misdated.append(int(real_time() + self.ahead(wall)))
             if reader is not Reader.FORGETS:
-                self._misdated_at = monotonic()
+                self.misread_at = monotonic()
         return self.ahead(wall)
 
     def signs(self) -> None:
-        self.misdated_signature |= monotonic() - self._misdated_at < 0.05 and not OUTSIDE.get()
+        self.misdated_signature |= monotonic() - self.misread_at < 0.05 and not OUTSIDE.get()
 
     async def wait(self, seconds: float) -> None:
         """Sits out an injected delay, which may be skipped even in an episode that is online."""

@@ -9,11 +9,13 @@ import hmac
 import json
 import queue
 import socket
+import struct
 import subprocess
 import sys
 import threading
 import time
 import urllib.request
+import zlib
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager, suppress
 from time import monotonic
@@ -616,7 +618,10 @@ DATES = {
     "a token": lambda: base64.urlsafe_b64encode(
         json.dumps({"iat": int(time.time()), "sub": "me"}).encode()
     ).decode(),
-    "no date": lambda: time.time() and "hello",
+    "binary": lambda: struct.pack("!Bd", 1, time.time()),
+    "compressed": lambda: zlib.compress(str(time.time()).encode()),
+    "no date": lambda: time.time() and "안녕".encode()[:-1],
+    "no date read": lambda: struct.pack("!Bd", 1, 2),
 }
 
 
@@ -626,12 +631,13 @@ def test_a_date_that_is_ahead_and_goes_to_a_real_host_decides_no_verdict(date, r
     async def work(ctx):
         await sent(ctx)
         with socket.create_connection(server.getsockname()) as connection:
-            connection.sendall(DATES[date]().encode())
+            data = DATES[date]()
+            connection.sendall(data.encode() if isinstance(data, str) else data)
         assert not refused, "the server refuses the request"
 
     with socket.create_server(("127.0.0.1", 0)) as server:
         played = episode(scenario(faults=[LOST]), replying(work))
-    if date == "no date":
+    if date.startswith("no date"):
         assert (played.verdict, played.doubts) == ("fail" if refused else "pass", [])
     else:
         assert (played.verdict, len(played.not_judged)) == (("error", 0) if refused else ("pass", 1))
