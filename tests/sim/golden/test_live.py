@@ -232,3 +232,21 @@ def test_judging_the_run_again_keeps_its_rules_and_expected_responses(monkeypatc
         stages = command("score", "r", "--judge", "openai:/j", "--json")[1]["stages"]
     rates = {row["scorer"]: row["rate"] for row in stages["rows"]}
     assert (rates["correctness"], rates["compliance"], len(stages["to_confirm"])) == (0, 0, 1)
+
+
+@pytest.mark.parametrize(("seconds", "status"), [((600, 600), "not_judged"), ((600, 60), "pass")])
+def test_a_write_that_is_made_twice_is_not_passed_in_silence(seconds, status):
+    def make(ctx):
+        async def reply(text):
+            for key, each in enumerate(seconds):
+                await ctx.mcp.call_tool(
+                    "create_timer", {"duration_seconds": each, "idempotency_key": f"k{key}"}
+                )
+            return "타이머를 맞췄어요."
+
+        return reply
+
+    row = STAGE | {"expected_tool_calls": "create_timer"}
+    result = grade(load_set(write_csv(row)), agent=make, gate_only=True)
+    checks = sim.load_episode(result.run.outcomes[0].path).checks
+    assert [check.status for check in checks if check.name == "no_duplicates"] == [status]
