@@ -1,6 +1,7 @@
 """Runs the checks on an episode and gives its verdict."""
 
 from collections.abc import Callable, Sequence
+from functools import wraps
 from typing import Any
 
 from mock_mcp.errors import BadInput, describe
@@ -103,6 +104,7 @@ def custom_check(given: Check | str | Callable[[Episode], Any]) -> Check:
         raise BadInput(f'check "{given}" is not a function; write `def my_check(episode)`')
     check = found if isinstance(found, Check) else Check(getattr(found, "__name__", "custom"), "goal", found)
 
+    @wraps(check.function)
     def findings(episode: Episode) -> Sequence[Score]:
         try:
             result: Any = check(episode)

@@ -212,7 +212,8 @@ class Conversation:
     def _restart(self, imports: ExitStack) -> None:
         own, start = self.session.link.own, monotonic()
         with with_new_classes(self.session.store):
-            self._restarted, kept = self.runtime.code.restart(functions_of(own) if own else (), imports)
+            world, checks = functions_of(own) if own else (), [each.function for each in self.runtime.checks]
+            self._restarted, kept = self.runtime.code.restart(world, checks, imports)
         self.session.pace.sat_out += monotonic() - start
         if kept:
             doubt = (

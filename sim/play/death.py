@@ -17,7 +17,7 @@ from langgraph.checkpoint.base import BaseCheckpointSaver
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.store.base import BaseStore
 
-from sim.play import unwinding
+from sim.play import sources, unwinding
 from sim.play.own_client import serve_while_blocked
 from sim.play.session import INSTANCE, AgentInstance, current_instance, hold_if_dead
 from sim.play.work import current_work
@@ -40,6 +40,8 @@ def _watch(event: str, args: tuple[Any, ...]) -> None:
     instance = INSTANCE.get(None)
     if writes and instance and instance.crashed:
         instance.hold()
+    if event in ("open", "os.rename") and (instance or sources.LOADING.get()):
+        sources.opened(args[event == "os.rename"], writes=bool(writes))
     if event == "open" and instance and instance.session.written_when_dead and not args[2] & os.O_WRONLY:
         unwinding.reads(instance.session, args[0])
     if event in _CONNECTS and (work := current_work()):

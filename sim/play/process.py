@@ -18,6 +18,7 @@ from langchain_core.messages import convert_to_openai_messages
 from mock_mcp.backend import MAX_RESULT, parsed
 from mock_mcp.errors import BadInput
 from sim.episode.record import Stop
+from sim.play import sources
 from sim.play.context import Context
 from sim.play.session import INSTANCE, Session
 from sim.settings import SCRIPTED
@@ -36,6 +37,9 @@ _NOT_RUN = (126, 127)
 def process_agent(command: str) -> Callable[[Context], Any]:
     if not command.strip():
         raise BadInput("exec: needs a command, as in --agent 'exec:python agent.py'")
+
+    for word in command.split():
+        sources.opened(word.strip("'\""), writes=False)
 
     @asynccontextmanager
     async def make(ctx: Context) -> AsyncIterator[Callable[[str], Awaitable[str]]]:
@@ -166,17 +170,13 @@ class _Child:
         """A second line for one message would have been taken for the answer to the next."""
         self._note_groups()  # once it has exited, they cannot be traced to it
         self._input.close()
-        try:
+        with suppress(TimeoutError):
             async with asyncio.timeout(RETRY_SECONDS if self._session.unconfirmed else GRACE_SECONDS):
                 while extra := await self._output.read(MAX_RESULT):
                     if b'"text"' in extra:
                         self._broke("printed more answers than it was sent messages")
-        except TimeoutError:
-            for tool, _ in self._session.unconfirmed[-1:]:
-                doubt = (
-                    f"a retry of {tool} may still be due, as the process did not exit at the end of its input"
-                )
-                self._session.pace.doubts[doubt] = False
+        for tool, _ in self._session.unconfirmed[-1:]:  # a wrapper that exits takes its timers with it
+            self._session.pace.doubts[f"a retry of {tool} may still have been due in the process"] = False
 
     def _note_groups(self) -> None:
         if self.process.returncode is None:

@@ -1,7 +1,8 @@
 """Gives the agent that takes over after a crash what a new process has: its modules, imported afresh.
 
 Two kinds of module stay. The caller's may have been patched, as to point at a test system. Those of a world
-of own tools hold that world's data. What the agent has left in either is reported as a doubt.
+of own tools hold that world's data, as do those whose variables a check reads. What else the agent has left
+in either is reported as a doubt.
 """
 
 import ast
@@ -46,12 +47,18 @@ class AgentCode:
         ours = {name: module for name, module in self._modules().items() if name not in self._callers}
         _IMPORTED.update({name: dict(vars(module)) for name, module in ours.items()})
 
-    def restart(self, world: Collection[Callable[..., Any]], undo: ExitStack) -> tuple[Factory, list[str]]:
+    def restart(
+        self, world: Collection[Callable[..., Any]], checks: Iterable[Callable[..., Any]], undo: ExitStack
+    ) -> tuple[Factory, list[str]]:
         """The new agent's factory, and the variables that it should have lost. `undo` ends the episode."""
         modules, factory = self._modules(), self.factory
+        changed = [at for at, held in _memory(modules).items() if self._at_first.get(at, held) != held]
+        records = {name for _, name in changed} | {
+            name for each in modules.values() for name, value in _public(each).items() if _is_empty(value)
+        }
+        world = [*world, *(check for check in checks if records & _names_used([check], modules))]
         stay = _with_all_they_use({getattr(each, "__module__", "") for each in world}, modules)
         stay = modules.keys() & {*stay, *self._callers}
-        changed = [at for at, held in _memory(modules).items() if self._at_first.get(at, held) != held]
         if self.restarts and self._home not in stay:
             _roll_back(modules, stay)
             needed = _with_all_they_use({self._home}, modules)
@@ -213,6 +220,11 @@ def _imports(source: str, package: str | None) -> set[str]:
             origin = resolve_name("." * node.level + (node.module or ""), package)
             names |= {origin, *(f"{origin}.{each.name}" for each in node.names)}
     return names
+
+
+def _is_empty(value: Any) -> bool:
+    """Like a list or a counter that the agent has yet to add to."""
+    return type(value) in (dict, list, set, deque, int, type(None)) and not value
 
 
 def _is_code(value: Any) -> bool:

@@ -24,7 +24,7 @@ from sim.episode.keys import learn_environment
 from sim.models import langchain_hook
 from sim.models.http import hook as http_hook
 from sim.models.load import chosen, load_model
-from sim.play import clocks, dates, death, handoffs, own_tools, threads
+from sim.play import clocks, dates, death, handoffs, own_tools, sources, threads
 from sim.play.connect import Network, open_network
 from sim.play.context import Context, NeedsThread
 from sim.play.loading import Factory
@@ -160,7 +160,11 @@ async def open_runtime(settings: Settings) -> AsyncIterator[Runtime]:
 
 def _load(agent: Any) -> AgentCode:
     install()
-    return AgentCode(agent)
+    loading = sources.LOADING.set(True)
+    try:
+        return AgentCode(agent)
+    finally:
+        sources.LOADING.reset(loading)
 
 
 def preflight(settings: Settings) -> str:

@@ -7,8 +7,8 @@ from typing import Any
 
 from sim.episode.files import dump_record
 from sim.episode.record import Episode, ModelCall, Usage
+from sim.play.sources import loaded_sources
 from sim.runs.outcome import Outcome
-from sim.runs.sources import loaded_sources
 from sim.scenario.model import Scenario
 
 

@@ -6,12 +6,12 @@ from contextlib import suppress
 
 from mock_mcp.errors import BadInput
 from mock_mcp.files import write_atomically
+from sim.play.sources import source_digest
 from sim.runs.executor import Executor
 from sim.runs.folder import INTERRUPTED, Run
 from sim.runs.gate import best_case
 from sim.runs.job import Job, Played
 from sim.runs.outcome import Outcome, Spend
-from sim.runs.sources import source_digest
 from sim.scenario.model import Scenario
 
 Watch = Callable[[Run, Outcome], None]

@@ -3,8 +3,8 @@
 from pathlib import Path
 
 from mock_mcp.errors import BadInput
+from sim.play.sources import source_digest
 from sim.runs.folder import RUNS, Run, RunInfo
-from sim.runs.sources import source_digest
 
 _MAY_CHANGE = {
     "listen",
@@ -54,5 +54,5 @@ def _changes(old: RunInfo, new: RunInfo) -> list[str]:
     if before["agent"] == after["agent"] and old.agent_code != new.agent_code:
         changes.append("the agent's code has changed")
     elif edited := [file for file, digest in old.sources.items() if source_digest(file) != digest]:
-        changes.append(f"the code in {', '.join(edited[:5])} has changed")
+        changes.append(f"{', '.join(edited[:5])} has changed")
     return changes

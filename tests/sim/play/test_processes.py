@@ -220,3 +220,10 @@ def test_a_retry_is_seen_although_the_wrapper_exits_at_the_end_of_its_input(keye
     Path("agent.py").write_text(RETRIES_LATER + "os._exit(0)")
     played = episode(scenario(faults=[LOST | {"kind": "error_after_commit"}]), f"{PLAIN} 0.5 {keyed}")
     assert (failed(played), played.doubts) == (checks, [])
+
+
+def test_a_retry_that_the_wrapper_takes_with_it_is_a_doubt(monkeypatch):
+    monkeypatch.setattr("sim.play.conversation.ELSEWHERE_SECONDS", 0)
+    Path("agent.py").write_text(RETRIES_LATER + "os._exit(0)")
+    played = episode(scenario(faults=[LOST | {"kind": "error_after_commit"}]), f"{PLAIN} 30")
+    assert (failed(played), len(played.not_judged)) == ([], 1)

@@ -279,3 +279,16 @@ def booking(module="hotel"):
         turns=[{"user": "A room, please."}],
         expect={"effects": [{"type": "booked"}]},
     )
+
+
+@pytest.mark.parametrize(("most", "verdict"), [(1, "fail"), (2, "pass")])
+def test_a_check_that_reads_the_agents_variables_sees_what_its_successor_did(most, verdict):
+    write("app.py", "SENT = []\ndef key(id):\n    SENT.append(id)\n    return id", AGENT)
+    write("rules.py", f"import app\ndef few(episode):\n    return len(app.SENT) <= {most}")
+    played = episode(CRASHES, "app:make", checks=["rules:few"])
+    assert (played.verdict, played.doubts) == (verdict, [])
+
+
+def test_a_check_beside_the_agent_does_not_keep_its_memory_alive():
+    write("app.py", IN_A_DICT, AGENT, "RUDE = ['idiot']\ndef polite(episode):\n    return bool(RUDE)")
+    assert failed(episode(CRASHES, "app:make", checks=["app:polite"])) == ["no_duplicates"]

@@ -36,3 +36,36 @@ def test_resume_sees_a_change_in_any_file_that_was_imported_and_in_no_other(tmp_
     (tmp_path / "lib/words.py").write_text(files["lib/words.py"])
     (tmp_path / "lib/unused.py").write_text("# edited")
     assert (run_sim(*command, cwd=tmp_path).returncode, second.exists()) == (1, True)
+
+
+READERS = {
+    "at import": "PROMPT = open('prompt.md').read()\nmake = lambda ctx: lambda text: PROMPT",
+    "in a reply": "make = lambda ctx: lambda text: Path('prompt.md').read_text()",
+}
+KEEPS_STATE = """
+import shiny
+from pathlib import Path
+Path('.env').read_text()
+Path('count').write_text(Path('count').read_text() + '1')
+"""
+
+
+@pytest.mark.parametrize("reader", READERS.values(), ids=READERS)
+@pytest.mark.slow
+def test_resume_sees_a_new_prompt_or_library_but_not_new_keys_or_state(tmp_path, monkeypatch, reader):
+    (library := tmp_path / "site-packages/shiny-1.0.dist-info").mkdir(parents=True)
+    monkeypatch.setenv("PYTHONPATH", str(library.parent), prepend=":")
+    files = {"app.py": KEEPS_STATE + reader, "prompt.md": "Hello", ".env": "", "count": ""}
+    for name, text in (files | {"site-packages/shiny.py": ""}).items():
+        (tmp_path / name).write_text(text)
+    command = ["run", "TIMER-001", "--agent=app.py:make", "--mlflow=off", "--out=out", "--resume"]
+    assert run_sim(*command, cwd=tmp_path).returncode == 1
+
+    (tmp_path / ".env").write_text("KEY=new")
+    assert run_sim(*command, cwd=tmp_path).returncode == 1
+
+    (tmp_path / "prompt.md").write_text("Good day")
+    library.rename(library.with_name("shiny-2.0.dist-info"))
+    refused = run_sim(*command, cwd=tmp_path)
+    assert refused.returncode == 2
+    assert "prompt.md, shiny-1.0.dist-info has changed" in " ".join(refused.stderr.split())
