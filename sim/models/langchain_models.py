@@ -9,7 +9,8 @@ from langchain_core.callbacks import AsyncCallbackManager
 from langchain_core.language_models import BaseChatModel, LanguageModelInput
 from langchain_core.messages import AIMessage, AIMessageChunk
 from langchain_core.outputs import ChatGeneration, ChatGenerationChunk, ChatResult
-from langchain_core.runnables import Runnable, RunnableConfig, ensure_config
+from langchain_core.runnables import Runnable, RunnableConfig
+from langchain_core.runnables.config import var_child_runnable_config
 from langchain_core.tools import BaseTool
 from langchain_core.utils.function_calling import convert_to_openai_tool
 
@@ -68,7 +69,7 @@ class ScriptedModel(Canned):
         self, input: LanguageModelInput, config: RunnableConfig | None = None, **options: Any
     ) -> AIMessage:
         """LangChain's run for callbacks costs several times the answer, so it is made only if one listens."""
-        given = ensure_config(config).get("callbacks")
+        given = (config or {}).get("callbacks") or (var_child_runnable_config.get() or {}).get("callbacks")
         ambient = AsyncCallbackManager.configure(None, self.callbacks, self.verbose)
         if getattr(given, "handlers", given) or ambient.handlers:
             return await super().ainvoke(input, config, **options)

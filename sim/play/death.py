@@ -8,8 +8,8 @@ import inspect
 import os
 import socket
 import sys
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
+from contextlib import nullcontext
 from functools import partial, wraps
 from typing import Any
 
@@ -19,7 +19,7 @@ from langgraph.store.base import BaseStore
 
 from sim.play import sources, unwinding
 from sim.play.own_client import serve_while_blocked
-from sim.play.session import INSTANCE, AgentInstance, current_instance, hold_if_dead
+from sim.play.session import INSTANCE, AgentInstance, current_instance
 from sim.play.work import current_work
 
 _SAVES = ("put", "put_writes", "delete", "delete_thread")
@@ -68,7 +68,7 @@ def _guard(cls: type) -> None:
             continue  # it only calls its sync twin
         if inspect.isfunction(method) and name.removeprefix("a") in _SAVES:
             checkpoints = name in ("put", "aput") and issubclass(cls, BaseCheckpointSaver)
-            setattr(cls, name, _within(method, partial(_saving, checkpoints)))
+            setattr(cls, name, _within(method, partial(_Saving, checkpoints)))
         elif inspect.isfunction(method) and name.removeprefix("a") == "get_tuple":
             setattr(cls, name, _within(method, _reading))
 
@@ -89,27 +89,28 @@ def _within(method: Any, around: Callable[[Any], Any]) -> Any:
     return acall if inspect.iscoroutinefunction(method) else call
 
 
-@contextmanager
-def _saving(checkpoints: bool, config: Any) -> Iterator[bool]:
-    hold_if_dead()
-    if not (instance := current_instance()):
-        yield True
-        return
-    instance.saving.add(save := object())
-    try:
-        yield True
-    finally:
-        instance.saving.discard(save)
-    if checkpoints:
-        instance.session.checkpointed.add(_place(config))
-        instance.session.transcript.saved = True
+class _Saving:
+    def __init__(self, checkpoints: bool, config: Any) -> None:
+        self._checkpoints, self._config, self._instance = checkpoints, config, current_instance()
+
+    def __enter__(self) -> bool:
+        if self._instance:
+            self._instance.hold()
+            self._instance.saving.add(self)
+        return True
+
+    def __exit__(self, error: object, *_: object) -> None:
+        if instance := self._instance:
+            instance.saving.discard(self)
+            if self._checkpoints and not error:
+                instance.session.checkpointed.add(_place(self._config))
+                instance.session.transcript.saved = True
 
 
-@contextmanager
-def _reading(config: Any) -> Iterator[bool]:
+def _reading(config: Any) -> nullcontext[bool]:
     """An episode has the same thread each time it is played, and must not find an earlier run's on disk."""
     instance = current_instance()
-    yield not instance or not _is_left_over(instance, _place(config))
+    return nullcontext(not instance or not _is_left_over(instance, _place(config)))
 
 
 def _is_left_over(instance: AgentInstance, place: tuple[str, str]) -> bool:

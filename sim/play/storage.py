@@ -2,6 +2,8 @@
 
 from array import array
 from collections.abc import Iterable
+from copy import deepcopy
+from functools import cache
 from itertools import count
 from typing import Any
 
@@ -14,6 +16,7 @@ from langgraph.store.base import BaseStore, Op, Result
 from sim.play.session import AgentInstance, caller
 
 _KEYS = "keys of Live.saved"
+_PLAIN = {str, int, float, bool, type(None)}
 _fresh_keys = count()
 
 
@@ -39,18 +42,19 @@ class _EachMessageOnce(JsonPlusSerializer):
         self._home = home
 
     def dumps_typed(self, obj: Any) -> tuple[str, bytes]:
-        if (
-            type(obj) is not list
-            or not obj
-            or not all(issubclass(kind, BaseMessage) for kind in set(map(type, obj)))
-        ):
+        if type(obj) is not list or not obj or not _are_messages(frozenset(map(type, obj))):
             return super().dumps_typed(obj)
         session, keys = caller(self._home).session, array("Q")
         for message in obj:
-            key, copy = session.last_saved.get(message.id, (0, None))
-            if not _unchanged(message, copy):
-                key, saved = next(_fresh_keys), super().dumps_typed(message)
-                session.saved[key], session.last_saved[message.id] = saved, (key, super().loads_typed(saved))
+            key, before = session.last_saved.get(message.id, (0, None))
+            now = type(message), message.__dict__, message.__pydantic_extra__
+            try:
+                unchanged = now == before  # an agent may edit a message in place
+            except ValueError:  # an array in an artifact will not say whether it is equal
+                unchanged = False
+            if not unchanged:
+                session.saved[key := next(_fresh_keys)] = super().dumps_typed(message)
+                session.last_saved[message.id] = key, (now[0], _copied(now[1]), _copied(now[2]))
             keys.append(key)
         return _KEYS, keys.tobytes()
 
@@ -62,13 +66,21 @@ class _EachMessageOnce(JsonPlusSerializer):
         return [load(saved[key]) for key in array("Q", data[1])]
 
 
-def _unchanged(message: BaseMessage, copy: Any) -> bool:
-    """An agent may edit a message in place."""
+@cache
+def _are_messages(kinds: frozenset[type]) -> bool:
+    return all(issubclass(kind, BaseMessage) for kind in kinds)
+
+
+def _copied(value: Any) -> Any:
+    """It shares texts and numbers, which then compare at once. What it cannot copy equals nothing."""
+    if type(value) is dict:
+        return {key: each if type(each) in _PLAIN else _copied(each) for key, each in value.items()}
+    if type(value) is list:
+        return [each if type(each) in _PLAIN else _copied(each) for each in value]
     try:
-        same_kind = type(message) is type(copy)
-        return same_kind and vars(message) == vars(copy) and message.model_extra == copy.model_extra
-    except ValueError:  # an array in an artifact will not say whether it is equal
-        return False
+        return deepcopy(value)
+    except Exception:
+        return object()
 
 
 class EpisodeStore(BaseStore):
