@@ -1,8 +1,10 @@
 """Shrinks a finding, and writes it as a scenario."""
 
+from collections.abc import Callable, Coroutine, Iterable
 from dataclasses import replace
 from itertools import count
 from pathlib import Path
+from typing import Any
 
 from mock_mcp.events import FaultFired
 from mock_mcp.files import write_atomically
@@ -13,7 +15,7 @@ from sim.scenario.load import load_scenario
 from sim.scenario.model import Scenario
 from sim.scenario.write import scenario_yaml
 from sim.search.pinning import changed, free_to_give_up, is_valid, with_recorded_user
-from sim.search.runner import LEAD, Runner, Spent
+from sim.search.runner import LEAD, R, Runner, Spent, T
 from sim.search.schedules import Lead, finding_of
 from sim.search.shrink import Shrinker
 from sim.text.display import counted
@@ -23,8 +25,7 @@ MOST_RUNS = 200
 
 
 async def conclude(runner: Runner, leads: list[Lead], save: Path | None, budget: int = MOST_RUNS) -> None:
-    """Shrinks the findings side by side. Their files are then named, and played, one by one."""
-    shrunk: list[Shrinker] = []
+    """Shrinks the findings side by side. Their files are then named in order, and played."""
 
     async def shrink(lead: Lead) -> Shrinker:
         shrinker = Shrinker(runner, await _whole(runner, lead), budget)
@@ -34,12 +35,15 @@ async def conclude(runner: Runner, leads: list[Lead], save: Path | None, budget:
             shrinker.best = shrinker.best or shrinker.original
         return shrinker
 
-    if runner.executor.settings.has_budget:  # so that it runs out at the same place at any concurrency
-        shrunk += [await shrink(lead) for lead in leads]
-    else:
-        await runner.executor.each(leads, shrink, lambda _, done: shrunk.append(done), LEAD)
-    for number, shrinker in enumerate(shrunk, 1):
-        await _fill_in(shrinker, number, save, budget)
+    async def each(items: Iterable[T], work: Callable[[T], Coroutine[Any, Any, R]]) -> list[R]:
+        if runner.executor.settings.has_budget:  # so that it runs out at the same place at any concurrency
+            return [await work(item) for item in items]
+        results: list[R] = []
+        await runner.executor.each(items, work, lambda _, done: results.append(done), LEAD)
+        return results
+
+    shrunk = await each(leads, shrink)
+    await each(enumerate(shrunk, 1), lambda numbered: _fill_in(numbered[1], numbered[0], save, budget))
 
 
 def save_as_found(leads: list[Lead], folder: Path) -> None:
