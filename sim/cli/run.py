@@ -1,4 +1,5 @@
 import shlex
+from importlib import import_module
 from typing import Annotated, Literal
 
 import typer
@@ -77,6 +78,7 @@ def command(
         if scoring.judge:
             scoring.judge.calibrate()
         found = find_scenarios(scenarios)
+        import_module("scipy.special")  # the summary needs it, and for now we only wait for the worker
         with progress(show.log) as watch:
             result = run(found, out=out, watch=watch, resume=resume, **settings)
         scoring.score(show, result)
