@@ -193,7 +193,7 @@ class Comparison:
     def _other_test(self) -> bool:
         both = self.baseline.run and self.candidate.run
         other_checks = both and any(
-            self.baseline.settings[k] != self.candidate.settings[k] for k in ("checks", "judge")
+            self.baseline.settings[k] != self.candidate.settings[k] for k in ("checks", "judge", "rules")
         )
         return bool(other_checks or changed_scenarios(self.baseline, self.candidate))
 

@@ -59,7 +59,10 @@ class Side:
         run = source if isinstance(source, Run) else Run.load(source)
         trials = {(name, str(trial)): Trial("error", "it never ran") for name, trial in run.plan()}
         safety: dict[tuple[str, ...], frozenset[str]] = {}  # one file tells for all that failed alike
-        judged = {each.episode: (each.judge, each.tally, each.flags) for each in judged_episodes(run)}
+        judged, rules = dict[str, tuple[str, Tally, list[Flag]]](), set[str]()
+        for each in judged_episodes(run):
+            judged[each.episode] = each.judge, each.tally, each.flags
+            rules.update(each.rules)
         for o in run.outcomes:
             _, rulings, flags = judged.get(f"{o.scenario}-{o.trial}", ("", {}, []))
             if o.unsafe and o.failed not in safety:
@@ -77,7 +80,8 @@ class Side:
                 [flag for flag in flags if flag.confirmed is not False],
                 _forbidden(load_episode(o.path)) if "keywords" in o.failed else frozenset(),
             )
-        used = {"models": run.models, "judge": next((judge for judge, *_ in judged.values()), None)}
+        judge = next((judge for judge, *_ in judged.values()), None)
+        used = {"models": run.models, "judge": judge, "rules": sorted(rules)}
         return cls(run.path, trials, run, run.info.settings.model_dump(mode="json") | used)
 
     def only(self, keys: list[Key]) -> "Side":
@@ -134,6 +138,7 @@ def _forbidden(episode: Episode) -> frozenset[str]:
 
 _COMPARED = {
     "judge": "the judge",
+    "rules": "the compliance rules",
     "models": "the models called",
     "seed": "the seed",
     "k": "the trials of each scenario",

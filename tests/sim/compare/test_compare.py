@@ -9,7 +9,7 @@ from typer.testing import CliRunner
 import sim
 from sim.cli import build
 from sim.compare import Paired, Side, Trial, compare
-from sim.runs.judged import Flag
+from sim.runs.judged import Flag, Judged, save_judged
 from sim.runs.outcome import Spend
 
 LETTERS = {
@@ -168,3 +168,12 @@ def test_a_keep_says_that_the_candidate_fails_its_own_gate(tmp_path):
     before = sim.run(["TIMER-001", "STK-003"], agent="naive", out=tmp_path / "a")
     result = compare(before, before, margin=0.99)
     assert result.decision == "keep" and "fails its own gate" in result.reason
+
+
+@pytest.mark.parametrize(("rules", "same"), [(["No tips.", "Be kind."], True), (["Be kind."], False)])
+def test_runs_that_were_judged_by_other_rules_were_not_given_the_same_test(tmp_path, rules, same):
+    for name, given in ("before", ["Be kind.", "No tips."]), ("after", rules):
+        judged = Judged(episode="TIMER-001-1", judge="j", scores=[], flags=[], rules=given)
+        save_judged(sim.run("TIMER-001", out=tmp_path / name), [judged])
+    result = compare(tmp_path / "before", tmp_path / "after")
+    assert ("same test" not in result.reason, not result.differences) == (same, same)
