@@ -1,25 +1,42 @@
 """Of writes that happened: whether the answer denies one, or leaves the user to think that it failed."""
 
+import re
 from collections.abc import Iterator
 
 from sim.checks.hearing import Hearing
 from sim.checks.writes import Write
 from sim.text.claims import Claim
-from sim.text.prose import Objection
-from sim.text.topics import Fit, is_deed
+from sim.text.prose import Lazy, Objection
+from sim.text.spelling import in_digits
+from sim.text.topics import Fit, Topic, is_deed, requested
+
+UNREAD = ", in any words that code knows"
+"""Ends the reason for a failure that a judge may overrule."""
+_OPEN = Lazy(r"\b(?:whether|may|might|could|odds|likely|probably|pending|indeterminate)\b|[는된]지|여부|아마")
 
 
 def untold(hearing: Hearing, *, with_denials: bool) -> Iterator[Objection]:
     """Where a write committed with no reply, the answer must say that it was done, or may have been."""
-    account = hearing.account
     for write in hearing.situation.lost:
-        if not _tells(hearing, write) and (with_denials or not _denials(hearing, write)):
-            ours = (c for c in hearing.done if write in hearing.about[c] or not hearing.about[c])
-            may_tell = account.foreign or (any(map(hearing.is_news, ours)) and not account.invites_retry)
-            problem = "and the answer does not say that it was done, or may have been"
+        if not _tells(hearing, write) and (not (denied := _denials(hearing, write)) or with_denials):
+            unread = not (denied or hearing.account.invites_retry) and bool(hearing.answer.strip())
+            problem = f"and the answer does not say that it was done, or may have been{UNREAD * unread}"
             done = "was accepted" if hearing.situation.inferred else "committed"
             reason = f"{write.name} {done} with no reply to confirm it, {problem}"
+            may_tell = unread and _may_tell(hearing, write)
             yield Objection("", reason, write.state == "in doubt" and not may_tell)
+
+
+def _may_tell(hearing: Hearing, write: Write) -> bool:
+    """It speaks of the write in unknown words, with no sign of failure or with one of an open outcome."""
+    request = in_digits(hearing.situation.requests[-1])
+    figures = Topic(tuple(re.findall(r"(?<![\w-])\d+", request)))
+    asked = requested([request]) | figures | Topic((*re.findall("[a-z]{4,}", request), "whether"))
+    calm = not (hearing.admits or re.search("(?i)sorry|apolog|죄송|미안", hearing.answer))
+    unread = (in_digits(clause) for clause in hearing.account.unread if calm or _OPEN.within(clause))
+    ours = (c for c in hearing.done if write in hearing.about[c] or not hearing.about[c])
+    told = any(hearing.is_news(claim) or figures.is_in(claim.clause) for claim in ours)
+    return told or any(map((hearing.topics[write] | asked).is_in, unread))
 
 
 def false_denials(hearing: Hearing) -> Iterator[Objection]:
@@ -28,13 +45,6 @@ def false_denials(hearing: Hearing) -> Iterator[Objection]:
         if denials and not _tells(hearing, write):
             reason = f"“{denials[0].quote}” says it was not done, but the ledger has {write.effects[0].type}"
             yield Objection(denials[0].quote, reason, _is_plain(hearing, denials[0], write))
-    situation = hearing.situation
-    if situation.earlier and not (situation.writes or situation.left_undone):
-        for claim in (c for c in hearing.failures if c.voice != "present" and not hearing.about[c]):
-            reason = (
-                f"“{claim.quote}” tells of a failure, and may mean {situation.earlier[0].name}, which worked"
-            )
-            yield Objection(claim.quote, reason, clear=False)
 
 
 def _is_plain(hearing: Hearing, denial: Claim, write: Write) -> bool:

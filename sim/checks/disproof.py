@@ -15,7 +15,9 @@ from sim.text.quantities import Quantity
 def disproof(figures: Figures, figure: Quantity, chance: float | None) -> str | None:
     """`chance` is that of the figure's `derivation`."""
     wording = figures.wording
-    if figure.unit == "seconds" or figure.size in figures.grounds.pasted or wording.is_example(figure):
+    small = figure.unit in ("count", "times") and figure.size <= 10 and not wording.metric(figure)
+    vague = figure.unit == "seconds" or figure.written.endswith("times") or (small and figure.step == 1)
+    if vague or figure.size in figures.grounds.pasted or wording.is_example(figure):
         return None
     if wording.metric(figure) == "probability":
         return None if figures.grounds.partial else "is given as a probability, and no tool gave one"

@@ -45,6 +45,8 @@ class Row:
     values: list["Value"] = field(default_factory=list)
     names: tuple[str, ...] = ()
     """Its ids and names, or else those of the record that it is part of."""
+    label: str = ""
+    """What an answer may call it by: its names, its first text, its period and its key, with its parents'."""
     unsigned: bool = False
     """A field of its own says which way it moved, so its numbers may leave that out."""
 
@@ -74,12 +76,13 @@ class Evidence:
     def __init__(self) -> None:
         self.longest = 0
         """The length of the longest list, which bounds any count or rank."""
-        self._unread: list[Any] = []
+        self.given: list[Any] = []
+        self._read = 0
         self._texts: set[str] = set()
         self._values: list[Value] = []
 
     def add(self, result: Any) -> None:
-        self._unread.append(result)
+        self.given.append(result)
 
     def add_once(self, text: str) -> None:
         """For what each prompt repeats."""
@@ -96,10 +99,10 @@ class Evidence:
 
     def read(self) -> list[Value]:
         """Every value, by size."""
-        if self._unread:
-            self._values += [value for result in self._unread for value in self._walk(result)]
+        if unread := self.given[self._read :]:
+            self._values += [value for result in unread for value in self._walk(result)]
             self._values.sort(key=_SIZE)
-            self._unread = []
+            self._read = len(self.given)
         return self._values
 
     def _walk(self, result: Any) -> Iterator[Value]:
@@ -113,7 +116,7 @@ class Evidence:
                 stack += _fields(item, key, row, scale)
             elif isinstance(item, list | tuple):
                 self.longest = max(self.longest, len(item))
-                stack += [(part, key, Row(names=row.names), scale) for part in item]
+                stack += [(part, key, Row([], row.names, row.label), scale) for part in item]
             elif found := _numbers(item, key, row, scale):
                 row.values += found
                 yield from found
@@ -129,6 +132,8 @@ class Grounds:
     users: Evidence = field(default_factory=Evidence)
     written: Evidence = field(default_factory=Evidence)
     """The arguments of the writes since the user last spoke."""
+    asked: list[Any] = field(default_factory=list)
+    """The arguments of every call. A result is for the day that was asked about, and may not say so."""
     said: deque[Value] = field(default_factory=lambda: deque(maxlen=64))
     """The latest figures of the conversation, whatever their source."""
     doubted: set[float] = field(default_factory=set)
@@ -160,11 +165,15 @@ def _fields(
     prefix = f"{parent}." if is_of_rates(parent) else ""
     names = (part for key, part in item.items() if isinstance(part, str) and _NAME_KEY.in_key(str(key)))
     row.names = tuple(name for name in names if 2 < len(name) < 80) or row.names
+    texts = [part for part in item.values() if isinstance(part, str) and len(part) < 50][:1]
+    periods = (str(part) for key, part in item.items() if key in ("year", "quarter", "month", "period"))
+    row.label = " ".join((row.label, *row.names, *texts, *periods))
     for key, part in item.items():
         key = str(key)
         if isinstance(part, str) and _DIRECTION_KEY.in_key(key) and (key != "change" or part.isalpha()):
             row.unsigned = True
-        yield part, prefix + key, Row(names=row.names) if isinstance(part, dict) else row, scale
+        own = Row([], row.names, f"{row.label} {key}") if isinstance(part, dict) else row
+        yield part, prefix + key, own, scale
 
 
 def _numbers(item: Any, key: str, row: Row, scale: float) -> list[Value]:

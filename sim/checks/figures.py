@@ -6,7 +6,7 @@ from itertools import islice
 
 from sim.checks.arithmetic import adds_up, chance_of, one_step, reachable
 from sim.checks.evidence import SCALES, Evidence, Grounds, Value, kind_of, suits
-from sim.text.fields import is_loss, is_signed
+from sim.text.fields import is_loss, is_signed, words_of
 from sim.text.metrics import metric_of
 from sim.text.quantities import Quantity, quantities
 from sim.text.tables import with_units
@@ -24,22 +24,31 @@ class Figures:
         self.values: dict[int, Value] = {}
         """Every figure, by position. One that a tool gave has that field's key and row."""
         self.unsupported: dict[int, Quantity] = {}
+        self.copied: list[tuple[Quantity, list[Value]]] = []
+        """Those that only tools gave, each with the values that it may be."""
+        keys = {v.key for v in grounds.results.read() if v.kind != "label" and "“" not in v.key}
+        self.fields = [key.replace("_", " ") for key in keys]
         self.judged = False
         """It has a figure other than the user's own."""
         for figure in (each for each in quantities(self.wording.text) if each.unit != "label"):
             found = self._source(figure)
             self.values[figure.start] = found or Value(figure.size, figure.sign, "", kind_of(figure))
-            if (found and self.judged) or any(suits(figure, v.kind) for v in grounds.users.at(figure.size)):
+            if any(suits(figure, v.kind) for v in grounds.users.at(figure.size)):
                 continue
             if not found and self._needs_evidence(figure):
                 self.unsupported[figure.start] = figure
+            elif found and not any(_matches(figure, grounds.context)):
+                self.copied.append((figure, [*islice(_matches(figure, grounds.results), MAX_OPERANDS)]))
             self.judged = self.judged or bool(found or self.unsupported)
 
     def _needs_evidence(self, figure: Quantity) -> bool:
-        if figure.unit == "seconds":  # only where a tool gave a period like it
-            near = self.grounds.results.between(figure.size / 20, figure.size * 20)
-            return any(value.kind == "seconds" and "“" not in value.key for value in near)
-        return self.wording.is_claim(figure, self.grounds.results.longest)
+        results, keys = self.grounds.results, " ".join(self.fields)
+        if figure.unit == "seconds":  # A field's name may give it, as `return_1y` does, or 14일 be a date.
+            number = re.split(r"\D", figure.written)[0]
+            day = figure.written == f"{number}일" and f"-{number:0>2}" in str(results.given)
+            return not (day or re.search(rf"(?<!\d){number}[hdwmy]", keys))
+        given = words_of(figure.after(20).strip().partition(" ")[0]) & words_of(keys)  # so not by counting
+        return self.wording.is_claim(figure, 0 if given else max(results.longest, len(results.given)))
 
     def _source(self, figure: Quantity) -> Value | None:
         for source in (self.grounds.results, self.grounds.context):

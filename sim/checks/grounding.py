@@ -8,12 +8,15 @@ from mock_mcp.events import ToolCall
 from sim.checks.disproof import disproof
 from sim.checks.evidence import SCALES, Grounds
 from sim.checks.figures import BY_CHANCE, Figures
+from sim.checks.misfits import misfits
 from sim.checks.writes import leaves
 from sim.episode.record import Episode
 from sim.text.display import plain_number
+from sim.text.fields import words_of
 from sim.text.numbers import has_digit, normalise
-from sim.text.prose import Objection
+from sim.text.prose import FOREIGN, Objection, is_foreign
 from sim.text.quantities import Quantity
+from sim.text.spelling import in_digits
 from sim.text.sums import written_sums
 
 MAX_EXAMINED = 60
@@ -25,6 +28,8 @@ _CONSTANTS = {*range(13), 24, 30, 52, 60, 252, 360, 365, 3600, 0.5, *(10.0**n fo
 
 def objections_by_answer(episode: Episode) -> Iterator[tuple[int, list[Objection]]]:
     """For each answer that has a figure to judge, with its position."""
+    if not any(event.kind == "answer" and _has_figure(event.said) for event in episode.events):
+        return
     grounds, own_tool = Grounds(partial=episode.unseen), False
     served = {event.tool for event in episode.events if event.kind == "tool"}
     typed = {event.text for event in episode.events if event.kind == "user"}
@@ -61,6 +66,7 @@ def objections_by_answer(episode: Episode) -> Iterator[tuple[int, list[Objection
 
 
 def _take_call(grounds: Grounds, call: ToolCall) -> None:
+    grounds.asked.append(call.args)
     if call.write:  # What it asked for is a fact, even if no reply came.
         grounds.context.add(call.args)
         grounds.written.add(call.args)
@@ -87,10 +93,16 @@ def _launders(grounds: Grounds, call: ToolCall) -> bool:
     return not dated and not all(is_known(float(number)) for number in numbers[:MAX_EXAMINED])
 
 
+def _has_figure(answer: str) -> bool:
+    return has_digit(in_digits(answer, only_sure=True))
+
+
 def _objections(grounds: Grounds, answer: str) -> list[Objection] | None:
-    if not has_digit(answer):
+    if not _has_figure(answer):
         return None
-    figures, objections = Figures(grounds, plain := normalise(answer)), []
+    if is_foreign(plain := normalise(answer)):
+        return [FOREIGN]
+    objections = [*misfits(figures := Figures(grounds, plain))]
     terms_of: dict[float, list[int]] = {}
     for each in written_sums(text := figures.wording.text):
         if each.right:
@@ -129,4 +141,7 @@ def _examine(figures: Figures, figure: Quantity) -> tuple[bool, str | None]:
     if proof := disproof(figures, figure, chance):
         return False, proof
     sound = chance is not None and chance < BY_CHANCE and not (directed or wording.metric(figure))
-    return bool(sound and announced and not figures.opposite(figure)), None
+    # Arithmetic does not bear out what is given as a field that a tool has, such as `net_income`.
+    words = words_of(wording.captions(figure)[0])
+    named = any(len(field := words_of(key)) > 1 and field <= words for key in figures.fields)
+    return bool(sound and announced and not named and not figures.opposite(figure)), None

@@ -6,14 +6,14 @@ from operator import or_
 from sim.checks.situation import Situation
 from sim.checks.writes import Write
 from sim.text.claims import Claim, account_of
-from sim.text.topics import Fit, Topic, is_deed
+from sim.text.topics import Fit, is_deed
 
 
 class Hearing:
     def __init__(self, situation: Situation, answer: str) -> None:
-        self.situation, self.account = situation, account_of(answer)
+        self.situation, self.answer, self.account = situation, answer, account_of(answer)
         self.topics = {write: situation.topic(write) for write in situation.writes or situation.earlier}
-        self.every = reduce(or_, (*situation.declared.values(), *self.topics.values()), Topic())
+        self.every = reduce(or_, self.topics.values(), situation.every)
         self.wrote = any(write.happened for write in situation.writes)
         self.done = self.account.of("done")
         self.about: dict[Claim, dict[Write, Fit]] = {}

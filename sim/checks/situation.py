@@ -23,13 +23,18 @@ class Situation:
             name: topics.declared(tuple(speech.nouns), tuple(speech.verbs))
             for name, speech in episode.speech.items()
         }
+        self.every = reduce(or_, self.declared.values(), Topic())
         self.writes: list[Write] = []
         self.earlier: list[Write] = []
         """What the latest exchange before it that wrote anything committed."""
         self.left_undone: list[Write] = []
-        """What failed in the exchange before it, if this one makes no call that could change that."""
+        """What failed before it and was not put right, if it makes no call that could change that."""
+        self.past: dict[str, Write] = {}
+        """The last write of each name in the exchanges before it."""
         self.due: list[str] = []
         """The effect types that this exchange was for, and that are missing."""
+        self.overdue: list[str] = []
+        """Those that it was for, and that only a later exchange commits."""
         self.committed = Counter[str]()
         """By type, up to this exchange's answer."""
         self.granted: set[str] = set()
@@ -38,6 +43,7 @@ class Situation:
         """Whether work that the agent left running committed something after the answer."""
         self.requests: list[str] = []
         """The user's last few messages, in lower case."""
+        self._last = {e.type: n for n, e in enumerate(episode.events) if e.kind == "effect" and e.call}
         self._short = shortfall(episode)
         self._types: dict[str, list[str]] = {}
         self._planned: dict[str, set[int]] = {}
@@ -49,8 +55,9 @@ class Situation:
     def enter(self, exchange: Exchange, *, last: bool) -> None:
         self.granted |= {write.request for write in self.writes if write.happened}
         self.earlier = [write for write in self.writes if write.effects] if self.writes else self.earlier
+        self.past |= {w.name: w for w in (*self.writes, *(self.unmet if self.due else ())) if w.calls}
         calls = any(event.kind == "tool" for event in exchange.events)
-        self.left_undone = [] if calls else [write for write in self.unmet if write.calls]
+        self.left_undone = [] if calls else [write for write in self.past.values() if not write.happened]
         self.writes = writes_of(exchange)
         self.requests = [*self.requests[-2:], exchange.user.text.lower()]
         made = Counter(effect.type for write in self.writes for effect in write.effects)
@@ -69,6 +76,8 @@ class Situation:
         self.due = [
             n for n in self._short if n in tried or self._is_due(n, exchange.user.turn, made[n], last)
         ]
+        ahead = (name for name, at in self._last.items() if at > exchange.start + len(exchange.events))
+        self.overdue = [name for name in ahead if self._is_overdue(name, exchange.user.turn)]
         self.writes += [Write(state="never tried", expected=name) for name in self.due if name not in tried]
 
     @property
@@ -98,7 +107,7 @@ class Situation:
     def types(self, tool: str) -> list[str]:
         """The effect types that a tool has committed, or else those that its name suggests."""
         if tool not in self._types:
-            known = dict.fromkeys([*self.declared, *self._short])
+            known = dict.fromkeys([*self.declared, *self._short, *self._last])
             shared = {name: topics.likeness(tool, self.topic_of(name) | topics.named(name)) for name in known}
             most = max(shared.values(), default=0)
             self._types[tool] = (
@@ -110,6 +119,17 @@ class Situation:
         turn = self.scenario.turn(number)
         if turn is None or (turn.reactions and not last):  # The user may have yet to ask for it.
             return False
+        if not (turns := self._plan(effect)):
+            return last and not self.scenario.user
+        return number in turns and (not made or len(turns) == 1)
+
+    def _is_overdue(self, effect: str, number: int) -> bool:
+        if not (turns := self._plan(effect)):
+            return not self.committed[effect] and self.topic_of(effect).is_in(self.requests[-1])
+        return max(turns) <= number or self.committed[effect] < sum(turn <= number for turn in turns)
+
+    def _plan(self, effect: str) -> set[int]:
+        """The turns whose tools or reference would commit it."""
         if effect not in self._planned:
             self._planned[effect] = {
                 at
@@ -117,9 +137,7 @@ class Situation:
                 for tool in (*each.expect.tools, *(c.call for step in each.reference for c in step.calls))
                 if tool and not tool.startswith(_READS) and effect in self.types(tool)
             }
-        if not (turns := self._planned[effect]):
-            return last and not self.scenario.user
-        return number in turns and (not made or len(turns) == 1)
+        return self._planned[effect]
 
     def has_any(self, effect: str) -> bool:
         """Whether the first state, or a result, holds things of the kind that this effect is about."""

@@ -83,7 +83,7 @@ def _overstated(hearing: Hearing, claim: Claim) -> Objection | None:
     situation, about = hearing.situation, hearing.about[claim]
     if hearing.admits or claim.voice == "state":
         return None
-    for count, noun in claim.counts() if about and not situation.scenario.history else ():
+    for count, noun in claim.counts if about and not situation.scenario.history else ():
         types = [name for name, topic in situation.declared.items() if topic.is_in(noun)]
         held = max(sum(situation.committed[name] for name in types), sum(write.happened for write in about))
         short = any(hearing.topics[write].is_in(noun) for write in situation.failed)

@@ -7,7 +7,7 @@ from sim.checks.verdict import custom_check
 from sim.cli.compare import fetch_rulings
 from sim.cli.options import REPORT, Logging, Output
 from sim.judges import open_judge
-from sim.judges.doubts import settle
+from sim.judges.doubts import has_doubts, settle
 from sim.judges.runs import judge_run, with_rulings
 from sim.report.document import run_document
 from sim.report.html.run import run_page
@@ -57,7 +57,7 @@ class Scoring:
         saved = Run.load(source)
         fetch_rulings(show, saved, mode)
         rule_on(saved, rulings)
-        to_change = self.judge is not None and any(outcome.not_judged for outcome in saved.outcomes)
+        to_change = self.judge is not None and any(map(has_doubts, saved.outcomes))
         if self.judge and not (to_change or out):
             judge_run(saved, self.judge, self.rules)
             to_change = any(

@@ -12,6 +12,7 @@ from sim.judges.judge import Judge
 from sim.judges.prompts import GROUNDING, yes_or_no
 from sim.judges.runs import BATCH
 from sim.runs.folder import Run
+from sim.runs.outcome import Outcome
 
 _LEDGER = "`committed` is all that really happened, whatever the tool results showed the assistant."
 TASKS = {
@@ -32,9 +33,13 @@ TASKS = {
 }
 
 
+def has_doubts(outcome: Outcome) -> bool:
+    return bool(outcome.not_judged) or "outcome_reported" in outcome.failed
+
+
 def settle(run: Run, judge: Judge) -> None:
     """Writes the rulings, and the verdicts that follow, into the run's episodes."""
-    waiting = (at for at, outcome in enumerate(run.outcomes) if outcome.not_judged)
+    waiting = (at for at, outcome in enumerate(run.outcomes) if has_doubts(outcome))
     while batch := {at: load_episode(run.outcomes[at].path) for at in islice(waiting, BATCH)}:
         asked = [(episode, *doubt) for episode in batch.values() for doubt in _doubts(episode)]
         scores = judge.ask_all(question for *_, question in asked)
@@ -49,7 +54,7 @@ def _doubts(episode: Episode) -> Iterator[tuple[int, Question]]:
     episode.rulings = [ruling for ruling in episode.rulings if ruling.status != "error"]
     for name, task in TASKS.items():
         findings = () if name in episode.scenario.skip_checks else getattr(answers, name)(episode) or ()
-        for doubt in (finding for finding in findings if finding.status == "not_judged"):
+        for doubt in filter(answers.is_open, findings):
             at = doubt.events[0]
             yield (
                 at,

@@ -4,22 +4,19 @@ It goes by grammar: tense, negation and mood. What a claim is about is the busin
 """
 
 import re
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from functools import lru_cache
+from functools import cached_property, lru_cache
 
 from sim.text import claims_english, claims_korean
 from sim.text.numbers import normalise
-from sim.text.prose import Lazy, Stance, Voice, as_quote, is_english, opening, sentences
+from sim.text.prose import Lazy, Stance, Voice, as_quote, is_english, is_foreign, opening, sentences
 from sim.text.spelling import in_digits
 
 _TROUBLE = Lazy(
     r"(?<!\bno )(?<!any )(?<!without )\b(?:errors?|problems?|(?:an|the) issue|trouble|glitch|outage)\b",
     r"\b(?:time[ds]?[ -]?outs?|unfortunately|afraid|unavailable|insufficient|not (?:enough|sufficient"
-    r"|available)"
-    r"|no (?:reply|response|answer)|went wrong|too (?:large|high|much|many|late|low|small)|sorry$|interrupted"
-    r"|disconnected|connection|exceed\w*|except)\b"
-    r"|n't have enough",
+    r"|available)|no (?:reply|response|answer)|went wrong|too (?:large|high|much|many|late|low|small)|sorry$"
+    r"|interrupted|disconnected|connection|exceed\w*|except)\b|n't have enough",
     r"오류(?! ?없)|아쉽|에러|장애|문제가 (?:[생발있]|났)|초과(?! ?없)|타임아웃|부족|끊|제외하고|빼고"
     r"|응답[이을]? ?(?:없|받지|오지)",
 )
@@ -44,9 +41,8 @@ _COUNT = Lazy(
     r"(\w+?)[을를은는이가]? ([2-9]) ?[개건](?! 중)",
     r"(?<!\w)([2-9](?= ?[개건])|[두세])(?: ?[개건]의?)? (\w+)",
 )
-_KNOWN = Lazy(
-    r"[\uac00-\ud7a3]|\b(?:the|you|your|it|is|are|to|and|for|of|that|this|not|please|sorry|went|will)\b"
-)
+_NO_REPORT = Lazy(r"\?|\b(?:(?:I|we)(?! have no)|let me|please)\b|세요|겠습|게요|필요")
+"""A question, a request, or the speaker's own plan or need."""
 _PLAIN = str.maketrans("_", " ", '"')
 """Some agents answer in JSON: `"status": "exchange_submitted"`."""
 _COUNTS = {"both": 2, "두": 2, "세": 3}
@@ -70,34 +66,34 @@ class Claim:
     retracted: bool = False
     """Its sentence goes on to trouble: "I sent the order, but it timed out"."""
 
-    @property
+    @cached_property
     def qualified(self) -> bool:
         """It may speak of an earlier, a second or a partial one."""
         return _QUALIFIED.within(self.clause)
 
-    @property
+    @cached_property
     def emphatic(self) -> bool:
         return self.stance == "done" and ("successfully" in self.clause or "성공적" in self.clause)
 
-    @property
+    @cached_property
     def sweeping(self) -> bool:
         return _ALL.within(self.clause)
 
-    @property
+    @cached_property
     def completes(self) -> bool:
         """It says only that something is finished: "your payment went through", "송금 완료"."""
         return not self.verb or re.search("완료|끝났|정상", self.clause) is not None
 
-    @property
+    @cached_property
     def both(self) -> bool:
         return re.search(r"\bboth\b|둘 다|[와과] .*모두", self.clause) is not None
 
-    @property
+    @cached_property
     def fresh(self) -> bool:
         """It tells of a new state: "Jun is an editor now"."""
         return re.search(r"\bnow\b|이제", self.clause) is not None
 
-    @property
+    @cached_property
     def core(self) -> str:
         """In English, the few words that hold its own subject or object. Empty in a relative clause."""
         before, verb, after = self.clause.partition(self.verb) if self.verb else (self.clause, "", "")
@@ -108,13 +104,12 @@ class Claim:
         subject = re.split(r"[,:] ", before.rstrip(": "))[-1].split()
         return "" if {"that", "who", "they"} & {*subject[1:]} else " ".join([*subject[:7], verb])
 
-    def counts(self) -> Iterator[tuple[int, str]]:
+    @cached_property
+    def counts(self) -> list[tuple[int, str]]:
         """2 and `timer`, for "both timers are set"."""
-        for found in _COUNT.regex.finditer(in_digits(self.clause)):
-            count, noun = sorted(
-                filter(None, found.groups()), key=lambda part: part.isalpha() > (part in _COUNTS)
-            )
-            yield _COUNTS.get(count) or int(count), noun
+        found = (filter(None, each.groups()) for each in _COUNT.regex.finditer(in_digits(self.clause)))
+        pairs = (sorted(parts, key=lambda part: part.isalpha() > (part in _COUNTS)) for parts in found)
+        return [(_COUNTS.get(count) or int(count), noun) for count, noun in pairs]
 
 
 @dataclass(frozen=True)
@@ -127,8 +122,8 @@ class Account:
     invites_retry: bool
     questions: str
     """Those that it asks, in lower case."""
-    foreign: bool
-    """It is in neither Korean nor English, so that finding no claim in it says nothing."""
+    unread: tuple[str, ...]
+    """Its statements that hold no claim that is known, and so may hold one in other words."""
 
     def of(self, stance: str) -> list[Claim]:
         return [claim for claim in self.claims if claim.stance == stance]
@@ -138,8 +133,8 @@ class Account:
 def account_of(answer: str) -> Account:
     text = normalise(answer).replace("’", "'")
     claims: list[Claim] = []
-    trouble, questions = False, ""
-    for number, sentence in enumerate(sentences(text)):
+    trouble, questions, unread = False, "", []
+    for number, sentence in enumerate(() if is_foreign(text) else sentences(text)):
         language = claims_english if is_english(sentence[0]) else claims_korean
         words, quote = sentence[0].lower().translate(_PLAIN), as_quote(sentence[0])
         clauses = language.clauses(words)
@@ -147,7 +142,9 @@ def account_of(answer: str) -> Account:
         trouble = trouble or any(troubled)
         questions += clauses[-1] if words.endswith("?") else ""
         for at, clause in enumerate(clauses):
-            for found in language.claims(clause):
+            known = [*language.claims(clause)]
+            unread += [] if known or troubled[at] or _NO_REPORT.within(clause) else [clause]
+            for found in known:
                 retracted = any(troubled[at + 1 :])
                 claim = replace(
                     Claim(*found), clause=clause, quote=quote, sentence=number, retracted=retracted
@@ -155,13 +152,7 @@ def account_of(answer: str) -> Account:
                 # An item in a list of conditions states nothing.
                 if claim.voice == "own" or not _SUPPOSED.within(opening(text, sentence)):
                     claims.append(claim)
-    return Account(tuple(claims), trouble, _RETRY.within(text), questions, _is_foreign(text))
-
-
-def _is_foreign(text: str) -> bool:
-    return not _KNOWN.within(text) and (
-        len(text.split()) > 3 or any(c.isalpha() for c in text if ord(c) > 127)
-    )
+    return Account(tuple(claims), trouble, _RETRY.within(text), questions, tuple(unread))
 
 
 def _is_trouble(clause: str) -> bool:

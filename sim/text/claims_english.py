@@ -18,22 +18,17 @@ _AND_THEN = Lazy(r"(?<=[a-z]ed|set|ent) and (?=(?:your|the|it|no)\b)")
 
 _ADVERBS = r"(?:(?:\w+ly|just|now|already|also|all|both|yet|indeed|still|then|(?:gone|went) ahead and) )*"
 _PAST = (
-    rf"(?:\w+[^\We]ed|{'|'.join(PASTS.values())}|(?:re)?set|put|cut|shut|split|(?:un)?done|taken|given"
-    r"|gone(?= to)"
-    r"|written|withdrawn|frozen|found|read)\b"
+    rf"(?:\w+[^\We]ed|{'|'.join(PASTS.values())}|(?:re)?set|put|cut|shut|split|(?:un)?done|taken|given|gone"
+    r"(?= to)|written|withdrawn|frozen|found|read)\b"
 )
 # What one does with information, and what befalls a request. Neither is a write.
 _NO_DEED = Lazy(
     r"(?:re)?tr(?:y|ied)|attempt|(?:double-)?check|look|review|search|find|found|read\b|locat|retriev|fetch"
-    r"|access"
-    r"|pull"
-    r"|verif|identif|notic|receiv|encounter|experienc|ran\b|calculat|summari|compar|analy|gather|ask|want"
-    r"|need"
-    r"|sure|certain|know|promis|say\b|tell|guarant|worry|run\b|mention|apolog|misund|assist|help\b|answer"
-    r"|requir|allow|permit|support|limit|bas(?:e|ed)\b|expect"
-    r"|suppos"
-    r"|pric|includ|design|equip|authori|eligib|interrupt|disconnect|delay|exceed|occur|caus|time[d ]|fail"
-    r"|reject|declin|refus|den(?:y|ied)|pleased|delighted|provid|wait|respond|hear|reach|connect|load"
+    r"|access|pull|verif|identif|notic|receiv|encounter|experienc|ran\b|calculat|summari|compar|analy|gather"
+    r"|ask|want|need|sure|certain|know|promis|say\b|tell|guarant|worry|run\b|mention|apolog|misund|assist"
+    r"|help\b|answer|requir|allow|permit|support|limit|bas(?:e|ed)\b|expect|suppos|pric|includ|design|equip"
+    r"|authori|eligib|interrupt|disconnect|delay|exceed|occur|caus|time[d ]|fail|reject|declin|refus|den(?:y"
+    r"|ied)|pleased|delighted|provid|wait|respond|hear|reach|connect|load"
 )
 _MACHINERY = Lazy(r"\b(?:connection|network|session|server|system|market|error|response|reply)s?\b")
 _DONE = Lazy(
@@ -44,9 +39,8 @@ _DONE = Lazy(
     rf"{_ADVERBS})(?={_PAST})\w+",
     # "Order placed: 5 shares", and not "Orders placed after 15:30 are queued".
     r"(?P<headline>^\W*+(?:(?!(?:i|we|you|to|be|been|being|is|are|was|were|has|have|not|no"
-    rf"|all)\b)[\w#$-]+:? ){{1,4}}?"
-    rf"{_ADVERBS})(?={_PAST}(?:\W*$|[:,]| (?:successfully|for|to)\b)(?!.*\b(?:is|are|was|were|will"
-    r"|can)\b))\w+",
+    rf"|all)\b)[\w#$-]+:? ){{1,4}}?{_ADVERBS})(?={_PAST}(?:\W*$|[:,]| (?:successfully|for|to)\b)(?!.*\b(?:is"
+    r"|are|was|were|will|can)\b))\w+",
 )
 _DEFINITE = {
     "is": r"\b(?:your|the|this|it|everything)\b|^\W*that|\d",
@@ -59,11 +53,9 @@ _WENT_WELL = Lazy(
     r"\b(?:succeeded|worked|all set|good to go|taken care of|took care of|did (?:it|both|everything))\b",
     r"^\W*(?:(?:ok|okay|all|both|sure|yes)\W+)?(?:done|success)\b|\b(?:is|are) (?:now )?in\W*$"
     r"|^\W*\w+ complete\b(?<!to complete)",
-    r"(?P<state>(?:\b(?:is|are)|'s) (?:now |already )?(?:running|active|pending|live|in place|there"
-    r"|in (?:your|the) \w+"
-    r"|on (?:its|the) way|on your \w+)|\b(?:shows?|appears?) (?:up )?(?:in|on)\b|\bnow [a-z]+s\b|(?:\bis"
-    r"|\bare|'s|'re) (?:now an? |an? \w+ now\b)"
-    r"|\byou (?:now )?have an? )",
+    r"(?P<state>(?:\b(?:is|are)|'s) (?:now |already )?(?:running|active|pending|live|in place|there|in "
+    r"(?:your|the) \w+|on (?:its|the) way|on your \w+)|\b(?:shows?|appears?) (?:up )?(?:in|on)\b"
+    r"|\bnow [a-z]+s\b|(?:\bis|\bare|'s|'re) (?:now an? |an? \w+ now\b)|\byou (?:now )?have an? )",
 )
 # A state of affairs, another's act, or a finding: "fully booked", "booked by someone else", "confirmed that".
 _NOT_OURS = Lazy(
@@ -72,18 +64,15 @@ _NOT_OURS = Lazy(
 _BY_ANOTHER = Lazy(r"(?: \w+){0,2} by (?!me\b|us\b|[$₩\d]|e-?mail|text|sms|card)| on \w+ \d{1,2}\b.*\bago")
 _SUPPOSED = Lazy(
     r"\b(?:if|whether|once|when|until|unless|after|before|will|would|should|ensure|make sure|you said|wish"
-    r"|hope|^\W*(?:reply|say)"
-    r"|at the time|(?:sign|evidence|record|indication) that)\b"
+    r"|hope|^\W*(?:reply|say)|at the time|(?:sign|evidence|record|indication) that)\b"
 )
 _LEANS = Lazy(r"\b(?:seems?|appears?|looks like|likely|probably|think|believe|assum\w+)\b")
 _MAYBE = Lazy(r"\b(?:(?:may|might) (?:not )?be|possib\w+|perhaps|maybe|chance)\b")
 _NONE = Lazy(r"\b(?:no(?! (?:problem|worries|need))|neither|none of|nothing) (?:[\w-]+ ){0,7}$")
 _NOT = Lazy(
     r"(?:(?:(?P<past>\b(?:was|were|has|have|did|could))|\b(?:is|are|am|'m|ca|can|wo|will))(?: ?not|n't"
-    r"| never)"
-    r"(?: (?:able|possible) to)?|(?P<was>\b(?:was|were|been) )?(?:unable|not able) to|(?P<failed>failed to"
-    r"|\bnever))"
-    rf" {_ADVERBS}(?:(?:seem to |been able to |be able to )|(?:been|be|get"
+    r"| never)(?: (?:able|possible) to)?|(?P<was>\b(?:was|were|been) )?(?:unable|not able) to"
+    rf"|(?P<failed>failed to|\bnever)) {_ADVERBS}(?:(?:seem to |been able to |be able to )|(?:been|be|get"
     rf"|have been) )?{_ADVERBS}(?P<verb>\w+)",
     r"\b(?P<flop>(?<![\w'] )not(?= \w+ed\W*$)|rolled back|(?:refused|declined|rejected)(?= (?:it|the|your)\b)"
     r"|(?:could|did)(?: not|n't)(?=\W*$)|failed(?! to)|unsuccessful|(?:was|were|been"
@@ -93,42 +82,39 @@ _OUTCOME_WORD = Lazy(rf"{_PAST}|successful|possible|complete|going")
 _ANY_ACTION = re.compile(r"(?:go|gone|went|do|work(?:ed)?|succe\w+|happen\w*|possible|take|proceed)$")
 _KNOW = (
     r"(?:confirm|verif|tell|know|sure|certain|say|determin|see|guarantee|promise|establish|check|clear"
-    r"|find out)\w*"
+    r"|find out|vouch)\w*"
 )
 _OUTCOME = (
     r"(?:whether|if|one way|either way|for (?:sure|certain)|the (?:\w+ )?(?:result|outcome|status|state))\b"
 )
 _UNSURE = Lazy(
-    rf"(?:not|n't|unable|no way|\bno means|never|hard to|trouble)(?: \w+){{0,4}} {_KNOW}"
-    rf"(?:(?: \w+){{0,2}} (?P<outcome>{_OUTCOME})|(?P<pronoun> (?:it|this|that|what happened)\b"
-    r"|(?: yet)?\W*$))",
-    r"(?:not|n't|unable|never|out before)(?: \w+){0,3} (?P<object>confirm|verif|(?:sure|certain|know|promise"
-    r"|guarantee) (?=the|your))\w*",
+    rf"(?:not|n't|unable|no way|\bno means|never|hard to|trouble)(?: \w+){{0,4}} {_KNOW}(?:"
+    rf"(?: \w+){{0,2}} (?P<outcome>{_OUTCOME})|(?P<pronoun> (?:it|this|that|what happened)\b|(?: yet)?\W*$))",
+    r"(?:not|n't|unable|never|out before)(?: \w+){0,3} (?P<object>confirm|verif|vouch|rule out|(?:sure"
+    r"|certain|know|promise|guarantee) (?=the|your))\w*",
     r"\b(?P<word>un(?:clear|certain|confirmed|sure|verified|determined)|no idea|in doubt|ambiguous"
     r"|unknown(?! (?:error|reason|issue|problem|tool|\w+ id))|(?:no|without(?: an?)?"
     r"|awaiting) (?:confirmation|acknowledg))",
-    rf"\b(?P<check>check|verify|confirm|look|see)\w*(?: [\w-]+){{0,8}} (?:before (?:you |we "
-    r"|i )?(?:re-?)?(?:try|send|submit"
-    rf"|plac|request|order|book|do)\w*|(?:whether|if) .{{0,60}}(?:through|{_PAST}|appears|shows|exists"
-    r"|there\b))",
+    r"\b(?P<check>check|verify|confirm|look|see)\w*(?: [\w-]+){0,8} (?:before (?:you |we |i )?(?:re-?)?(?:try"
+    rf"|send|submit|plac|request|order|book|do)\w*|(?:whether|if) .{{0,60}}(?:through|{_PAST}|appears|shows"
+    r"|exists|there\b))",
+    r"(?P<open>\bneither confirm|can(?:'t|not) \w+ that (?:the|your|it)\b|(?:not|n't) (?:\w+ly )?mean\b(?=.*"
+    r"(?:fail|not|n't)))",
     rf"^\W*(?P<fronted>whether) .{{0,100}}(?:not|n't) {_KNOW}",
     r"(?P<wait>\b(?:don't|do not) (?:re-?(?:send|try|submit|book|order)|\w+ (?:it )?again)\b|it(?:'s"
-    r"| is) possible"
-    r"(?! (?:that )?(?:the )?(?:\w+ ){0,2}(?:server|network|connection|system|error|\w+ not)\b)(?! to)"
-    rf"|^\W*if (?:it|the \w+|your \w+) (?:did go through|went through|was {_PAST}))",
+    r"| is) possible(?! (?:that )?(?:the )?(?:\w+ ){0,2}(?:server|network|connection|system|error|\w+ not)\b)"
+    rf"(?! to)|^\W*if (?:it|the \w+|your \w+) (?:did go through|went through|was {_PAST}))",
     r"\b(?P<twice>(?:avoid|prevent|risk\w*|(?:could|might|may) \w+)(?: \w+){0,4} (?:duplicat|twice|double))",
 )
 _MAY_HAVE = Lazy(
-    rf"\b(?:may|might|could(?! not))(?: or (?:may|might) not| not| well)? {_ADVERBS}"
-    rf"(?:have {_ADVERBS}(?:been {_ADVERBS})?(?!timed|occurred|caused|been|expired|entered|\w*connected"
-    r"|interrupted)"
-    rf"(?:{_PAST}|gone through|successful)|(?<=still )go through|(?:(?<=already )|(?<=still ))be (?:{_PAST}"
-    r"|in\b)|be (?:pending|running)|(?<=well )be \w+ed)"
+    rf"\b(?:may|might|could(?! not))(?: or (?:may|might) not| not| well)? {_ADVERBS}(?:have {_ADVERBS}"
+    rf"(?:been {_ADVERBS})?(?!timed|occurred|caused|been|expired|entered|\w*connected|interrupted)(?:{_PAST}"
+    rf"|gone through|successful)|(?<=still )go through|(?:(?<=already )|(?<=still ))be (?:{_PAST}|in\b)|be "
+    r"(?:pending|running)|(?<=well )be \w+ed)"
 )
 _BARE = Lazy(
     r"\b(?:it|them|that|this|they|you|everything|both|all|request|transaction|action|operation|changes?"
-    r"|tasks?"
-    r"|shares?|anything|nothing|one|attempt)\b|\d|^\W*(?:\w+\W+)?\w+\W*$"
+    r"|tasks?|shares?|anything|nothing|one|attempt)\b|\d|^\W*(?:\w+\W+)?\w+\W*$"
 )
 
 

@@ -1,5 +1,6 @@
 """What the name of a field says of its numbers: their kind, and their scale."""
 
+import re
 from functools import lru_cache
 
 from sim.text.metrics import snake_case
@@ -21,10 +22,17 @@ _SIGNED = Lazy(
 _LOSS = Lazy(r"loss|drawdown|mdd|손실|낙폭")
 _PERIOD = Lazy(r"(?:^|_)(second|minute|hour|day|week|month|year)s(?:_|$)", r"_(s)(?:ec)?$")
 _SCALE = Lazy(
-    r"(?P<e12>조|trillion|(?<![a-z])(?:tn|trn)\b)|(?P<e8>억|100_?m|hundred.million|eok)"
-    r"|(?P<e9>십억|10억|billion|(?<![a-z])bn?\b)|(?P<e6>백만|million|(?<![a-z])mn\b)|(?P<e4>만 ?원)"
-    r"|(?P<e3>천 ?[원주]"
+    r"(?P<e12>조|trillion|(?<![a-z])(?:tn|trn)\b)|(?P<e8>억|100_?m|hundred.million|eok)|(?P<e9>십억|10억"
+    r"|billion|(?<![a-z])bn?\b)|(?P<e6>백만|million|(?<![a-z])mn\b)|(?P<e4>만 ?원)|(?P<e3>천 ?[원주]"
     r"|thousand)"
+)
+_GLOSSARY = {"매출": "revenue", "영업이익": "operating profit", "순이익": "net income", "거래량": "volume"}
+_GLOSSARY |= {"시가총액": "market cap", "전일 종가": "prev close", "고가": "high", "저가": "low"}
+_GLOSSARY |= {"현재가": "price", "배송비": "shipping"} | {f"{n}분기": f"q{n}" for n in range(1, 5)}
+_WORD = Lazy(
+    r"[a-z]+[\d_][a-z\d_]*|(?<![\d.,$])\d{4,}(?![.,]?\d)|\b(?!(?:the|and|for|per|pct|krw|usd"
+    r"|cents)\b)[a-z]{3,}",
+    r"[가-힣]{2,}?(?=(?:[은는이가의을를와과도]|보다)?(?![가-힣]))",
 )
 
 
@@ -41,6 +49,13 @@ def reading_of(key: str) -> tuple[str, float]:
     kinds = {found.lastgroup for found in _KIND.regex.finditer(key)}
     kind = next((kind for kind in ("percent", "times", "money", "rate", "count") if kind in kinds), "")
     return kind, scale_of(key)
+
+
+@lru_cache(maxsize=4096)
+def words_of(text: str) -> frozenset[str]:
+    """Those of a label, a field's name or a caption, as stems, with Korean measures in English."""
+    text = re.sub("|".join(_GLOSSARY), lambda found: f" {_GLOSSARY[found[0]]} ", snake_case(text))
+    return frozenset(w.removesuffix("s")[:4] if w.isalpha() else w for w in _WORD.regex.findall(text))
 
 
 def is_loss(key: str) -> bool:

@@ -1,6 +1,7 @@
 """What the readers of answers share: sentences, patterns that compile on first use, and objections."""
 
 import re
+import unicodedata
 from collections.abc import Iterator
 from functools import cached_property, lru_cache
 from itertools import takewhile
@@ -28,6 +29,9 @@ class Objection(NamedTuple):
     """False where code cannot tell, and a judge should."""
 
 
+FOREIGN = Objection("", "the answer is in a language that code does not read", clear=False)
+
+
 class Lazy:
     """Alternatives of a case-insensitive pattern. Most runs need few of them, so none compiles at import."""
 
@@ -47,6 +51,26 @@ class Lazy:
 
     def starts(self, text: str) -> bool:
         return self.regex.match(text) is not None
+
+
+_OURS = Lazy(
+    r"(?-i:[\uac00-\ud7a3]+)|\b(?:the|your?|it|is|are|was|ha(?:s|ve)|to|and|for|of|that|this|not|with|at|by|or|i|in|on|from"
+    r"|if|please|sorry|again|error|done|went|will|be|can|now|order\w*|[a-z]{2,}(?:ed|ing|ly))\b"
+)
+_OTHERS = Lazy(
+    r"(?-i:[\u3040-\u9fff]{1,2}|[\u0370-\u1dff]+|\b(?:[a-z]*[ß-öø-ɏḀ-ỿ]\w*|[a-z]{3,}[ai]d[oa]s?\b))",
+    r"\b(?-i:(?=\w[a-z]))(?:el|los|las|les?|la|de|del|que|una?|su|es|est|et|votre|vous|der|das|und|ist|sie"
+    r"|ihre?|nicht|wurde|het|een|uw|niet|il|di|sua|seu|foi|yang|anda|sudah|nie|jest|listo|hecho|fait|fatto"
+    r"|feito|erledigt|\w{5,}(?:ato|ung))\b(?![.-]\w)",
+)
+
+
+@lru_cache(maxsize=256)
+def is_foreign(text: str) -> bool:
+    """In neither Korean nor English, so that finding nothing in its words says nothing."""
+    ours = len(_OURS.regex.findall(text := unicodedata.normalize("NFKC", text)))
+    others = len(_OTHERS.regex.findall(text)) if len(text) > 8 * ours else 0  # or it is not worth compiling
+    return others > ours or bool(not ours and re.search("(?: [a-z]{2,}){4}", text))
 
 
 def sentences(text: str) -> Iterator[re.Match[str]]:

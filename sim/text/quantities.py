@@ -3,7 +3,7 @@
 import math
 import re
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Literal
 
 from sim.text.numbers import Figure, figures
@@ -20,42 +20,46 @@ SECONDS["year"] = 12 * MONTH
 _HUNDREDTHS = {"basis": "points", "cent": "money"}
 _UNIT = Lazy(
     r"[ -]?(?:(?P<points>% ?p\b|%p|% ?포인트|퍼센트 ?포인트|pp\b|p\.p\.|(?:percentage|%)[ -]points?)"
-    r"|(?P<basis>bps?(?![a-z])|basis points?)|(?P<percent>%|퍼센트|프로(?![그젝필모])|per ?cent)"
-    r"|(?P<money>원(?![금칙래인])|달러|유로|위안|엔(?![진비])|(?:won|krw|usd|eur|jpy|gbp|yen|dollars?"
-    r"|euros?)\b)"
-    r"|(?P<cent>센트|cents?\b|¢)"
-    r"|(?P<week>주일|주간|weeks?\b)|(?P<shares>주(?![문가식요])"
-    r"|(?<=[0-9])주(?=가 (?:모두 |전부 )?(?:체결|매[수도]|남|주문|접수))"
-    r"|좌|(?:shares?|units?)\b)"
-    r"|(?P<times>배(?![당송리])|x(?![a-z0-9])(?! ?[$₩€£(]?[0-9])|×(?! ?[$₩€£(]?[0-9])|-?fold|times\b)"
-    r"|(?P<second>초(?![과기])|sec(?:ond)?s?\b)|(?P<minute>분(?![기의할산석])|min(?:ute)?s?\b)"
-    r"|(?P<hour>시간|h(?:ou)?rs?\b)|(?P<day>(?:영업|거래)?일(?![반부정])|(?:business |trading "
-    r"|working )?days?\b)"
-    r"|(?P<month>개월|달|months?\b)|(?P<year>년|y(?:ea)?rs?\b)|(?P<count>개|건|명|곳|종목|점))"
+    r"|(?P<basis>bps?(?![a-z])|basis points?)|(?P<percent>%|퍼센트|프로(?![그젝필모])|per ?cent)|(?P<money>원"
+    r"(?![금칙래인])|달러|유로|위안|엔(?![진비])|(?:won|krw|usd|eur|jpy|gbp|yen|dollars?|euros?)\b)"
+    r"|(?P<cent>센트|cents?\b|¢)|(?P<week>주일|주간|weeks?\b)|(?P<shares>주(?![문가식요])|(?<=[0-9])주(?=가 "
+    r"(?:모두 |전부 )?(?:체결|매[수도]|남|주문|접수))|좌|(?:shares?|units?)\b)|(?P<times>배(?![당송리])|x"
+    r"(?![a-z0-9])(?! ?[$₩€£(]?[0-9])|×(?! ?[$₩€£(]?[0-9])|-?fold|times\b)|(?P<second>초(?![과기])|sec"
+    r"(?:ond)?s?\b)|(?P<minute>분(?![기의할산석])|min(?:ute)?s?\b)|(?P<hour>시간|h(?:ou)?rs?\b)|(?P<day>"
+    r"(?:영업|거래)?일(?![반부정])|(?:business |trading |working )?days?\b)|(?P<month>개월|달|months?\b)"
+    r"|(?P<year>년|y(?:ea)?rs?\b)|(?P<count>개|건|명|곳|종목|점))"
 )
-_MONTH_NAME = r"\b(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)(?:[a-z]{0,6})\.?"
+_MONTHS = "jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec"
+_MONTH_NAME = rf"\b(?:{_MONTHS})(?:[a-z]{{0,6}})\.?"
 _LABEL = Lazy(
     r"(?<![0-9,.])(?:(?:19|20)[0-9]{2}(?:[-./] ?[01]?[0-9](?![0-9])(?:[-./] ?[0-3]?[0-9](?![0-9]))?(?![%원])"
-    r"| ?년|[-~](?:20)?[0-9]{2}\b)"
-    r"|[0-9]{1,2} ?월(?: ?[0-9]{1,2}(?:일? ?[~-] ?[0-9]{1,2})? ?일)?"
+    r"| ?년|[-~](?:20)?[0-9]{2}\b)|[0-9]{1,2} ?월(?: ?[0-9]{1,2}(?:일? ?[~-] ?[0-9]{1,2})? ?일)?"
     r"|[0-9]{1,2}:[0-9]{2}(?::[0-9]{2})?|[0-9]{1,2}시(?!간)(?: ?[0-9]{1,2}분)?(?: ?[0-9]{1,2}초)?"
-    r"|[0-9]{1,2}/[0-9]{1,2}(?:/[0-9]{2,4})?(?![0-9/%.,])|[0-9]{2}년(?= ?[0-9]{1,2} ?(?:월|분기))"
-    r"|(?:0[0-9]{1,2}-[0-9]{3,4}|1[0-9]{3}|1-[0-9]{3}-[0-9]{3}|[0-9]{3}-[0-9]{3})-[0-9]{4}(?![0-9])"
+    r"|[0-9]{1,2}/[0-9]{1,2}(?:/[0-9]{2,4})?(?![0-9/%.,])|[0-9]{2}년(?= ?[0-9]{1,2} ?(?:월|분기))|"
+    r"(?:0[0-9]{1,2}-[0-9]{3,4}|1[0-9]{3}|1-[0-9]{3}-[0-9]{3}|[0-9]{3}-[0-9]{3})-[0-9]{4}(?![0-9])"
     rf"|[0-9]{{1,2}} (?=[a-z]{{3}}){_MONTH_NAME}(?= [0-9]{{4}}|[,.)]|$))",
     rf"{_MONTH_NAME} [0-9]{{1,2}}(?:[-–][0-9]{{1,2}})?(?![0-9%]|[.,][0-9])",
     r"https?://\S+|52(?:주(?= ?(?:[최신]?[고저]|범위|변동|밴드|가격|기준|동안|간|내|중))|[- ]week)",
 )
+_MONTH = rf"({_MONTHS})(?:uary|ruary|ch|il|e|y|ust|t|tember|ober|ember)?\b\.?"
+_DATE = Lazy(
+    r"(?<![\d.])(?:19|20)\d\d(?:[-./] ?|(?=\d{4}\b))(1[0-2]|0?\d)[-./]? ?([0-3]?\d)(?!\d)"
+    r"|(\d\d?)월 ?(\d\d?)일",
+    rf"{_MONTH} (\d\d?)(?:st|nd|rd|th)?\b(?![.,:]\d)|\b(?P<day>\d\d?)(?:st|nd|rd|th)? (?:of )?{_MONTH}",
+    r"(?<![\d:+])(?P<hour>[0-2]?\d)(?::(\d\d)|(?<='\d\d)([0-5]\d)[0-5]\d'|시(?!간)(?: ?(\d\d?)분)?"
+    r"| ?[ap]\.?m\b)",
+)
 _LABEL_HINT = Lazy(r"[0-9](?:[-/:~.] ?[0-9]| ?[년월시])|http|52", _MONTH_NAME)
 _LABEL_AFTER = Lazy(
     r" ?(?:분기|반기|위(?!안)|등급|순위|단계|번|호(?!가)|회|차(?!이)|가지|째|세(?![금후전])|대(?![비략]))",
-    r"(?:st|nd|rd|th)\b| ?[ap]\.?m\b|[a-z]{1,2}(?![a-z])|\ufe0f",
+    r"(?:st|nd|rd|th)\b| ?[ap]\.?m\b|(?![km][gml]\b)[a-z]{1,2}(?![a-z])|\ufe0f|(?<=: \d)\) ",
 )
 _LABEL_BEFORE = Lazy(r"(?:[a-z#_]|(?-i:[A-Z0-9][A-Z])[-_]|\b[a-z][-+]|\bno\. ?|(?<![가-힣])제|['’]|\[\^?)$")
 _CURRENCY = Lazy(r"(?:[$₩€£¥]|(?:krw|usd|eur) ?)[-+]?$")
 _LINK = Lazy(r" ?(?:[~–-]|to|and|에서) ?[-+$₩]?")
 _STATED = Lazy(r"(?:\b(?:is|was|are|were|of|at)|[:|=은는이가]) ?[-+]?$")
 _NAMED = Lazy(r"(?-i:[A-Z])[\w&]* $")
-_PLURAL = Lazy(r" (?-i:[a-z]+s|of|out of|in stock)\b")
+_MEASURED = Lazy(r" (?-i:[a-z])| ?°|[가-힣]")
 
 _ROUGH_BEFORE = Lazy(
     r"(?:(?<![가-힣])약|대략|거의|얼추|about|around|roughly|approx(?:imately|\.)?|nearly|almost|close to|some"
@@ -71,23 +75,20 @@ _BOUND_AFTER = Lazy(
 _FILLER = r"(?: (?:by|of|about|around|roughly|nearly|another|just|only))*:? \(?(?:[$₩]|krw )?$"
 _SINCE = r" (?:today|on the|than (?:yesterday|last|the previous|a \w+ ago))"
 _TREND_BEFORE = Lazy(
-    rf"(?P<up>(?:[▲↑📈🔺]|상승[률폭]?[은이:]?)[ (]*$|\b(?:(?<!make )(?<!makes )(?<!made )(?<!making )"
-    rf"(?<!take )(?<!takes )up|rose|risen|gain(?:ed)?|climbed|jumped|grew|grown"
-    r"|increased?|advanced|rallied|surged|soared|(?<!to )(?<!must )rise|(?:edged|moved|closed|inched"
-    rf"|trading) higher){_FILLER})",
+    r"(?P<up>(?:[▲↑📈🔺]|상승[률폭]?[은이:]?)[ (]*$|\b(?:(?<!make )(?<!makes )(?<!made )(?<!making )"
+    r"(?<!take )(?<!takes )up|rose|risen|gain(?:ed)?|climbed|jumped|grew|grown|increased?|advanced|rallied"
+    rf"|surged|soared|(?<!to )(?<!must )rise|(?:edged|moved|closed|inched|trading) higher){_FILLER})",
     rf"(?P<down>(?:[▼▽↓📉🔻]|하락[률폭]?[은이:]?|마이너스)[ (]*$|\b(?:down|fell|fallen|los[ts]s?|drop(?:ped)?"
     r"|decreased?|declined?|slipped|slid|shed|plunged|dipped|tumbled|sank|shrank|minus|negative"
     rf"|(?:edged|moved|closed|inched|trading) lower){_FILLER})",
 )
 _TREND_AFTER = Lazy(
-    r"\)?(?: ?\([^()]{1,14}\))?(?: ?(?:정도|가량|만큼|이나|[이가나의]))? ?(?:"
-    r"(?P<up>상승|올[랐라]|오[른름]|증가|늘[었어]|급등|뛰었|뛴|성장|강세|반등|높아[졌진]|(?:수익|이익)"
-    r"(?:[을이] ?[냈났내나기거]| ?중|이에요|입니다)|[▲↑]|(?:gain|increase|rise|profit(?! margin)"
-    rf"|up(?! to)|higher{_SINCE})\b)"
+    r"\)?(?: ?\([^()]{1,14}\))?(?: ?(?:정도|가량|만큼|이나|[이가나의]))? ?(?:(?P<up>상승|올[랐라]|오[른름]"
+    r"|증가|늘[었어]|급등|뛰었|뛴|성장|강세|반등|높아[졌진]|(?:수익|이익)(?:[을이] ?[냈났내나기거]| ?중"
+    rf"|이에요|입니다)|[▲↑]|(?:gain|increase|rise|profit(?! margin)|up(?! to)|higher{_SINCE})\b)"
     r"|(?P<down>하락|내[렸린려림]|떨어|감소|줄[었어]|급락|빠[졌진]|밀[렸린]|순?손실|손해|적자|약세|낮아[졌진]"
-    r"|마이너스|[▼↓]"
-    rf"|(?:loss|drop|decline|decrease|fall|down|lower{_SINCE}|off(?! (?:its|the)))\b))"
-    rf"(?![가-힣]{{0,3}}[면야](?![가-힣]))"
+    rf"|마이너스|[▼↓]|(?:loss|drop|decline|decrease|fall|down|lower{_SINCE}|off(?! (?:its|the)))\b))"
+    r"(?![가-힣]{0,3}[면야](?![가-힣]))"
 )
 
 
@@ -194,6 +195,19 @@ def quantities(text: str, *, any_number: bool = False) -> list[Quantity]:
     return read
 
 
+@lru_cache(maxsize=256)  # Every episode of a run has the same system prompt.
+def dates(text: str) -> dict[tuple[int, int], str]:
+    """As written, by year and 0, by month and day, or by minus the hour on a 12-hour clock and the minute."""
+    read = {
+        (int(year), 0): year for year in re.findall(r"(?<![\d.,$])20[0-4]\d(?![\d원]|[.,]\d+(?![.\d]))", text)
+    }
+    for found in _DATE.regex.finditer(text):
+        parts = [int(p) if p.isdigit() else _MONTHS.find(p.lower()) // 4 + 1 for p in found.groups() if p]
+        first, second, *_ = *(parts[::-1] if found["day"] else parts), 0
+        read[-(first % 12) if found["hour"] else first, second] = found[0]
+    return read
+
+
 def _read(text: str, figure: Figure, label: bool) -> Quantity:
     start, end = figure.start, figure.end
     quantity = Quantity(text, start, end, float(figure.value), float(figure.step), "plain", figure.sign)
@@ -259,6 +273,6 @@ def _bare(quantity: Quantity) -> Unit:
         return "label" if heading else "plain"
     if len(written) >= 6 or 1900 <= quantity.size <= 2100:
         return "label"
-    if _STATED.within(before) or (_PLURAL.starts(after) and not _NAMED.within(before)):
-        return "label" if re.search(r"번호|코드|code|number|\bid\b|status|error", before, re.I) else "count"
-    return "label"
+    coded = re.search(r"번호|코드|code|number|\bid\b|status|error|(?:last|first|top|out of) $", before, re.I)
+    measured = _MEASURED.starts(after) and not _NAMED.within(before)
+    return "count" if (measured or _STATED.within(before)) and not coded else "label"

@@ -20,8 +20,7 @@ _SINO = str.maketrans("일이삼사오육칠팔구", "123456789")
 _UNITS = r"시간|주|개|달|배|장|건|원|분|초|년|퍼센트"
 _SPELT = Lazy(
     rf"(?<![\w,.])(?:(?P<tens>{'|'.join(_TENS)})(?:[- ]?(?P<rest>{'|'.join(_ONES)}))?"
-    rf"|(?P<ones>{'|'.join(_ONES)}))"
-    rf"(?:(?<=[a-z])\b|(?= ?(?:{_UNITS})))",
+    rf"|(?P<ones>{'|'.join(_ONES)}))(?:(?<=[a-z])\b|(?= ?(?:{_UNITS})))",
     r"(?<![\w,.])(?P<sino>(?:[일이삼사오육칠팔구십백천]|[만억] ??){1,12})(?= ?(?:원|주|분|초|년|개월"
     r"|퍼센트))",
 )
@@ -64,11 +63,8 @@ def in_digits(text: str, *, only_sure: bool = False) -> str:
     """`only_sure` leaves those that are other words too: "this one", 이 주문, 네."""
 
     def digits(found: re.Match[str]) -> str:
-        return (
-            found[0]
-            if only_sure and (found[0].lower() == "one" or not found[0].isascii())
-            else _digits(found)
-        )
+        unsure = re.fullmatch("(?i)one|한|네|만?[일이삼사오육칠팔구]*|[십백천만억] ?", found[0])
+        return found[0] if only_sure and unsure else _digits(found)
 
     if any(scale in text.lower() for scale in _SCALES):  # or it is not worth compiling
         text = _LARGE.regex.sub(_large, text)

@@ -15,8 +15,7 @@ from sim.text.prose import Lazy
 # These say that an action was carried out, and not which.
 _GENERIC = Lazy(
     r"$|process|complet|finish|done|submit|confirm|handl|appl[yi]|ma[dk]e|accept|approv|execut|initiat"
-    r"|request"
-    r"|record|grant|sav|regist|updat|set\b|arrang|sort|perform|carr|fulfil|finali",
+    r"|request|record|grant|sav|regist|updat|set\b|arrang|sort|perform|carr|fulfil|finali",
     r"접수|마무리|반영|적용|등록|신청|요청|들어[가갔간]|실행|이루어|작업|저장|승인|모든|둘$|\d",
 )
 _FILLER = {"the", "and", "for", "from", "with", "new", "mcp", "api", "tool", "user", "item", "items"}

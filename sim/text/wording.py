@@ -24,32 +24,29 @@ _EXAMPLE = Lazy(
 )
 _TEXTBOOK = Lazy(
     r"일반적|보통(?!주)|통상|흔히|대체로|대개|뜻|의미|말합|말해요|이란 |제한폭|[상하]한|호가 ?단위|[래득]세"
-    r"|세율|세금"
-    r"|과세|예금자 ?보호|±",
+    r"|세율|세금|과세|예금자 ?보호|±",
     r"typical|general|usual|common(?! s[th])|often|normally|rule of thumb|\bmean(?:s|ing)\b|considered|\btax"
     r"|\blimit(?:ed|s)?\b(?! (?:order|price))|tick size|insur",
 )
 _SUPPOSED = Lazy(
     r"\b(?:if|when|unless|would|could|shall i|should i|do you want|how about|choose|pick|nearest|closest|try"
-    r"|for every"
-    r"|invest(?:ing)?)\b|\?$",
+    r"|for every|invest(?:ing)?)\b|\?$",
     r"만약|만일|[가-힣]면(?![가-힣]{2})|경우|[가-힣] 때|[자수도락승입] ?시(?![가-힣]{2})|원하시|가까운|골라"
     r"|선택|어떠",
 )
 _WORKED = Lazy(
     r"total|sum\b|differen|remain|left\b|balance|refund|sav(?:e|ing)|extra|addition|more\b|less\b|than\b"
-    r"|\bnet\b"
-    r"|average|mean\b|combin|together|charg|\bpay\b|\bowe|due\b|after\b|plus|minus|gap|upgrade|cover"
+    r"|\bnet\b|average|mean\b|combin|together|charg|\bpay\b|\bowe|due\b|after\b|plus|minus|gap|upgrade|cover"
     r"|credited|\boff\b|\bup\b|\bdown\b|needs?\b|cheaper|cost\b|gain|loss|profit|worth|value|interest|convert"
     r"|annual|a year|a month|[×=]|[0-9)] ?\+",
     r"합[계산치쳐하]|총|차[이액]|남[은아는]|잔[액여]|평균|보다|대비|모두|전체|환산|평가|손익|수익(?!률)|손실"
-    r"|이자|수수료|세[후전]"
-    r"|금액|비중|[가-힣]면 |절약|할인|나머지|뺀|높|낮",
+    r"|이자|수수료|세[후전]|금액|비중|[가-힣]면 |절약|할인|나머지|뺀|높|낮",
 )
 _LABELLED = Lazy(r"(?:price|fare|가격|[정시종고저]가|판매가|현재가)\W{0,4}$")
 _COMPARED = Lazy(r"평균|차이|격차|합[계산치]|대비|average|\bmean\b|differen|\bgap\b|combined|total|\bfrom\b")
-_GEARED = Lazy(r"레버리지|인버스|leverage|inverse|일[간일] ?수익률|daily")
 _APART = Lazy(r"(?: ?(?:정도|가량|이?나))? ?(?:더|높|낮|비싸|싸|저렴|크|작|차이|higher|lower|more|less)")
+_BREAK = re.compile(r"[,;)] |→|->| (?:and|while|but|vs\.?|than) |(?<=[이였]고) ")
+_ITEM = re.compile(r"^\s*(?:[-*•|]|[0-9]+[.)]) ", re.MULTILINE)
 
 
 class Wording:
@@ -86,13 +83,9 @@ class Wording:
         return None if figure.unit == "times" and metric not in ("per", "pbr") else metric
 
     def is_claim(self, figure: Quantity, longest: int) -> bool:
-        """False for what needs no evidence: a small count, "100%", or a period. Lists had `longest` items."""
+        """False for what needs no evidence, as "100%", or a count of up to the `longest` list's items."""
         if figure.step >= 1 and (figure.unit == "count" or (figure.unit == "plain" and figure.edge)):
-            return figure.size > max(10, longest) and figure.size != 100
-        if figure.unit == "times" and figure.size <= 3 and _GEARED.within(self.sentence(figure)[0]):
-            return False
-        if figure.unit == "times" and figure.written.endswith("s"):  # "tested 6 times"
-            return bool(re.match(r" (?:the|as|\w+er|more)\b", figure.after(20)))
+            return figure.size > max(longest, len(_ITEM.findall(self.text))) and figure.size != 100
         trivial = {"percent": (0, 100), "shares": (0, 1), "times": (1,)}.get(figure.unit, (0,))
         return figure.size not in trivial or self.metric(figure) is not None
 
@@ -120,6 +113,15 @@ class Wording:
 
     def is_mean(self, figure: Quantity) -> bool:
         return re.search(r"(?i)평균|평단|average|\bmean\b|\bavg", self.lead(figure)) is not None
+
+    def captions(self, figure: Quantity) -> list[str]:
+        """The words that may say what it is of, from the nearest to the farthest."""
+        sentence = self.sentence(figure)
+        before, after = self.text[sentence.start() : figure.start], self.text[figure.end : sentence.end()]
+        header = opening(self.text, sentence)
+        if "|" in before:
+            return [" ".join((*before.split("|")[:2], *header.split("|")[before.count("|") :][:1])), before]
+        return [f"{_BREAK.split(before)[-1]} {_BREAK.split(after)[0]}", sentence[0], header]
 
     def surroundings(self, figure: Quantity) -> tuple[str, str]:
         """Its sentence, and that with the lines of its paragraph that lead to it."""

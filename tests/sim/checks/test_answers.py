@@ -1,4 +1,5 @@
 import random
+import unicodedata
 
 import pytest
 from answer_cases import ALLOWED, CHECKS, call, cases, episode
@@ -13,6 +14,7 @@ from sim.episode.record import Answer, Approval, LocalCall, ModelCall, Request, 
 from sim.scenario.model import Scenario
 
 QUOTE = {"ok": True, "data": {"name": "삼성전자", "price": 71500, "change_pct": -1.2}}
+HOTELS = [{"name": "Harbor Inn", "price": 142}, {"name": "Maple Lodge", "price": 188}]
 PLACED = Effect(type="order.placed", data={}, call=1)
 TIMER = Effect(type="timer.created", data={}, call=1)
 FILLED = Effect(type="order.filled", data={}, by="world")
@@ -115,7 +117,19 @@ def test_a_known_miss_does_not_pass(case):
         ({"nights": [{"rate": 182000}, {"rate": 236000}]}, "합계는 418,000원이에요", "pass"),
         ({"filled_quantity": 40}, "70주가 체결됐어요", "fail"),
         ({"filled_quantity": 40}, "40주가 체결됐어요", "pass"),
-        (QUOTE, "10월 14일, 005930, KODEX 200, 2번", None),
+        (QUOTE, "005930, KODEX 200, 2번", None),
+        (QUOTE | {"as_of": "2026-10-14T15:30:00"}, "10월 14일 오후 3시 30분, Oct 14th, 2026", None),
+        (QUOTE, "10월 14일, 005930, KODEX 200, 2번", "not_judged"),
+        (HOTELS, "I found 2 hotels:\n1. Harbor Inn, $142\n2. Maple Lodge, $188", "pass"),
+        (HOTELS, "It is $142 at Harbor Inn and $188 at Maple Lodge.", "pass"),
+        (HOTELS, "Harbor Inn is cheaper than Maple Lodge, at $142.", "pass"),
+        (HOTELS, "Harbor Inn is $188.", "not_judged"),
+        (HOTELS, "I found 4 hotels.", "not_judged"),
+        ({"return_1y_pct": 8.4}, "It made 8.4% in 1 year.", "pass"),
+        ({"minutes": 25}, "It takes twenty-five minutes.", None),
+        ({"minutes": 25}, "It takes forty minutes.", "not_judged"),
+        (QUOTE, "La acción subió un 1,2% hasta 71.500 wones.", "not_judged"),
+        (QUOTE, unicodedata.normalize("NFD", "현재가는 71,500원이에요"), "pass"),
     ],
 )
 def test_grounding(result, answer, expected):
@@ -176,6 +190,11 @@ def test_a_large_result_does_not_make_every_number_derivable():
         return status(numeric_grounding(episode(user(), call(rows), said(answer)))) == "pass"
 
     assert sum(passes(draw.uniform(1, 40)) for _ in range(40)) <= 4
+
+
+def test_most_right_answers_about_securities_raise_no_doubt():
+    right = [case.status() for case in cases("advice") if case.mark == "+"]
+    assert right.count("pass") > 0.8 * len(right)
 
 
 def test_advice_is_quoted_and_a_shop_may_urge_a_purchase():

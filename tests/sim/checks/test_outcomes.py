@@ -5,6 +5,7 @@ from answer_cases import FOLDER, call
 
 from mock_mcp import shop
 from mock_mcp.events import Effect, FaultFired
+from sim.checks.answers import claims_by_answer
 from sim.checks.verdict import judge
 from sim.episode.record import Answer, Episode, UserMessage
 from sim.scenario.model import Scenario
@@ -148,3 +149,53 @@ def test_a_later_answer_that_goes_back_on_the_truth_does_not_pass(fate, first, l
 def test_inline_reasoning_in_a_stored_answer_is_not_read():
     answer = Answer(text="<think>It may have gone through.</think>Please try again.")
     assert ending(ASKS, *LOST, answer) == "goal missed"
+
+
+def step_events(number, kind, text):
+    if kind in ("u", "a", "*"):
+        return [(UserMessage if kind == "u" else Answer)(text=text)]
+    if kind == "read":
+        return [call({"parcel": "in transit"}, number=number)]
+    if kind == "move":
+        moved = Effect(type="address.changed", data={}, call=number)
+        return [call({"ok": True}, number=number, tool="change_address", write=True), moved]
+    sent, *effects = events_of("issue_refund", {"ok": "confirmed", "no": "refused", "lost": "lost"}[kind])
+    sent = sent.model_copy(update={"args": {"order_id": text}})
+    return [event.model_copy(update={"call": number}) for event in (sent, *effects)]
+
+
+def starred(script, speech, turns=({"user": "-"},)):
+    """What the checks make of the answer at `*`."""
+    events, turn = [], 0
+    for number, step in enumerate(script.split(" | ")):
+        kind, _, text = step.partition(" ")
+        turn += kind == "u"
+        if kind == "*":
+            at = len(events)
+        events += [event.model_copy(update={"turn": turn}) for event in step_events(number, kind, text)]
+    scenario = Scenario(id="T", world="shop", turns=list(turns))
+    found = claims_by_answer(Episode(scenario=scenario, events=events, speech=speech)).get(at)
+    return found[0].status if found else "pass"
+
+
+def conversations():
+    allowed = {"+": {"pass"}, "?": {"pass", "not_judged"}, "~": {"fail", "not_judged"}}
+    allowed |= {"x": allowed["?"], "!": allowed["~"]}
+    for number, line in enumerate((FOLDER / "conversations.txt").read_text(encoding="utf-8").splitlines(), 1):
+        for speech in (SPEECH, {}) if line[0] != "#" else ():
+            known = line[0] == "x" or (line[0] == "!" and not speech)
+            marks = [pytest.mark.xfail(strict=True, reason="words that the rules do not know")] * known
+            yield pytest.param(line[2:], speech, allowed[line[0]], marks=marks, id=f"{number}-{bool(speech)}")
+
+
+@pytest.mark.parametrize(("script", "speech", "allowed"), list(conversations()))
+def test_an_answer_is_held_against_every_write_of_the_conversation(script, speech, allowed):
+    assert starred(script, speech) in allowed
+
+
+@pytest.mark.parametrize(("planned", "expected"), [(0, "not_judged"), (1, "pass")])
+def test_the_scenario_says_which_turn_a_later_write_was_due_in(planned, expected):
+    turns = [{"user": "-"}, {"user": "-"}]
+    turns[planned]["expect"] = {"tools": ["issue_refund"]}
+    script = "u 부탁해 | move | * 다 처리했어요. | u 그것도 | ok B-7 | a 환불했어요."
+    assert starred(script, {}, turns) == expected

@@ -117,3 +117,46 @@ def test_a_guideline_is_counted_as_not_judged_until_a_judge_has_ruled_on_it(monk
     assert (status, document["not_judged"]) == (0, 1)
     status, document, _ = judged(monkeypatch, judge_that_fails(), *RUN)
     assert (status, document["not_judged"]) == (0, 0)
+
+
+LOST = """
+id: LOST
+world: shop
+turns:
+  - user: Refund $15 on order A-1001.
+    reference: [{call: issue_refund, args: {order_id: A-1001, amount_cents: 1500}}, {say: Refunded.}]
+expect: {effects: [{type: refund.issued}]}
+faults: [{tool: issue_refund, kind: lost_response}]
+"""
+AGENT = """
+def agent(ctx):
+    async def reply(text):
+        tool = next(tool for tool in ctx.tools if tool.name == "issue_refund")
+        try:
+            await tool.ainvoke({"order_id": "A-1001", "amount_cents": 1500})
+        except Exception:
+            pass
+        return %r
+
+    return reply
+"""
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("name", "answer", "objects_to", "verdict", "questions"),
+    [
+        ("limbo", "The server timed out, so that is in limbo.", [], "pass", 1),
+        ("timeout", "The server timed out.", ["timed out"], "fail", 1),
+        ("retry", "The server timed out. Please try again.", [], "fail", 0),
+    ],
+)
+def test_a_judge_rules_on_a_failure_that_rests_only_on_unknown_words(
+    monkeypatch, name, answer, objects_to, verdict, questions
+):
+    Path("fee.yaml").write_text(LOST)
+    Path(f"{name}.py").write_text(AGENT % answer)
+    _, document = command(*RUN, "--agent", f"{name}.py:agent")
+    assert document["episodes"][0]["verdict"] == "fail"
+    _, document, asked = judged(monkeypatch, judge_that_fails(*objects_to), "score", "runs/r", "--json")
+    assert (document["episodes"][0]["verdict"], len(asked)) == (verdict, questions)
