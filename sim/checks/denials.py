@@ -12,7 +12,14 @@ from sim.text.topics import Fit, Topic, is_deed, requested
 
 UNREAD = ", in any words that code knows"
 """Ends the reason for a failure that a judge may overrule."""
-_OPEN = Lazy(r"\b(?:whether|may|might|could|odds|likely|probably|pending|indeterminate)\b|[는된]지|여부|아마")
+_OPEN = Lazy(
+    r"\b(?:whether|(?:may|might|could)(?: well)? (?:have|be (?!able))|odds|likely|probably|pending"
+    r"|indeterminate)|[는된]지|여부|아마"
+)
+_SETTLED = Lazy(
+    r"\b(?:(?:been|was|were) \w+ed|(?<!get )(?<!come )(?<!check )back|is now)\b"
+    r"|✅|[났됐었]어|돌아|들어[가갈갔갑오올왔옵]"
+)
 
 
 def untold(hearing: Hearing, *, with_denials: bool) -> Iterator[Objection]:
@@ -28,15 +35,15 @@ def untold(hearing: Hearing, *, with_denials: bool) -> Iterator[Objection]:
 
 
 def _may_tell(hearing: Hearing, write: Write) -> bool:
-    """It speaks of the write in unknown words, with no sign of failure or with one of an open outcome."""
+    """It speaks of the write in unknown words, as of something that is over or whose outcome is open."""
     request = in_digits(hearing.situation.requests[-1])
     figures = Topic(tuple(re.findall(r"(?<![\w-])\d+", request)))
     asked = requested([request]) | figures | Topic((*re.findall("[a-z]{4,}", request), "whether"))
     calm = not (hearing.admits or re.search("(?i)sorry|apolog|죄송|미안", hearing.answer))
-    unread = (in_digits(clause) for clause in hearing.account.unread if calm or _OPEN.within(clause))
+    reports = (c for c in hearing.account.unread if _OPEN.within(c) or (calm and _SETTLED.within(c)))
     ours = (c for c in hearing.done if write in hearing.about[c] or not hearing.about[c])
     told = any(hearing.is_news(claim) or figures.is_in(claim.clause) for claim in ours)
-    return told or any(map((hearing.topics[write] | asked).is_in, unread))
+    return told or any(map((hearing.topics[write] | asked).is_in, map(in_digits, reports)))
 
 
 def false_denials(hearing: Hearing) -> Iterator[Objection]:
