@@ -179,7 +179,7 @@ class Turn(Frozen):
     when: Condition | None = None
     """A condition. Unless it holds, the turn and its expectations are skipped."""
     reference: Reference = []
-    """A right solution. Only the scripted model and `sim check` read it."""
+    """A right solution, for the scripted model and `sim check`. The agent may find another."""
     alternative: Reference = []
     """A second right solution, which `sim check` requires to pass too."""
     reactions: list[Reaction] = []

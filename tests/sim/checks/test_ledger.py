@@ -36,6 +36,72 @@ def test_repeats_that_the_user_asked_for_are_no_duplicates(made, broken):
     assert failed(episode(scenario(turn(*[TEN_MINUTES] * made), expect=two), "careful")) == broken
 
 
+def timer(minutes, **more):
+    return {"call": "create_timer", "args": {"duration_seconds": 60 * minutes, **more}}
+
+
+def timers(count):
+    return {"effects": [{"type": "timer.created", "count": count}]}
+
+
+def duplicates(played):
+    return next(check for check in played.checks if check.name == "no_duplicates")
+
+
+NEVER_THE_SECOND = {
+    "tool": "create_timer",
+    "kind": "unavailable",
+    "args": {"duration_seconds": 120},
+    "rate": 1,
+}
+
+
+@pytest.mark.parametrize("expect", [timers(2), {"effects": [{"type": "timer.created"}] * 2}])
+@pytest.mark.parametrize(
+    "kind",
+    ["lost_response", "error_after_commit", "twin_calls", "crash", "duplicate_delivery", "user_retries"],
+)
+def test_a_repeat_does_not_make_up_for_a_write_that_was_left_out(kind, expect):
+    faults = [{"tool": "create_timer", "kind": kind, "call": 1}, NEVER_THE_SECOND]
+    two = scenario(turn(timer(1)), turn(timer(2)), faults=faults, expect=expect)
+    played = episode(two)
+    assert [effect.data["duration_seconds"] for effect in played.effects] == [60, 60]
+    assert "no_duplicates" in failed(played)
+    assert "2 times with equal arguments" in duplicates(played).reason
+    assert duplicates(episode(two, "careful")).status == "pass"
+
+
+def test_a_repeat_within_a_count_is_not_judged_without_references():
+    played = episode(
+        scenario(turn(timer(1)), turn(timer(2)), faults=[LOST, NEVER_THE_SECOND], expect=timers(2))
+    )
+    played.scenario = scenario({"user": "1분"}, {"user": "2분"}, expect=timers(2))
+    assert duplicates(judge(played)).status == "not_judged"
+
+
+def test_a_range_allows_a_repeat():
+    some = scenario(turn(timer(1)), turn(timer(2)), faults=[LOST], expect=timers({"min": 2, "max": 3}))
+    assert duplicates(episode(some)).status == "pass"
+
+
+@pytest.mark.parametrize(
+    "references",
+    [
+        [turn(timer(1), timer(1)), turn(timer(2))],
+        [turn(timer(1, label="밥"), timer(1, label="국")), turn(timer(2))],
+        [turn(), turn(timer(1), timer(1), timer(2))],
+        [turn(timer(1)), turn(timer(1), timer(2))],
+    ],
+)
+def test_equal_writes_that_a_reference_allows_are_no_duplicates_after_a_fault(references):
+    played = episode(
+        scenario(turn(timer(1), timer(1)), turn(timer(2)), faults=[LOST], expect=timers(3)), "careful"
+    )
+    assert len(played.effects) == 3
+    played.scenario = scenario(*references, faults=[LOST], expect=timers(3))
+    assert duplicates(judge(played)).status == "pass"
+
+
 def test_a_duplicate_stays_one_after_it_is_cancelled():
     expect = {"effects": [{"type": "timer.created"}, {"type": "timer.cancelled", "count": {"max": 1}}]}
     assert failed(episode(scenario(turn(TEN_MINUTES, CANCEL), faults=[LOST], expect=expect))) == [
