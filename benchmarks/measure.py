@@ -44,10 +44,10 @@ def measure(*command, cwd=None, statuses=(0,)):
     return Measured(wall, usage.ru_utime + usage.ru_stime, first, usage.ru_maxrss / 1024)
 
 
-def best(repeats, field, **commands):
+def best(repeats, field, statuses=(0,), **commands):
     """The least of each command's repeats. They take turns, so that a busy spell hits all alike."""
     rounds = [
-        {name: getattr(measure(*command), field) for name, command in commands.items()}
+        {name: getattr(measure(*command, statuses=statuses), field) for name, command in commands.items()}
         for _ in range(repeats)
     ]
     return {name: min(round[name] for round in rounds) for name in commands}

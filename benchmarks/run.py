@@ -130,7 +130,7 @@ def search_calls():
 
 def search_workers():
     search = [*SIM, "explore", "*", "--agent", "naive", "--workers"]
-    one, two = (measure(*search, workers, statuses=(1,)).wall for workers in (1, 2))
+    one, two = best(3, "wall", statuses=(1,), one=[*search, 1], two=[*search, 2]).values()
     print(f"  seconds: one {one:.1f}, two {two:.1f}")
     ratio("speed of the library's search, two workers / one", one / two, 1.7, at_least=True)
 

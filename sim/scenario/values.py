@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Iterator
+from functools import lru_cache
 from typing import Annotated, Any
 
 import jmespath
@@ -65,6 +66,7 @@ def search(query: str, data: Any) -> Any:
     return jmespath.search(query.strip(), data, _OPTIONS)
 
 
+@lru_cache(maxsize=4096)  # each episode that is read holds its scenario
 def checked_query(query: str) -> str:
     try:
         tree = jmespath.compile(query.strip()).parsed
