@@ -26,6 +26,15 @@ _OLDER_MCP = (
 )
 
 
+STARTED_IN: list[Path] = []
+"""A worker's first folder. Its agent may move to another, even to one that it then deletes."""
+
+
+def here() -> Path:
+    """The folder that relative names start from."""
+    return STARTED_IN[0] if STARTED_IN else Path.cwd()
+
+
 @cache
 def registered(what: str) -> dict[str, EntryPoint]:
     """The entry points of the group `episode_sim.<what>s`."""
@@ -67,13 +76,13 @@ def load_module(what: str, reference: str, *, afresh: bool = False) -> tuple[Mod
             raise BadInput(f"{hint} (your own is named as module:name or path/to/file.py:name)")
         source, name = registered(what)[reference].module, registered(what)[reference].attr
     elif file:
-        if not Path(source).is_file():
+        if not (here() / source).is_file():
             raise BadInput(f'{what} file "{source}" does not exist')
-    elif str(Path.cwd()) not in sys.path:
-        sys.path.insert(0, str(Path.cwd()))  # as `python -m` does, so that the user's modules are found
+    elif str(here()) not in sys.path:
+        sys.path.insert(0, str(here()))  # as `python -m` does, so that the user's modules are found
     try:
         import_file = _import_file.__wrapped__ if afresh else _import_file
-        module = import_file(Path(file).resolve()) if file else importlib.import_module(source)
+        module = import_file((here() / file).resolve()) if file else importlib.import_module(source)
     except (Exception, SystemExit) as error:  # a script's exit status must not become the command's
         problem = describe(error) + _OLDER_MCP * needs_older_mcp(error)
         problem += " (to run with no key, give --model scripted)" * (what == "agent" and "API_KEY" in problem)

@@ -8,6 +8,7 @@ from pydantic import ValidationError
 from mock_mcp.backend import ToolSpec, key_among, without_key
 from mock_mcp.errors import BadInput
 from mock_mcp.events import Effect, Json, Log
+from mock_mcp.loading import here
 from mock_mcp.upstream.limits import MAX_BYTES
 from mock_mcp.upstream.recorded import ServerBackend
 from mock_mcp.upstream.recording import Entry, Recording
@@ -61,7 +62,7 @@ class LoggedWorld(Frozen):
 
 
 def logged_recording(world: Upstream) -> Recording:
-    path = Path(world.recorded or "")
+    path = here() / (world.recorded or "")
     if not path.is_file() or (about := path.stat()).st_size > MAX_BYTES:
         raise BadInput(f"{path}: no such file of up to {MAX_BYTES >> 20} MB; it holds the world's answers")
     recording = _read(path.resolve(), about.st_mtime_ns, about.st_size).recording(world)

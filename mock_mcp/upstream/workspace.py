@@ -21,7 +21,7 @@ from mock_mcp.backend import Unusable
 from mock_mcp.delivery import Busy
 from mock_mcp.errors import BadInput, describe
 from mock_mcp.events import Json
-from mock_mcp.loading import file_in, load_object
+from mock_mcp.loading import file_in, here, load_object
 from mock_mcp.upstream.limits import MAX_BYTES, excess
 from mock_mcp.upstream.secrets import Secrets, in_texts
 from mock_mcp.upstream.spec import TMP, Action
@@ -53,7 +53,8 @@ class Workspace:
         return self.placed(self.secrets.fill(value))
 
     def process_options(self) -> Json:
-        return {"env": get_default_environment() | self.filled(dict(self.env)), "cwd": self.filled(self.cwd)}
+        env = get_default_environment() | self.filled(dict(self.env))
+        return {"env": env, "cwd": str(here() / self.filled(self.cwd or "."))}
 
     async def in_real_time(self, work: Coroutine[Any, Any, Any]) -> Any:
         with self.busy():  # and in an empty context, so that no timer of its own is skipped
@@ -111,7 +112,8 @@ class Workspace:
         return _text(value or "") if isinstance(value, str | None) else {"structuredContent": value}
 
     def load(self, reference: str) -> Callable[..., Any]:
-        package, folder = reference.partition(":")[0].partition(".")[0], os.path.realpath(self.cwd or ".")
+        package = reference.partition(":")[0].partition(".")[0]
+        folder = os.path.realpath(here() / (self.cwd or "."))
         if not file_in(reference) and (beside := PathFinder.find_spec(package, [folder])):
             loaded = getattr(sys.modules.get(package), "__file__", None)
             if loaded and beside.origin and os.path.realpath(loaded) != beside.origin:

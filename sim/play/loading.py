@@ -15,7 +15,6 @@ from contextlib import (
 )
 from dataclasses import replace
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 from dotenv import dotenv_values
@@ -29,7 +28,7 @@ from langgraph.store.memory import InMemoryStore
 
 from mock_mcp.backend import parsed
 from mock_mcp.errors import BadInput, describe, unknown
-from mock_mcp.loading import file_in, load_module, load_object, with_file
+from mock_mcp.loading import file_in, here, load_module, load_object, with_file
 from sim.play.agent import Graph
 from sim.play.context import Context
 from sim.play.endpoint import endpoint_agent
@@ -87,7 +86,7 @@ def _server_runtime(ctx: Context) -> Any:
 
 def _open_app(reference: str) -> str:
     """Sets up the environment and imports that a `langgraph.json` implies. Returns where its graph is."""
-    path, name = Path(file_in(reference)), reference.removeprefix(file_in(reference)).removeprefix("#")
+    path, name = here() / file_in(reference), reference.removeprefix(file_in(reference)).removeprefix("#")
     try:
         app = json.loads(path.read_bytes())
         graphs = {

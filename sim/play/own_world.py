@@ -5,13 +5,13 @@ from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import AsyncExitStack, asynccontextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Any
 
 from mock_mcp.backend import ToolSpec, Unusable
 from mock_mcp.delivery import Busy
 from mock_mcp.errors import BadInput
 from mock_mcp.events import Json, Log
+from mock_mcp.loading import here
 from mock_mcp.upstream.backend import UpstreamBackend, identity
 from mock_mcp.upstream.live import take_turn
 from mock_mcp.upstream.recorded import RecordedBackend, RecordingBackend
@@ -92,7 +92,7 @@ async def open_own_world(
     async with AsyncExitStack() as stack:
         stack.enter_context(space.opened())
         if spec.reset or spec.probes:  # all episodes share what the functions keep
-            await stack.enter_async_context(take_turn(str(Path.cwd())))
+            await stack.enter_async_context(take_turn(str(here())))
         world.live = UpstreamBackend(
             world.request,
             log,

@@ -64,7 +64,7 @@ class AgentInstance:
             raise asyncio.CancelledError
 
 
-INSTANCE: ContextVar[AgentInstance] = ContextVar("life")
+INSTANCE: ContextVar[AgentInstance] = ContextVar("instance")
 
 
 def current_instance() -> AgentInstance | None:

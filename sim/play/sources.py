@@ -4,6 +4,7 @@ import hashlib
 import os
 import sys
 import time
+from contextlib import suppress
 from contextvars import ContextVar
 from functools import cache, lru_cache
 from importlib.abc import SourceLoader
@@ -12,7 +13,7 @@ from inspect import getattr_static
 from pathlib import Path
 from types import CodeType
 
-from mock_mcp.loading import is_users
+from mock_mcp.loading import here, is_users
 from sim.scenario.load import portable
 
 LOADING = ContextVar("loading", default=False)
@@ -26,12 +27,14 @@ _written: set[str] = set()
 
 def opened(path: str | bytes | int, *, writes: bool) -> None:
     """By the agent. A file that it also writes is its state, and the keys in one like `.env` may change."""
-    if isinstance(path, int) or not (file := Path(os.fsdecode(path)).absolute()).is_relative_to(Path.cwd()):
+    if isinstance(path, int):
         return
-    if writes:
-        _written.add(str(file))
-    elif not any(part.startswith((".", "__pycache__")) for part in file.relative_to(Path.cwd()).parts):
-        _read[str(file)] = None
+    with suppress(OSError, ValueError):  # its folder is gone, or is not below ours
+        parts = (file := Path(os.fsdecode(path)).absolute()).relative_to(here()).parts
+        if writes:
+            _written.add(str(file))
+        elif not any(part.startswith((".", "__pycache__")) for part in parts):
+            _read[str(file)] = None
 
 
 def loaded_sources() -> tuple[str, ...]:

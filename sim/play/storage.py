@@ -15,7 +15,7 @@ from langgraph.store.base import BaseStore, Op, Result
 
 from sim.play.session import AgentInstance, caller
 
-_KEYS = "keys of Live.saved"
+_KEYS = "keys of Session.saved"
 _PLAIN = {str, int, float, bool, type(None)}
 _fresh_keys = count()
 

@@ -33,7 +33,7 @@ def guard(longest: Callable[[], float]) -> Iterator[None]:
         faulthandler.cancel_dump_traceback_later()
 
     def blocked(*_: object) -> None:
-        # A handler runs inside the code that it interrupts, so LIFE names the agent that is in the way.
+        # A handler runs inside the code that it interrupts, so INSTANCE names the agent that is in the way.
         loop.stalled += TICK
         if instance := INSTANCE.get(None):
             instance.session.pace.offset += TICK

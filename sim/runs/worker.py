@@ -55,11 +55,13 @@ def _next() -> Any:
 def _work(line: "Connection[Any, Any]") -> None:
     gc.disable()  # nothing that imports make is garbage, and looking for it is a fifth of their time
     from mock_mcp.errors import BadInput
+    from mock_mcp.loading import STARTED_IN, here
     from sim.episode.keys import Hiding, without_keys
     from sim.play.watchdog import guard
     from sim.runs.job import Job
     from sim.runs.local import InProcess
 
+    STARTED_IN.append(here())
     sys.stdout, sys.stderr = Hiding(sys.stdout), Hiding(sys.stderr)
     jobs: asyncio.Queue[tuple[int, Job] | None] = asyncio.Queue()
     workers: list[asyncio.Task[None]] = []

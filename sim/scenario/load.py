@@ -9,7 +9,7 @@ from pathlib import Path
 from pydantic import ValidationError
 
 from mock_mcp.errors import BadInput, unknown
-from mock_mcp.loading import file_in, with_file
+from mock_mcp.loading import file_in, here, with_file
 from sim.scenario.explain import explain
 from sim.scenario.model import Scenario
 from sim.scenario.validate import problems, unplaced
@@ -90,8 +90,8 @@ def parse_scenario(document: Document) -> Scenario:
 
 def portable(path: Path) -> str:
     """Relative to the current folder where it can be, so that an episode from CI finds it on a laptop."""
-    path = path.resolve()
-    return (path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path).as_posix()
+    path = (here() / path).resolve()
+    return (path.relative_to(here()) if path.is_relative_to(here()) else path).as_posix()
 
 
 def _checked(document: Document, needs_checks: bool) -> Scenario:

@@ -69,3 +69,35 @@ def test_resume_sees_a_new_prompt_or_library_but_not_new_keys_or_state(tmp_path,
     refused = run_sim(*command, cwd=tmp_path)
     assert refused.returncode == 2
     assert "prompt.md, shiny-1.0.dist-info has changed" in " ".join(refused.stderr.split())
+
+
+MOVES = {
+    "to its own folder": "os.chdir(HOME)\ndef wander():\n    pass\n",
+    "to one that it deletes": (
+        "def wander():\n    with tempfile.TemporaryDirectory() as folder:\n        os.chdir(folder)\n"
+    ),
+}
+WANDERER = """
+import os, pathlib, tempfile
+from sim_agents import careful
+HOME = pathlib.Path(__file__).parent
+{}
+def make(ctx):
+    wander()
+    (HOME / 'prompt.md').read_text()
+    return careful.make(ctx)
+"""
+
+
+@pytest.mark.parametrize("moves", MOVES.values(), ids=MOVES)
+@pytest.mark.slow
+def test_an_agent_may_change_its_working_folder(tmp_path, moves):
+    (tmp_path / "app").mkdir()
+    (tmp_path / "app/main.py").write_text(WANDERER.format(moves))
+    (tmp_path / "app/prompt.md").write_text("Hello")
+    command = ["run", "TIMER-001", "-k2", "--agent=app/main.py:make", "--mlflow=off", "--out=out", "--resume"]
+    assert run_sim(*command, "--fault=create_timer:crash", cwd=tmp_path).returncode == 0
+
+    (tmp_path / "app/prompt.md").write_text("Good day")
+    refused = run_sim(*command, "--fault=create_timer:crash", cwd=tmp_path)
+    assert (refused.returncode, "app/prompt.md has changed" in refused.stderr) == (2, True)
