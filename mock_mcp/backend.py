@@ -6,7 +6,7 @@ import re
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import TYPE_CHECKING, Any, Protocol
+from typing import TYPE_CHECKING, Any
 
 from pydantic_core import to_json
 
@@ -49,45 +49,44 @@ class Unusable(Exception):
     """A backend cannot go on, and its message says why. The episode is then an error."""
 
 
-class Backend(Protocol):
+class Backend:
     """Results are MCP `CallToolResult`s as they go over the wire. Effects go to the episode's log."""
 
     name: str
     policy: str
-    remote: bool
+    tools: Mapping[str, ToolSpec]
+    remote: bool = False
     """Its calls take real time."""
-    passes: Sequence[str]
-    """Other MCP methods that it serves, through `async forward(method, params)`."""
-
-    @property
-    def tools(self) -> Mapping[str, ToolSpec]: ...
+    passes: Sequence[str] = ()
+    """Other MCP methods that it serves, through `forward`."""
+    changes: "SubscriptionBus | None" = None
+    """Tells of each change to its tools, if the server says that it does."""
+    declined: Collection[int] = ()
+    """The calls in which the user turned the server's question down."""
 
     async def call(self, tool: str, args: Json, call: int) -> Json:
         """Runs a tool, and logs its effects under the number `call`. May raise `ProtocolError`."""
+        raise NotImplementedError
+
+    async def forward(self, method: str, params: Json) -> Json:
+        raise NotImplementedError
+
+    async def refresh(self) -> None:
+        """Brings `tools` up to date."""
 
     async def remember(self) -> None:
         """Keeps the present for `recall`. Called before each write, and only if a stale read is planned."""
 
     async def recall(self, tool: str, args: Json) -> Json | None:
         """What a read would have answered before the latest write, or None if that cannot be said."""
+        raise NotImplementedError
 
     def advance(self, seconds: float) -> None:
-        """Moves the logical clock."""
+        """Moves the logical clock. A real server keeps its own time."""
 
     async def snapshot(self) -> Json:
         """The state, for a scenario's `state` queries."""
-
-
-class RealServer:
-    """What a backend has besides, if it is someone else's server: its tools change, and it asks the user."""
-
-    changes: "SubscriptionBus | None" = None
-    """Tells of each change, if the server says that it does."""
-    declined: Collection[int] = ()
-    """The calls in which the user turned the server's question down."""
-
-    async def refresh(self) -> None:
-        """Brings `tools` up to date."""
+        raise NotImplementedError
 
 
 @lru_cache(4096)

@@ -12,7 +12,6 @@ import anyio
 from mock_mcp.backend import (
     Backend,
     ProtocolError,
-    RealServer,
     ToolSpec,
     Unusable,
     accepted,
@@ -116,7 +115,7 @@ class Injector:
 
     async def _call(self, backend: Backend, tool: str, args: Json) -> tuple[ToolCall, Delivery]:
         async with self._lock:
-            if tool not in backend.tools and isinstance(backend, RealServer):
+            if tool not in backend.tools:
                 await backend.refresh()
             self.calls += 1
             self._nth[tool] += 1
@@ -298,7 +297,7 @@ class Attempt:
             before = mock.state.model_dump() if mock and mock.world.ticks else None
             reply = await self.run()
             taken = isinstance(reply, dict) and accepted(reply) and (mock or not says_error(reply))
-            if isinstance(self.backend, RealServer) and self.record.call in self.backend.declined:
+            if self.record.call in self.backend.declined:
                 taken = False
             self._committed = bool(self._effects()) or (
                 bool(taken) and (not mock or (before is not None and before != mock.state.model_dump()))

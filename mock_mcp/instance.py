@@ -2,7 +2,7 @@
 
 import copy
 import inspect
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from contextlib import suppress
 from datetime import datetime, timedelta
 from functools import cache
@@ -12,7 +12,7 @@ from pydantic import BaseModel, Field, ValidationError
 from pydantic.json_schema import GenerateJsonSchema
 from pydantic_core import to_jsonable_python
 
-from mock_mcp.backend import KEY, ProtocolError, ToolSpec, Unusable, as_result, refusal
+from mock_mcp.backend import KEY, Backend, ProtocolError, ToolSpec, Unusable, as_result, refusal
 from mock_mcp.errors import unknown
 from mock_mcp.events import Json, Log
 from mock_mcp.world import Ctx, Frozen, Rejected, Tool, World
@@ -31,17 +31,15 @@ class WorldSettings(Frozen):
     """When the episode starts. Without an offset, it is in the world's own time zone."""
 
 
-class WorldInstance:
+class WorldInstance(Backend):
     """The `Backend` of a mock world."""
-
-    remote = False
-    passes: Sequence[str] = ()
 
     def __init__(
         self, world: World[Any], log: Log, settings: WorldSettings | None = None, given: Json | None = None
     ) -> None:
         self.world, self.log, self.settings = world, log, settings or WorldSettings()
         self.name, self.policy = world.name, world.policy
+        self.tools = tool_specs(world, self.settings.keys != "none", self.settings.key_ttl_seconds)
         self.state = initial_state(world, given or {})
         now = self.settings.now or world.start
         zone = world.start.tzinfo
@@ -53,10 +51,6 @@ class WorldInstance:
         self._forked_from: WorldInstance | None = None
         self._leaked = ""
         """The tool that, tried on a fork, changed something outside it."""
-
-    @property
-    def tools(self) -> Mapping[str, ToolSpec]:
-        return tool_specs(self.world, self.settings.keys != "none", self.settings.key_ttl_seconds)
 
     async def call(self, tool: str, args: Json, call: int) -> Json:
         if tool not in self.world.tools:

@@ -13,7 +13,7 @@ from mcp.server.subscriptions import ListenHandler
 from mcp.shared.exceptions import ConnectionClosedError, RequestTimeoutError, SessionNotFoundError
 from mcp.types.version import LATEST_MODERN_VERSION
 
-from mock_mcp.backend import Backend, ProtocolError, RealServer
+from mock_mcp.backend import Backend, ProtocolError
 from mock_mcp.delivery import Timing, Wait, deliver
 from mock_mcp.events import Json
 from mock_mcp.injector import TIMEOUT_SECONDS, Injector
@@ -29,11 +29,8 @@ CallTool = Callable[[str, Json, Any], Awaitable[Delivery]]
 def build_server(backend: Backend, call_tool: CallTool) -> Server[Any]:
     """A server that lists the backend's tools and answers each call with the delivery's reply."""
 
-    changing = backend if isinstance(backend, RealServer) else None
-
     async def on_list_tools(ctx: ServerRequestContext[Any], params: object) -> Any:
-        if changing:
-            await changing.refresh()
+        await backend.refresh()
         # No tool needs a task here: the backend sees one through.
         tools = [
             types.Tool.model_validate(spec.listing | {"execution": None}) for spec in backend.tools.values()
@@ -41,9 +38,9 @@ def build_server(backend: Backend, call_tool: CallTool) -> Server[Any]:
         return types.ListToolsResult(tools=tools)
 
     async def on_call_tool(ctx: ServerRequestContext[Any], params: types.CallToolRequestParams) -> Any:
-        before = changing and dict(backend.tools)
+        before = dict(backend.tools)
         reply = (await call_tool(params.name, params.arguments or {}, ctx.request_id)).reply
-        if changing and before != backend.tools and ctx.protocol_version != LATEST_MODERN_VERSION:
+        if before != backend.tools and ctx.protocol_version != LATEST_MODERN_VERSION:
             await ctx.session.send_tool_list_changed()
         if isinstance(reply, ProtocolError):
             raise MCPError(reply.code, reply.message, reply.data)
@@ -57,8 +54,8 @@ def build_server(backend: Backend, call_tool: CallTool) -> Server[Any]:
         on_call_tool=on_call_tool,
         get_tool_input_schema=lambda tool: None,  # or each call over HTTP would list the tools first
     )
-    if changing and changing.changes:
-        listen = ListenHandler(changing.changes)
+    if backend.changes:
+        listen = ListenHandler(backend.changes)
         server.add_request_handler("subscriptions/listen", types.SubscriptionsListenRequestParams, listen)
         options = partial(server.create_initialization_options, NotificationOptions(tools_changed=True))
         server.create_initialization_options = options  # type: ignore[method-assign]
@@ -68,7 +65,7 @@ def build_server(backend: Backend, call_tool: CallTool) -> Server[Any]:
     return server
 
 
-async def _forward(backend: Any, ctx: ServerRequestContext[Any], params: object) -> Any:
+async def _forward(backend: Backend, ctx: ServerRequestContext[Any], params: object) -> Any:
     asked = {name: value for name, value in (ctx.params or {}).items() if name != "_meta"}
     try:
         result = await backend.forward(ctx.method, asked)

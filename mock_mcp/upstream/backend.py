@@ -2,7 +2,7 @@
 
 import json
 from collections import Counter
-from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from time import monotonic
@@ -11,8 +11,8 @@ from typing import Any
 import anyio
 
 from mock_mcp.backend import (
+    Backend,
     ProtocolError,
-    RealServer,
     ToolSpec,
     Unusable,
     accepted,
@@ -59,7 +59,7 @@ class _Memory:
 
 
 @dataclass
-class UpstreamBackend(RealServer):
+class UpstreamBackend(Backend):
     """A copy made with `dataclasses.replace` shares all that this one has learnt."""
 
     request: Request
@@ -68,7 +68,6 @@ class UpstreamBackend(RealServer):
     probes: Mapping[str, Probe] = field(default_factory=dict)
     name: str = "upstream"
     policy: str = ""
-    passes: Sequence[str] = ()
     tools: dict[str, ToolSpec] = field(default_factory=dict)
     on_unhinted: Callable[[str], None] | None = None
     """Told of a call whose tool may be a read or a write, which then passes. Without it, it is refused."""
@@ -126,9 +125,6 @@ class UpstreamBackend(RealServer):
         for step in steps:
             if not accepted(result := await self._perform(step)):
                 raise BadInput(f"the reset step {step.name} failed: {str(content_of(result))[:300]}")
-
-    async def forward(self, method: str, params: Json) -> Json:
-        return await self.request(method, params)
 
     async def call(self, tool: str, args: Json, call: int) -> Json:
         spec = self.tools.get(tool)
@@ -219,9 +215,6 @@ class UpstreamBackend(RealServer):
 
     async def recall(self, tool: str, args: Json) -> Json | None:
         return self._memory.earlier_reads.get(identity([tool, args]))
-
-    def advance(self, seconds: float) -> None:
-        """A real server keeps its own time."""
 
     async def snapshot(self) -> Json:
         """Also logs the items that have appeared since the last one, as effects of the latest write."""

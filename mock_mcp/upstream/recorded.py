@@ -1,15 +1,15 @@
 """The backend that makes a recording of a real server, and the one that answers from it."""
 
 from collections import Counter, defaultdict, deque
-from collections.abc import Awaitable, Sequence
+from collections.abc import Awaitable
 from contextlib import suppress
 
 from mcp.server.subscriptions import InMemorySubscriptionBus, ToolsListChanged
 
 from mock_mcp.backend import (
     NOT_RECORDED,
+    Backend,
     ProtocolError,
-    RealServer,
     ToolSpec,
     Unusable,
     as_result,
@@ -26,14 +26,14 @@ from mock_mcp.upstream.requests import about_the_same, reworded, same_request
 from mock_mcp.upstream.spec import Hints
 
 
-class ServerBackend(RealServer):
+class ServerBackend(Backend):
     """The `Backend` members that recording and replaying share, so that both name a question alike."""
 
     def __init__(self, recording: Recording, log: Log) -> None:
         self.recording, self.log = recording, log
         self.name, self.policy = recording.name, recording.policy
-        self.passes: Sequence[str] = recording.passes
-        self.tools = {spec.listing["name"]: spec for spec in recording.tools}
+        self.passes = recording.passes
+        self.tools: dict[str, ToolSpec] = {spec.listing["name"]: spec for spec in recording.tools}
         self.changes = InMemorySubscriptionBus() if recording.list_changed else None
         self.ask: Ask = lambda *asked: CANCEL
         """The user, for whom a server may have a question."""
@@ -41,9 +41,6 @@ class ServerBackend(RealServer):
         self._keys: dict[str, int] = {}
         self._writes = 0
         self._last_write: int | None = None
-
-    def advance(self, seconds: float) -> None:
-        """A real server keeps its own time."""
 
     def _ask(self, question: Json, tool: str, args: Json, call: int) -> Json:
         self._asked.append((question, answer := self.ask(question, tool, args, call)))
@@ -115,7 +112,7 @@ class RecordingBackend(ServerBackend):
             self.recording.seconds[call] = round(self.log.elapsed() - start, 3)
 
     async def forward(self, method: str, params: Json) -> Json:
-        return await self._keep(self._question(method, params), self._live.forward(method, params)) or {}
+        return await self._keep(self._question(method, params), self._live.request(method, params)) or {}
 
     async def remember(self) -> None:
         await self._live.remember()
@@ -165,8 +162,6 @@ class RecordedBackend(ServerBackend):
     While the agent makes the recorded writes, each question has its recorded answer. Once it has left that
     course, an answer is the one that fits the writes which it has made.
     """
-
-    remote = False
 
     def __init__(self, recording: Recording, log: Log, hints: Hints) -> None:
         super().__init__(recording, log)
