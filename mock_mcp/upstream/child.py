@@ -11,32 +11,19 @@ from anyio.abc import Process
 from mcp.shared.message import SessionMessage
 
 from mock_mcp.backend import ProtocolError
-from mock_mcp.events import Json
 from mock_mcp.upstream.guard import GRACE_SECONDS, guarded
 from mock_mcp.upstream.limits import MAX_BYTES, read_from_server
 from mock_mcp.wire import messages
 from mock_mcp.wire.stdio import Lines
 
 
-class Child:
+class Child(Lines):
+    """Read on until the end, even after a line that is refused, or the process cannot exit."""
+
     def __init__(self, process: Process) -> None:
         assert process.stdin and process.stdout
+        super().__init__(process.stdout.receive, process.stdin.send, MAX_BYTES)
         self.process, self._stdin = process, process.stdin
-        self._lines = Lines(process.stdout.receive, process.stdin.send, MAX_BYTES)
-        self.write = self._lines.write
-
-    async def messages(self, refuse: Callable[[ProtocolError], None]) -> AsyncIterator[tuple[bytes, Json]]:
-        """Each line, as it came and as parsed. One that is over a limit goes to `refuse`.
-
-        Nobody can say which request that one answers. Read on until the end, or the process cannot exit.
-        """
-        async for line in self._lines:
-            try:
-                if line is None:
-                    raise messages.TooLarge(MAX_BYTES)
-                yield line, read_from_server(line)
-            except ProtocolError as error:
-                refuse(error)
 
     async def stop(self) -> None:
         with anyio.CancelScope(shield=True):
@@ -63,13 +50,14 @@ async def as_transport(
     to_client, incoming = anyio.create_memory_object_stream[SessionMessage](math.inf)
     outgoing, from_client = anyio.create_memory_object_stream[SessionMessage](math.inf)
 
-    def end(error: ProtocolError) -> None:
+    async def end(error: ProtocolError) -> None:
+        """Nobody can say which request a line that is over a limit answers."""
         refuse(error)
         to_client.close()
 
     async def read() -> None:
         with to_client:
-            async for _, message in child.messages(end):
+            async for _, message in child.received(read_from_server, end):
                 with suppress(ValueError, anyio.BrokenResourceError, anyio.ClosedResourceError):
                     to_client.send_nowait(messages.for_sdk(message))
 

@@ -3,7 +3,7 @@
 import re
 from collections.abc import AsyncGenerator, AsyncIterator, Mapping
 from contextlib import AsyncExitStack, aclosing, asynccontextmanager, suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 import anyio
 import httpx2
@@ -14,7 +14,6 @@ from pydantic_core import to_json
 from mock_mcp.backend import ProtocolError
 from mock_mcp.errors import BadInput
 from mock_mcp.events import Json
-from mock_mcp.kinds import NO_SESSION
 from mock_mcp.upstream.backend import Abandoned
 from mock_mcp.upstream.limits import MAX_BYTES, read_from_server
 from mock_mcp.upstream.proxy import Proxy, Response, is_tool_call
@@ -45,9 +44,6 @@ async def proxy_url(
         server = _Server(http, address, tasks)
 
         async def endpoint(exchange: Exchange) -> None:
-            if exchange.headers.get(SESSION) in server.lost:
-                await exchange.refuse(NO_SESSION, server.lost)
-                return
             forwarding = _Forwarding(proxy, server, headers, exchange)
             secrets.add_named(forwarding.headers)
             await (forwarding.call() if is_tool_call(exchange.message) else forwarding.pass_on())
@@ -68,8 +64,6 @@ class _Server:
     http: httpx2.AsyncClient
     url: httpx2.URL
     tasks: TaskGroup
-    lost: set[str] = field(default_factory=set)
-    """The sessions that a fault has had it forget."""
 
     @asynccontextmanager
     async def open(
@@ -133,8 +127,7 @@ class _Forwarding:
         except ProtocolError as error:
             if exchange.started:
                 return exchange.drop()
-            await exchange.start(502, JSON)
-            await exchange.write(messages.response(exchange.message.get("id"), error), last=True)
+            await exchange.respond(502, JSON, messages.response(exchange.message.get("id"), error))
 
     def _overhear(self, data: bytes) -> None:
         with suppress(ProtocolError):  # whether it is too much is for the client to say
@@ -147,14 +140,13 @@ class _Forwarding:
         exchange = self.exchange
         response, delivery, unchanged = await self.proxy.call(exchange.message, self._send, self.session)
         if isinstance(delivery.reply, ProtocolError) and delivery.reply.status:
-            await exchange.refuse(delivery.reply, self.server.lost)
+            await exchange.refuse(delivery.reply)
         elif not unchanged or delivery.fate != "delivered" or self.refused:
             await exchange.answer(response, delivery.fate)
         elif self.tail is None and exchange.started:  # the server's stream broke, so the client's does
             exchange.drop()
         else:
-            await exchange.start(*self.head)
-            await exchange.write(response if self.tail is None else self.tail, last=True)
+            await exchange.respond(*self.head, response if self.tail is None else self.tail)
 
     async def _send(self, message: Json, *, own: bool) -> Response:
         if own:

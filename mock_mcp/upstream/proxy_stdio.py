@@ -13,6 +13,7 @@ from mock_mcp.backend import ProtocolError
 from mock_mcp.events import Json
 from mock_mcp.upstream import child
 from mock_mcp.upstream.guard import GRACE_SECONDS
+from mock_mcp.upstream.limits import read_from_server
 from mock_mcp.upstream.proxy import Proxy, Response, is_tool_call, unanswered
 from mock_mcp.wire import messages
 from mock_mcp.wire.stdio import Lines
@@ -55,7 +56,7 @@ class _Relay:
                 self._open.deadline = anyio.current_time() + GRACE_SECONDS  # for the calls still on their way
 
     async def from_server(self) -> None:
-        async for line, message in self.server.messages(self._refuse):
+        async for line, message in self.server.received(read_from_server, self._refuse):
             if "method" not in message and (awaited := self._awaited.pop(messages.id_of(message), None)):
                 if not awaited.done():
                     awaited.set_result((line, message))
@@ -88,7 +89,7 @@ class _Relay:
                 self._open.cancel()
         self._serving.pop(request["id"], None)
 
-    def _refuse(self, error: ProtocolError) -> None:
+    async def _refuse(self, error: ProtocolError) -> None:
         self.proxy.injector.broken = f"the server's connection was closed. {error.message}"
         self._end(error)
 

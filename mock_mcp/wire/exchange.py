@@ -25,6 +25,8 @@ class Exchange:
     body: bytes
     message: Json
     """The body, parsed. Empty unless the request is a POST."""
+    _lost: set[str]
+    """The sessions that a fault has had this endpoint forget."""
     _receive: Receive
     _send: Send
     started: bool = False
@@ -49,12 +51,11 @@ class Exchange:
         async with anyio.create_task_group() as tasks:
             tasks.start_soon(watch)
             with self._serving:
-                await endpoint(self)
+                await (self.refuse(NO_SESSION) if self.headers.get(SESSION) in self._lost else endpoint(self))
             if self.scope["state"]["transport"].is_closing():
                 await self._gone.wait()  # until then, the server takes an unfinished response for a bug
             elif not self.finished:
-                await self.start(200, EVENTS)
-                await self.write(b"", last=True)
+                await self.respond(200, EVENTS)
             tasks.cancel_scope.cancel()
 
     def cancels(self, other: "Exchange") -> bool:
@@ -90,14 +91,20 @@ class Exchange:
     async def write(self, data: bytes, *, last: bool = False) -> None:
         await self.send({"type": "http.response.body", "body": data, "more_body": not last})
 
-    async def refuse(self, error: ProtocolError, lost: set[str]) -> None:
-        """With the error's own status. A session that it says is not found joins those that are `lost`."""
+    async def respond(self, status: int, headers: Iterable[tuple[bytes, bytes]], body: bytes = b"") -> None:
+        """The whole response, or the rest of one that has started."""
+        await self.start(status, headers)
+        await self.write(body, last=True)
+
+    async def refuse(self, error: ProtocolError) -> None:
+        """With the error's own status. A session that it says is not found stays lost."""
         if error is NO_SESSION and (session := self.headers.get(SESSION)):
-            lost.add(session)
-        if not self.started:
-            await self.start(error.status or 200, JSON + [_CHALLENGE] * (error.status == 401))
-            await self.write(messages.response(self.message.get("id"), error), last=True)
-        await self.answer(messages.response(self.message.get("id"), error), "delivered")
+            self._lost.add(session)
+        response = messages.response(self.message.get("id"), error)
+        if self.started:
+            await self.answer(response, "delivered")
+        else:
+            await self.respond(error.status or 200, JSON + [_CHALLENGE] * (error.status == 401), response)
 
     async def answer(self, response: bytes, fate: Fate) -> None:
         """Ends the exchange with a JSON-RPC response, as its fate has it."""
@@ -110,5 +117,4 @@ class Exchange:
             response = cut_off(response)
         if self.started:
             response = b"".join(b"data: " + line + b"\n" for line in response.splitlines()) + b"\n"
-        await self.start(200, JSON)
-        await self.write(response, last=True)
+        await self.respond(200, JSON, response)

@@ -34,6 +34,7 @@ _LARGEST = 64 * 2**20
 class _Mount:
     endpoint: Endpoint
     open: list[Exchange] = field(default_factory=list)
+    lost_sessions: set[str] = field(default_factory=set)
 
 
 class _Connection(H11Protocol):
@@ -154,7 +155,7 @@ class HttpHost:
             return await _refused(404, nothing)(scope, receive, send)
         if self._token:  # it is this server's, and goes no further
             scope["headers"] = [header for header in scope["headers"] if header[0] != b"authorization"]
-        exchange = Exchange(scope, body, message, receive, send)
+        exchange = Exchange(scope, body, message, mount.lost_sessions, receive, send)
         for other in mount.open:
             if exchange.cancels(other):
                 other.give_up()

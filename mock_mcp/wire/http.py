@@ -13,7 +13,7 @@ from mock_mcp.backend import ProtocolError
 from mock_mcp.delivery import Timing, deliver
 from mock_mcp.events import Json
 from mock_mcp.injector import Injector
-from mock_mcp.kinds import NO_SESSION, Delivery, Fate
+from mock_mcp.kinds import Delivery, Fate
 from mock_mcp.server import build_server
 from mock_mcp.wire.exchange import EVENTS, SESSION, Exchange
 from mock_mcp.wire.host import Endpoint
@@ -27,15 +27,11 @@ def shook_hands(exchange: Exchange) -> bool:
 
 def world_endpoint(injector: Injector, timing: Timing, *, may_lose_sessions: bool = True) -> Endpoint:
     """The address is the episode, so a client is given a session only if a fault is going to lose it."""
-    sessions, lost = may_lose_sessions and "session_lost" in injector.planned, set[str]()
+    sessions = may_lose_sessions and "session_lost" in injector.planned
 
     async def endpoint(exchange: Exchange) -> None:
-        if exchange.headers.get(SESSION) in lost:
-            await exchange.refuse(NO_SESSION, lost)
-            return
         if sessions and exchange.scope["method"] != "POST":  # no stream of its own, and nothing to end
-            await exchange.start(405, [(b"allow", b"POST")])
-            await exchange.write(b"", last=True)
+            await exchange.respond(405, [(b"allow", b"POST")])
             return
         fate: Fate = "delivered"
         told = False
@@ -50,7 +46,7 @@ def world_endpoint(injector: Injector, timing: Timing, *, may_lose_sessions: boo
             )
             fate = delivery.fate
             if isinstance(delivery.reply, ProtocolError) and delivery.reply.status:
-                await exchange.refuse(delivery.reply, lost)
+                await exchange.refuse(delivery.reply)
             shakes_hands = exchange.headers.get("mcp-protocol-version") != LATEST_MODERN_VERSION
             # With no session, the only stream on which to tell such a client is this call's.
             if told := shakes_hands and fate == "delivered" and before != injector.backend.tools:

@@ -67,7 +67,7 @@ class Lines:
         await self.write(cut_off(line) if fate == "garbled" else line)
         return not self.dropped
 
-    async def __aiter__(self) -> AsyncIterator[bytes | None]:
+    async def _lines(self) -> AsyncIterator[bytes | None]:
         """Each line that is not blank. One over the limit comes as None, at once, and is not kept."""
         line: bytearray | None = bytearray()
         while chunk := await self._chunk():
@@ -84,15 +84,21 @@ class Lines:
         if line and not line.isspace():
             yield bytes(line)
 
-    async def requests(self) -> AsyncIterator[tuple[bytes, Json]]:
-        """What a client sends, as it came and as parsed. What cannot be read is refused here."""
-        async for line in self:
+    async def received(
+        self, read: Callable[[bytes], Json], refuse: Callable[[ProtocolError], Awaitable[None]]
+    ) -> AsyncIterator[tuple[bytes, Json]]:
+        """Each line, as it came and as parsed. One that is too large or unreadable goes to `refuse`."""
+        async for line in self._lines():
             try:
                 if line is None:
                     raise messages.TooLarge(self._limit)
-                yield line, messages.read(line)
+                yield line, read(line)
             except ProtocolError as error:
-                await self.write(messages.response(None, error))
+                await refuse(error)
+
+    def requests(self) -> AsyncIterator[tuple[bytes, Json]]:
+        """What a client sends. What cannot be read is refused here."""
+        return self.received(messages.read, lambda error: self.write(messages.response(None, error)))
 
     async def _chunk(self) -> bytes:
         try:

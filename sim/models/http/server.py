@@ -22,10 +22,8 @@ async def serve(port: ModelPort, exchange: Exchange) -> None:
     except Exception as error:  # as from the script, which has ended it too
         response = Response.error(400, describe(error))
     headers = response.headers | {"content-length": str(len(response.content))}
-    await exchange.start(
-        response.status, [(name.encode(), value.encode()) for name, value in headers.items()]
-    )
-    await exchange.write(response.content, last=True)
+    encoded = [(name.encode(), value.encode()) for name, value in headers.items()]
+    await exchange.respond(response.status, encoded, response.content)
 
 
 async def _answer(port: ModelPort, exchange: Exchange) -> Response:
