@@ -77,12 +77,12 @@ def _described(server: str) -> Json:
 
 
 def _unspelled(values: dict[str, str]) -> dict[str, str]:
-    """A credential moves into this process's environment, and the scenario gets only its name."""
+    """Each credential moves into this process's environment, and the scenario gets only its name."""
     for name, value in values.items():
-        if secret := next(credentials(name, value), None):
-            variable = re.sub(r"\W", "_", name).upper()
-            secret = secret if secret in value else value
-            os.environ[variable], values[name] = secret, value.replace(secret, f"${{{variable}}}")
+        found = sorted(dict.fromkeys(credentials(name, value)), key=len, reverse=True)  # one may hold another
+        for number, secret in enumerate((each for each in found if each in values[name]), 1):
+            variable = re.sub(r"\W", "_", name).upper() + (f"_{number}" if number > 1 else "")
+            os.environ[variable], values[name] = secret, values[name].replace(secret, f"${{{variable}}}")
     return values
 
 

@@ -10,6 +10,7 @@ from typer.testing import CliRunner
 
 import sim
 from mock_mcp.errors import BadInput
+from mock_mcp.upstream.secrets import Secrets
 from sim.cli import build
 
 SECRET = "s3cret-0123456789"
@@ -39,6 +40,19 @@ def test_an_entry_of_a_clients_file_leaves_no_credential_and_nothing_is_written(
         assert "${API_TOKEN}" in text and SECRET not in text
         assert "kept" in init(url).output and path.read_text() == text
         assert episode(sim.load_scenario(path)).initial_state == {"notes": []}
+
+
+def test_every_credential_within_one_value_is_left_out(init, tmp_path, monkeypatch):
+    other = "k3y-9876543210"
+    headers = json.dumps({"Authorization": f"Bearer {SECRET}", "X-Api-Key": other})
+    for variable in ("API_HEADERS", "API_HEADERS_2"):
+        monkeypatch.setenv(variable, "")
+    entry = {"command": SPEC[0], "args": [*SPEC[1:], "handshake"], "env": {"API_HEADERS": headers}}
+    (tmp_path / "mcp.json").write_text(json.dumps({"mcpServers": {"spec": entry}}))
+    assert init("mcp.json").exit_code == 0
+    text = (path := tmp_path / "scenarios/spec-server.yaml").read_text()
+    assert SECRET not in text and other not in text
+    assert Secrets().fill(sim.load_scenario(path).world.env) == entry["env"]
 
 
 @pytest.mark.parametrize(
