@@ -24,6 +24,7 @@ _SURELY_SECRET = re.compile(
     r"(authorization|cookie|token|secret|password|passwd|(api|access|secret|private).?key)$", re.I
 )
 """A value that is spelled out under such a name is refused. Under a less certain one, it is only hidden."""
+_HEADER = re.compile(r"^([\w-]+): *(?!//)")
 
 
 def _absent(value: object) -> bool:
@@ -232,7 +233,9 @@ class Upstream(Hints):
         in_url = [
             pair for url in urls for pair in (("a password", url.password or ""), *parse_qsl(url.query))
         ]
-        return [*self.env.items(), *self.headers.items(), *flags, *given, *in_url]
+        # An argument may itself be a variable or a header, as after `docker run -e` or `--header`.
+        within = [("an argument", _HEADER.sub(r"\1=", word)) for word in words]
+        return [*self.env.items(), *self.headers.items(), *flags, *given, *in_url, *within]
 
     def with_paths(self, change: Callable[[str], str]) -> Self:
         """With `cwd` and the files of its functions as seen from another folder."""

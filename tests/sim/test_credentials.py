@@ -9,7 +9,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from mock_mcp.credentials import credentials, without_passwords
+from sim import load_episode
+from sim.episode.files import save_record
 from sim.episode.keys import without_keys
+from sim.scenario.model import Scenario
+from sim.settings import Settings
 
 SECRET = "madeUp7c41d09e5b"
 
@@ -112,6 +116,21 @@ def test_a_password_with_a_slash_is_hidden_in_any_text():
 def test_a_password_in_a_url_is_hidden_although_no_variable_holds_it():
     played = episode(scenario(), lambda ctx: lambda text: "Try amqp://app:p@ss-9@mq.invalid/x now")
     assert played.events[-1].text == "Try amqp://app:[hidden]@mq.invalid/x now"
+
+
+@pytest.mark.parametrize(
+    ("flag", "argument", "secret"),
+    [
+        ("-e", "GITHUB_TOKEN=", "madeUpEnv51d09e5b"),
+        ("--header", "Authorization: Bearer ", "madeUpBearer51d09e5b"),
+        ("--header", "X-Api-Key:", "madeUpHeader51d09e5b"),
+    ],
+)
+def test_a_credential_within_an_argument_of_a_server_is_not_saved(tmp_path, flag, argument, secret):
+    world = {"command": ["server", flag, argument + secret]}
+    begun = Settings().new_episode(Scenario(id="T", world=world, turns=[{"user": "hello"}]), 1)
+    save_record(begun, path := tmp_path / "episode.json")
+    assert load_episode(path).scenario.world.command == ["server", flag, f"{argument}[hidden]"]
 
 
 AGENT = """
