@@ -17,6 +17,7 @@ from typing import Literal, Protocol
 from mock_mcp.errors import describe
 from mock_mcp.events import Json, Log
 from mock_mcp.faults import Fault
+from mock_mcp.injector import Injector
 from sim.episode.keys import safe_text
 from sim.episode.record import ModelCall, Said, Stop, shared_start
 from sim.models.cache import CacheReader, NoReply
@@ -45,12 +46,6 @@ class Clock(Protocol):
     def block(self, seconds: float) -> None: ...
 
 
-class Faults(Protocol):
-    planned: set[str]
-
-    def model_fault(self, tool: str | None = None, args: Json | None = None) -> Fault | None: ...
-
-
 @dataclass
 class Pending:
     """A call under way. Unless it starts with a `reply`, the adapter asks the provider and sets one."""
@@ -69,7 +64,7 @@ class Pending:
 @dataclass(eq=False)
 class ModelPort:
     log: Log
-    faults: Faults
+    faults: Injector
     step: Callable[[], None]
     halt: Callable[[Stop], None]
     clock: Clock
@@ -108,8 +103,8 @@ class ModelPort:
         while isinstance(known := self._known(call, request, not asyncio._get_running_loop()), Future):
             with self._waiting():
                 known.result()
-        with self._struck(known, fault) as pending:
-            yield from self._answering(call, request, pending)
+        with self._struck(known, fault) as pending, self._answering(call, request, pending):
+            yield pending
 
     @asynccontextmanager
     async def acall(self, request: ModelRequest) -> AsyncIterator[Pending]:
@@ -119,7 +114,7 @@ class ModelPort:
         while isinstance(known := self._known(call, request, True), Future):
             with self._waiting():
                 await asyncio.wrap_future(known)
-        with self._struck(known, fault) as pending, contextmanager(self._answering)(call, request, pending):
+        with self._struck(known, fault) as pending, self._answering(call, request, pending):
             yield pending
 
     @contextmanager
@@ -161,6 +156,7 @@ class ModelPort:
             raise (ModelError if self._blame_provider(call) else ContextOverflow)(call.error)
         return known
 
+    @contextmanager
     def _answering(self, call: ModelCall, request: ModelRequest, pending: Pending) -> Iterator[Pending]:
         try:
             if pending.reply is None and request.model == SCRIPTED:

@@ -6,7 +6,7 @@ from typing import Any
 
 from mock_mcp.events import Json
 from sim.episode.record import Said, Usage
-from sim.models.http.protocol import arguments_of, is_cut_off, request_of, role_of, text_of
+from sim.models.http.protocol import arguments_of, is_cut_off, openai_usage, request_of, role_of, text_of
 from sim.models.request import Reply
 
 PROVIDER, PATH = "openai", "/chat/completions"
@@ -37,14 +37,8 @@ def reply_format(body: Json) -> Any:
 
 
 def read(whole: Json) -> Reply:
-    reply = Reply(_said(whole["choices"][0]["message"] | {"role": "assistant"}))
-    if used := whole.get("usage"):
-        reply.usage = Usage(
-            input_tokens=used["prompt_tokens"],
-            output_tokens=used["completion_tokens"],
-            cache_read_tokens=(used.get("prompt_tokens_details") or {}).get("cached_tokens") or 0,
-        )
-    return reply
+    said = _said(whole["choices"][0]["message"] | {"role": "assistant"})
+    return Reply(said, usage=openai_usage(whole, "prompt_tokens", "completion_tokens"))
 
 
 def write(said: Said, usage: Usage, token: str) -> Json:

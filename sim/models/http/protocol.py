@@ -59,5 +59,13 @@ def arguments_of(call: Request) -> str:
     return call.args if isinstance(call.args, str) else json.dumps(call.args, ensure_ascii=False)
 
 
+def openai_usage(whole: Json, given: str, made: str) -> Usage | None:
+    """Its two protocols differ only in what they call the tokens that were `given` and `made`."""
+    if not (used := whole.get("usage")):
+        return None
+    cached = (used.get(f"{given}_details") or {}).get("cached_tokens") or 0
+    return Usage(input_tokens=used[given], output_tokens=used[made], cache_read_tokens=cached)
+
+
 def is_cut_off(said: Said) -> bool:
     return any(isinstance(call.args, str) for call in said.calls[-1:])

@@ -5,7 +5,7 @@ from typing import Any
 
 from mock_mcp.events import Json
 from sim.episode.record import Said, Usage
-from sim.models.http.protocol import arguments_of, is_cut_off, request_of, role_of, text_of
+from sim.models.http.protocol import arguments_of, is_cut_off, openai_usage, request_of, role_of, text_of
 from sim.models.request import Reply, digest
 
 PROVIDER, PATH = "openai", "/responses"
@@ -63,14 +63,8 @@ def reply_format(body: Json) -> Any:
 
 def read(whole: Json) -> Reply:
     said = [each for each in _said(whole["output"]) if each.role == "assistant"]
-    reply = Reply(said[-1] if said else Said(role="assistant"))
-    if used := whole.get("usage"):
-        reply.usage = Usage(
-            input_tokens=used["input_tokens"],
-            output_tokens=used["output_tokens"],
-            cache_read_tokens=(used.get("input_tokens_details") or {}).get("cached_tokens") or 0,
-        )
-    return reply
+    usage = openai_usage(whole, "input_tokens", "output_tokens")
+    return Reply(said[-1] if said else Said(role="assistant"), usage=usage)
 
 
 def write(said: Said, usage: Usage, token: str) -> Json:
