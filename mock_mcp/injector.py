@@ -12,7 +12,6 @@ import anyio
 from mock_mcp.backend import (
     Backend,
     ProtocolError,
-    RealServer,
     ToolSpec,
     Unusable,
     accepted,
@@ -116,7 +115,7 @@ class Injector:
 
     async def _call(self, backend: Backend, tool: str, args: Json) -> tuple[ToolCall, Delivery]:
         async with self._lock:
-            if tool not in backend.tools and isinstance(backend, RealServer):
+            if tool not in backend.tools:
                 await backend.refresh()
             self.calls += 1
             self._nth[tool] += 1
@@ -194,7 +193,7 @@ class Injector:
         recorded = self.recorded(call)
         if self.user and self.user.in_outage:
             call.outage = True
-            return await unavailable(attempt, Fault(kind="unavailable").options) or Delivery()
+            return await unavailable(attempt, Fault(kind="unavailable")) or Delivery()
         for planned in due:
             fault = self._schedule.faults[planned]
             kind = KINDS[fault.kind]
@@ -206,13 +205,12 @@ class Injector:
             attempt.fired = fired = FaultFired(
                 fault=fault.kind, planned=planned, tool=call.tool, nth=call.nth, call=call.call
             )
-            if kind.target != "read" and fault.kind != "false_success":
+            may_miss = kind.target == "read" or fault.kind == "false_success"
+            if not may_miss:
                 self.log.add(fired, after=call)
-            if not (delivery := await kind.strike(attempt, fault.options)):
+            if not (delivery := await kind.strike(attempt, fault)):
                 continue
-            if (
-                kind.target == "read" or fault.kind == "false_success"
-            ):  # only now is it known to have had an effect
+            if may_miss:  # only now is it known to have had an effect
                 fired.field = attempt.chosen
                 self.log.add(fired)
             if call.write and kind.needs:
@@ -299,7 +297,7 @@ class Attempt:
             before = mock.state.model_dump() if mock and mock.world.ticks else None
             reply = await self.run()
             taken = isinstance(reply, dict) and accepted(reply) and (mock or not says_error(reply))
-            if isinstance(self.backend, RealServer) and self.record.call in self.backend.declined:
+            if self.record.call in self.backend.declined:
                 taken = False
             self._committed = bool(self._effects()) or (
                 bool(taken) and (not mock or (before is not None and before != mock.state.model_dump()))
