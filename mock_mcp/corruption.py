@@ -21,15 +21,19 @@ def apply(result: Json, spoil: Callable[[Any], Any], schema: Json | None = None)
     It keeps to the tool's output schema, or a client on an SDK would raise and never see it.
     """
     content = content_of(result)
-    enveloped = isinstance(content, dict) and "ok" in content
+    fields = content if isinstance(content, dict) and "ok" in content else {}
+    enveloped = "data" in fields
     if result.get("isError") or is_refusal(content):
         return None
-    data = content.get("data") if enveloped else content
+    beside_ok = {name: value for name, value in fields.items() if name != "ok"}
+    data = fields["data"] if enveloped else beside_ok if fields else content
     spoiled = spoil(copy.deepcopy(data))
     if spoiled == data:
         return None
     if enveloped:
         spoiled = content | {"data": spoiled} | ({} if spoiled else {"status": "empty"})
+    elif fields:
+        spoiled = {"ok": fields["ok"]} | spoiled
     structured = {"structuredContent": spoiled} if result.get("structuredContent") is not None else {}
     if structured and not fits(spoiled, schema):
         return None

@@ -37,6 +37,11 @@ def write_scenario(server: str, folder: Path) -> tuple[Path, bool]:
         spec = Upstream.model_validate(_described(server))
     except ValidationError as error:
         raise BadInput(f"--server: {explain(error, Upstream)[1]}") from None
+    if any(any(credentials(*named)) for named in spec.named_values()):
+        raise BadInput(
+            "--server: a credential in its command or address would be written into the scenario; "
+            "put it in an environment variable, and write ${NAME} in its place, within single quotes"
+        )
     folder = folder / "scenarios"
 
     async def look() -> tuple[str, dict[str, ToolSpec], dict[str, Json]]:

@@ -55,7 +55,7 @@ def start(self: threading.Thread) -> None:
     if _is_pooled(self):
         POOLED.add(self)
     elif (work := current_work()) and self.ident is None:
-        # It gets no INSTANCE: it may be a worker that goes on to serve other episodes through their own `ctx`.
+        # It gets no INSTANCE: it may go on to serve other episodes, through their own `ctx`.
         run, port = self.run, PORT.get()
 
         def follow() -> None:

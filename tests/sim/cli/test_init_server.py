@@ -42,6 +42,20 @@ def test_an_entry_of_a_clients_file_leaves_no_credential_and_nothing_is_written(
         assert episode(sim.load_scenario(path)).initial_state == {"notes": []}
 
 
+@pytest.mark.parametrize("words", [["-e", "GITHUB_TOKEN={}"], ["--header", "Authorization: Bearer {}"]])
+def test_a_credential_among_the_arguments_is_refused_and_its_variable_is_taken(
+    init, tmp_path, monkeypatch, words
+):
+    def server(secret):
+        return shlex.join([*SPEC, "handshake", *(word.format(secret) for word in words)])
+
+    assert "credential" in str(init(server(SECRET)).exception)
+    assert not (tmp_path / "scenarios").exists()
+    monkeypatch.setenv("MY_TOKEN", SECRET)
+    assert init(server("${MY_TOKEN}")).exit_code == 0
+    assert SECRET not in (tmp_path / "scenarios/spec-server.yaml").read_text()
+
+
 def test_every_credential_within_one_value_is_left_out(init, tmp_path, monkeypatch):
     other = "k3y-9876543210"
     headers = json.dumps({"Authorization": f"Bearer {SECRET}", "X-Api-Key": other})
