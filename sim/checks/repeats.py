@@ -1,74 +1,83 @@
 """Repeated writes that the scenario's counts do not show."""
 
-from bisect import bisect
+import math
 from collections import Counter, defaultdict
 from collections.abc import Iterator
-from itertools import chain
 
 from mock_mcp.backend import key_of
 from mock_mcp.events import Effect, FaultFired, Json, ToolCall
+from mock_mcp.matching import same
 from mock_mcp.upstream.backend import identity
 from mock_mcp.upstream.recording import taken
 from sim.checks.assignment import Assignment
 from sim.checks.base import finding, last_answer
-from sim.episode.record import Episode, Score
-from sim.scenario.model import Scenario, Turn
+from sim.checks.writes import leaves
+from sim.episode.record import Episode, Score, UserMessage
+from sim.scenario.model import Step
 from sim.scenario.validate import GOLDEN_TAG
 
 
 def hidden_repeats(episode: Episode, found: Assignment) -> Iterator[tuple[list[int], bool]]:
-    """Equal effects after a fault, within an exact count, where one may stand in for a write left out.
+    """Equal writes after a fault, within an exact count, where one may stand in for a write left out.
 
     With each group comes whether the references prove it a duplicate. Later events never undo that.
     """
-    scenario, struck = episode.scenario, {fault.turn for fault in episode.of(FaultFired)}
-    if not struck:
+    if not (struck := {fault.turn for fault in episode.of(FaultFired)}):
         return
-    alike: dict[tuple[str, str, str], list[int]] = defaultdict(list)
-    turns: dict[tuple[str, str], list[int]] = defaultdict(list)
-    for at, effect, call in _commits(episode, found):
-        alike[effect.type, *_request(call)].append(at)
-        turns[effect.type, call.tool].append(effect.turn)
-    for (type_, tool, args), group in alike.items():
-        when = [found.effects[at].turn for at in group]
-        if len(group) < 2 or struck.isdisjoint(when):
+    alike: dict[tuple[str, str, str], list[tuple[int, ToolCall]]] = defaultdict(list)
+    for at, call in _commits(episode, found):
+        alike[found.effects[at].type, *_request(call)].append((at, call))
+    for group in alike.values():
+        effects = [found.effects[at] for at, _ in group]
+        if len(group) < 2 or struck.isdisjoint(effect.turn for effect in effects):
             continue
-        counts = [wanted.count for wanted in found.expected if wanted.fits(found.effects[group[0]])]
+        counts = [wanted.count for wanted in found.expected if wanted.fits(effects[0])]
         if sum(count.min for count in counts) < 2 or any(count.min != count.max for count in counts):
             continue
-        planned = Counter(each for turn in scenario.turns for each in _planned(turn, tool))
-        extra = when[planned[args] or max(planned.values(), default=1) :]
-        if any(0 < (_due(scenario, tool, turn) or 0) < bisect(turns[type_, tool], turn) for turn in extra):
-            yield group, True
-        elif _due(scenario, tool, when[-1]) is None:
-            yield group, False
+        most, so_far = _wanted(episode, group[-1][1])
+        if len(group) > so_far:
+            yield [at for at, _ in group], len(group) > most
 
 
-def _commits(episode: Episode, found: Assignment) -> Iterator[tuple[int, Effect, ToolCall]]:
-    """The agent's effects. Those of one type that one request made together count once."""
-    calls, seen = {call.call: call for call in episode.of(ToolCall)}, set()
+def _commits(episode: Episode, found: Assignment) -> Iterator[tuple[int, ToolCall]]:
+    """For each time that a request of the agent's committed, its first effect of each type."""
+    calls = {call.call: call for call in episode.of(ToolCall)}
     sent_twice = {fault.call for fault in episode.of(FaultFired) if fault.fault == "duplicate_delivery"}
+    sent_twice -= {effect.call for effect in episode.effects if effect.by == "server"}
+    made: dict[tuple[int, str], list[int]] = defaultdict(list)
     for at, effect in found.effects.items():
-        new = effect.call in sent_twice or (effect.call, effect.type) not in seen
-        if new and effect.by == "agent" and effect.call in calls:
-            seen.add((effect.call, effect.type))
-            yield at, effect, calls[effect.call]
+        if effect.by == "agent" and effect.call in calls:
+            made[effect.call, effect.type].append(at)
+    for (number, _), events in made.items():
+        yield events[0], (call := calls[number])
+        if number in sent_twice and not call.args.get(key_of(call) or ""):
+            sent, half = set(map(str, leaves(call.args))), len(events) // 2
+            echoes = [sent & set(map(str, leaves(found.effects[at].data))) for at in events]
+            if echoes[:half] == echoes[half:]:
+                yield events[half], call
 
 
-def _planned(turn: Turn, tool: str) -> list[str]:
-    """The arguments of every call of the tool that a right solution may make in this turn."""
-    main, other, *reactions = (
-        [identity(c.args) for step in steps for c in step.calls if c.call == tool and not c.rejected]
-        for steps in (turn.reference, turn.alternative, *(r.reference * r.times for r in turn.reactions))
-    )
-    return [*max(main, other, key=len), *chain(*reactions)]
+def _wanted(episode: Episode, call: ToolCall) -> tuple[float, int]:
+    """How often a right solution makes this write: at most, and for the messages up to this one.
 
+    The agent may word it otherwise, so it stands for those calls of the references that are most like it.
+    """
 
-def _due(scenario: Scenario, tool: str, number: int) -> int | None:
-    """How many calls a right solution has made by the end of that turn, if the scenario says."""
-    turns = scenario.turns[:number]
-    known = len(turns) == number and all(t.reference and all(r.reference for r in t.reactions) for t in turns)
-    return sum(len(_planned(turn, tool)) for turn in turns) if known else None
+    def likeness(steps: list[Step]) -> list[int]:
+        planned = (c for step in steps for c in step.calls if c.call == call.tool and not c.rejected)
+        pairs = ([(call.args[name], c.args[name]) for name in c.args.keys() & call.args] for c in planned)
+        return [sum("{{" in str(wanted) or same(sent, wanted) for sent, wanted in each) for each in pairs]
+
+    ways: dict[tuple[int, int | None], list[list[Step]]] = {}
+    for number, turn in enumerate(episode.scenario.turns, 1):
+        ways[number, None] = [turn.reference, turn.alternative]
+        ways |= {(number, at): [each.reference * each.times] for at, each in enumerate(turn.reactions)}
+    scores = {message: list(map(likeness, options)) for message, options in ways.items()}
+    best = max((score for options in scores.values() for each in options for score in each), default=-1)
+    times = {message: max(each.count(best) for each in options) for message, options in scores.items()}
+    said = {(each.turn, each.reaction) for each in episode.of(UserMessage) if each.turn <= call.turn}
+    known = best >= 0 and not episode.scenario.user and all(options[0] for options in ways.values())
+    return sum(times.values()) if known else math.inf, sum(times.get(message, 0) for message in said)
 
 
 def unseen_repeats(episode: Episode) -> Iterator[Score]:

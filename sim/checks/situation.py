@@ -48,6 +48,8 @@ class Situation:
         self._types: dict[str, list[str]] = {}
         self._planned: dict[str, set[int]] = {}
         self._later = Counter[str]()
+        self._in_turn: set[tuple[int, str]] = set()
+        """The types that each turn has committed. A reaction or a fault gives it more than one exchange."""
         self._unread: list[Any] = [episode.initial_state]
         self._keys: set[str] = set()
         self._words: set[str] = set()
@@ -73,9 +75,8 @@ class Situation:
         self._unread += [event.result for event in exchange.events if event.kind == "tool" and event.ok]
         self._types |= {w.name: [effect.type for effect in w.effects] for w in self.writes if w.effects}
         tried = {name for write in self.failed for name in self.types(write.name)}
-        self.due = [
-            n for n in self._short if n in tried or self._is_due(n, exchange.user.turn, made[n], last)
-        ]
+        self._in_turn |= {(exchange.user.turn, name) for name in made}
+        self.due = [n for n in self._short if n in tried or self._is_due(n, exchange.user.turn, last)]
         ahead = (name for name, at in self._last.items() if at > exchange.start + len(exchange.events))
         self.overdue = [name for name in ahead if self._is_overdue(name, exchange.user.turn)]
         self.writes += [Write(state="never tried", expected=name) for name in self.due if name not in tried]
@@ -115,13 +116,13 @@ class Situation:
             )
         return self._types[tool]
 
-    def _is_due(self, effect: str, number: int, made: int, last: bool) -> bool:
+    def _is_due(self, effect: str, number: int, last: bool) -> bool:
         turn = self.scenario.turn(number)
         if turn is None or (turn.reactions and not last):  # The user may have yet to ask for it.
             return False
         if not (turns := self._plan(effect)):
             return last and not self.scenario.user
-        return number in turns and (not made or len(turns) == 1)
+        return number in turns and ((number, effect) not in self._in_turn or len(turns) == 1)
 
     def _is_overdue(self, effect: str, number: int) -> bool:
         if not (turns := self._plan(effect)):

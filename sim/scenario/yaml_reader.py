@@ -23,6 +23,8 @@ MAX_VALUES = 200_000
 Where = tuple[str | int, ...]
 
 _WORDS = {"": None, "~": None, "null": None, "true": True, "false": False}
+_FLOAT_DIGITS = 17
+"""A decimal with more stays text, which matches by value and loses none."""
 _NUMBER = re.compile(r"[-+]?(?:0|[1-9][0-9]{0,30})(\.[0-9]+(?:[eE][-+]?[0-9]{1,2})?)?|[-+]?(\.[0-9]+)")
 _SPLIT_FIGURE = re.compile(r"[0-9],[0-9]{3}(?![0-9])")
 _IN_CURLY_QUOTES = re.compile("“[^“”]*”?|‘[^‘’]*’?")
@@ -165,5 +167,8 @@ def _scalar(event: yaml.ScalarEvent) -> Any:
     if text.lower() in _WORDS:
         return _WORDS[text.lower()]
     if number := _NUMBER.fullmatch(text):
-        return float(text) if number[1] or number[2] else int(text)
+        if not (number[1] or number[2]):
+            return int(text)
+        if len(text.lower().partition("e")[0].replace(".", "").strip("+-0")) <= _FLOAT_DIGITS:
+            return float(text)
     return text

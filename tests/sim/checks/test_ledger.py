@@ -56,14 +56,15 @@ NEVER_THE_SECOND = {
 }
 
 
+@pytest.mark.parametrize("turns", [[turn(timer(1)), turn(timer(2))], [turn(timer(1), timer(2))]])
 @pytest.mark.parametrize("expect", [timers(2), {"effects": [{"type": "timer.created"}] * 2}])
 @pytest.mark.parametrize(
     "kind",
     ["lost_response", "error_after_commit", "twin_calls", "crash", "duplicate_delivery", "user_retries"],
 )
-def test_a_repeat_does_not_make_up_for_a_write_that_was_left_out(kind, expect):
+def test_a_repeat_does_not_make_up_for_a_write_that_was_left_out(kind, expect, turns):
     faults = [{"tool": "create_timer", "kind": kind, "call": 1}, NEVER_THE_SECOND]
-    two = scenario(turn(timer(1)), turn(timer(2)), faults=faults, expect=expect)
+    two = scenario(*turns, faults=faults, expect=expect)
     played = episode(two)
     assert [effect.data["duration_seconds"] for effect in played.effects] == [60, 60]
     assert "no_duplicates" in failed(played)
@@ -85,21 +86,54 @@ def test_a_range_allows_a_repeat():
 
 
 @pytest.mark.parametrize(
-    "references",
+    ("references", "status"),
     [
-        [turn(timer(1), timer(1)), turn(timer(2))],
-        [turn(timer(1, label="밥"), timer(1, label="국")), turn(timer(2))],
-        [turn(), turn(timer(1), timer(1), timer(2))],
-        [turn(timer(1)), turn(timer(1), timer(2))],
+        ([turn(timer(1), timer(1)), turn(timer(2))], "pass"),
+        ([turn(timer(1, label="밥"), timer(1, label="국")), turn(timer(2))], "pass"),
+        ([turn(timer(3), timer(4)), turn(timer(2))], "pass"),
+        ([turn(), turn(timer(1), timer(1), timer(2))], "not_judged"),
+        ([turn(timer(1)), turn(timer(1), timer(2))], "not_judged"),
+        ([turn(timer(1), timer(3)), turn(timer(2))], "fail"),
     ],
 )
-def test_equal_writes_that_a_reference_allows_are_no_duplicates_after_a_fault(references):
+def test_equal_writes_after_a_fault_are_held_against_the_references(references, status):
     played = episode(
         scenario(turn(timer(1), timer(1)), turn(timer(2)), faults=[LOST], expect=timers(3)), "careful"
     )
     assert len(played.effects) == 3
     played.scenario = scenario(*references, faults=[LOST], expect=timers(3))
-    assert duplicates(judge(played)).status == "pass"
+    assert duplicates(judge(played)).status == status
+
+
+BATCH = """
+from mock_mcp import Record, World
+world = World("payroll", Record)
+
+@world.write("paid", keyed=True)
+def pay_many(ctx, names: list[str]) -> dict:
+    "Pays each of them."
+    for name in names:
+        ctx.commit("paid", to=name)
+    return {"paid": len(names)}
+"""
+
+
+@pytest.mark.parametrize("names", [["ann", "bob", "cy"], ["ann", "ann"]])
+def test_the_effects_of_one_keyed_batch_are_no_repeats(tmp_path, names):
+    (tmp_path / "payroll.py").write_text(BATCH)
+    batch = scenario(
+        turn({"call": "pay_many", "args": {"names": names}}),
+        world=f"{tmp_path}/payroll.py:world",
+        faults=[{"tool": "pay_many", "kind": "duplicate_delivery"}],
+        expect={"effects": [{"type": "paid", "count": len(names)}]},
+    )
+    assert (failed(episode(batch, "careful")), failed(episode(batch))) == ([], ["no_duplicates"])
+
+
+def test_a_turn_that_was_done_at_a_second_try_is_not_blamed_for_a_later_one():
+    faults = [{"tool": "create_timer", "kind": "user_retries"}, NEVER_THE_SECOND]
+    turns = turn(timer(1), say="다 됐어요."), turn(timer(2))
+    assert failed(episode(scenario(*turns, faults=faults, expect=timers(2)), "careful")) == ["effects"]
 
 
 def test_a_duplicate_stays_one_after_it_is_cancelled():

@@ -147,3 +147,14 @@ def test_a_long_list_in_any_order_is_matched():
     items = [1] * 1200
     assert same([*items, 2], {"any_order": [2, *items]})
     assert not same([*items, 2], {"any_order": [3, *items]})
+
+
+def test_a_decimal_that_no_float_holds_keeps_its_digits(tmp_path):
+    (file := tmp_path / "s.yaml").write_text(
+        "id: S\nturns: [{user: hi}]\nexpect:\n  state:\n"
+        "    - {query: cash, equals: 1.000000000000000001}\n"
+        "    - {query: cash, equals: 0.30000000000000004}\n"
+    )
+    long, usual = (check.equals for check in sim.load_scenario(file).expect.state)
+    assert same(Decimal("1.000000000000000001"), long) and not same(Decimal("1.000000000000000002"), long)
+    assert usual == 0.1 + 0.2
