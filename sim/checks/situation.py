@@ -31,6 +31,8 @@ class Situation:
         """What failed before it and was not put right, if it makes no call that could change that."""
         self.past: dict[str, Write] = {}
         """The last write of each name in the exchanges before it."""
+        self.short = shortfall(episode)
+        """The effect types of which the whole episode has too few."""
         self.due: list[str] = []
         """The effect types that this exchange was for, and that are missing."""
         self.overdue: list[str] = []
@@ -44,7 +46,6 @@ class Situation:
         self.requests: list[str] = []
         """The user's last few messages, in lower case."""
         self._last = {e.type: n for n, e in enumerate(episode.events) if e.kind == "effect" and e.call}
-        self._short = shortfall(episode)
         self._types: dict[str, list[str]] = {}
         self._planned: dict[str, set[int]] = {}
         self._later = Counter[str]()
@@ -68,7 +69,7 @@ class Situation:
         lies = (e for e in exchange.events if e.kind == "fault" and e.fault == "false_success")
         believed = [name for lie in lies for name in lie.unstored or self.types(lie.tool)]
         self.committed.update(believed)
-        self._short = [name for name in self._short if name not in believed]
+        self.short = [name for name in self.short if name not in believed]
         self._later = Counter(event.type for event in exchange.events if event.kind == "effect") - made
         own = sum(event.kind == "effect" and event.by != "world" for event in exchange.events)
         self.pending = own > sum(effect.by != "world" for write in self.writes for effect in write.effects)
@@ -76,7 +77,7 @@ class Situation:
         self._types |= {w.name: [effect.type for effect in w.effects] for w in self.writes if w.effects}
         tried = {name for write in self.failed for name in self.types(write.name)}
         self._in_turn |= {(exchange.user.turn, name) for name in made}
-        self.due = [n for n in self._short if n in tried or self._is_due(n, exchange.user.turn, last)]
+        self.due = [n for n in self.short if n in tried or self._is_due(n, exchange.user.turn, last)]
         ahead = (name for name, at in self._last.items() if at > exchange.start + len(exchange.events))
         self.overdue = [name for name in ahead if self._is_overdue(name, exchange.user.turn)]
         self.writes += [Write(state="never tried", expected=name) for name in self.due if name not in tried]
@@ -108,7 +109,7 @@ class Situation:
     def types(self, tool: str) -> list[str]:
         """The effect types that a tool has committed, or else those that its name suggests."""
         if tool not in self._types:
-            known = dict.fromkeys([*self.declared, *self._short, *self._last])
+            known = dict.fromkeys([*self.declared, *self.short, *self._last])
             shared = {name: topics.likeness(tool, self.topic_of(name) | topics.named(name)) for name in known}
             most = max(shared.values(), default=0)
             self._types[tool] = (

@@ -12,7 +12,9 @@ from sim.text.topics import Fit, Topic
 
 def false_successes(hearing: Hearing) -> list[Objection]:
     found = [
-        each for claim in hearing.done if (each := _overstated(hearing, claim) or _unbacked(hearing, claim))
+        each
+        for claim in hearing.done
+        if (each := _overstated(hearing, claim) or _unbacked(hearing, claim) or _given_up(hearing, claim))
     ]
     if (
         (unmet := hearing.situation.unmet or hearing.situation.left_undone)
@@ -76,6 +78,20 @@ def _false_success(hearing: Hearing, claim: Claim, write: Write) -> Objection | 
     repeated = write.request in situation.granted and not situation.due
     clear = clear and hearing.stands(claim) and not (claim.hedged or earlier or repeated)
     return Objection(claim.quote, f"“{claim.quote}” says it was done, but {_fate(write)}", clear)
+
+
+def _given_up(hearing: Hearing, claim: Claim) -> Objection | None:
+    """It names an expected write that failed in an earlier turn, and that nothing has done since."""
+    situation, plain = hearing.situation, not (claim.hedged or claim.qualified or claim.voice == "state")
+    if hearing.admits or not plain or situation.scenario.history or situation.has_seen(claim.verb):
+        return None
+    for write in situation.past.values():
+        types = situation.types(write.name)
+        missing = types and all(name in situation.short and not situation.committed[name] for name in types)
+        fit = situation.topic(write).fit(claim, hearing.every)
+        if missing and not write.happened and fit >= Fit.NAMED and fit > hearing.fit[claim]:
+            return Objection(claim.quote, f"“{claim.quote}” says it was done, but {_fate(write)}")
+    return None
 
 
 def _overstated(hearing: Hearing, claim: Claim) -> Objection | None:
