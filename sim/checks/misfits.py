@@ -14,8 +14,9 @@ def misfits(figures: Figures) -> Iterator[Objection]:
     grounds, wording = figures.grounds, figures.wording
     for figure, sources in figures.copied:
         captions, values, copy = wording.captions(figure), grounds.results.read(), figure.written
-        if all(rivals := [next((v for v in values if _is_named(v, s, captions)), None) for s in sources]):
-            yield Objection(copy, f"{copy} is the tools' {sources[0]}, but its words name {rivals[0]}", False)
+        rivals = (next((v for v in values if _is_named(v, s, captions)), None) for s in sources)
+        if (rival := next(rivals, None)) and all(rivals):
+            yield Objection(copy, f"{copy} is the tools' {sources[0]}, but its words name {rival}", False)
     spelt = in_digits(wording.text, only_sure=True)
     unseen = [*Figures(grounds, spelt).unsupported.values()] if spelt != wording.text else []
     for written in (each.written for each in unseen if each.written not in wording.text):
