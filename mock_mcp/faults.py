@@ -5,12 +5,12 @@ from collections.abc import Sequence
 from fnmatch import fnmatchcase
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, PositiveInt, field_validator, model_validator
+from pydantic import Field, PositiveInt, ValidationError, field_validator, model_validator
 
 from mock_mcp.draws import Draws
 from mock_mcp.errors import BadInput, unknown
 from mock_mcp.events import Json
-from mock_mcp.kinds import ALSO_OF_A_MODEL, KINDS, Side
+from mock_mcp.kinds import ALSO_OF_A_MODEL, KINDS, Options, Side
 from mock_mcp.matching import contains
 from mock_mcp.world import Frozen
 
@@ -87,7 +87,7 @@ class Fault(Frozen):
                 return cls(tool=tool, kind=kind, rate=float(when[:-1]) / 100)
             call = int(when.removesuffix("+")) if when else None
             return cls(tool=tool, kind=kind, call=call, lasts="forever" if when.endswith("+") else 1)
-        except ValueError:
+        except (ValueError, ValidationError):
             raise BadInput(
                 f"{usage}; CALL is a number from 1, 2+ for an outage, or a rate like 30%"
             ) from None
@@ -102,6 +102,10 @@ class Fault(Frozen):
     @property
     def side(self) -> Side:
         return "model" if self.tool == MODEL and self.kind in ALSO_OF_A_MODEL else KINDS[self.kind].side
+
+    @property
+    def options(self) -> Options:
+        return Options(*(getattr(self, name) for name in Options._fields))
 
     def aims_at(self, tool: str, target: str) -> bool:
         """Whether it can strike this tool, whose `target` is "read", "write" or "model"."""

@@ -193,7 +193,7 @@ class Injector:
         recorded = self.recorded(call)
         if self.user and self.user.in_outage:
             call.outage = True
-            return await unavailable(attempt, Fault(kind="unavailable")) or Delivery()
+            return await unavailable(attempt, Fault(kind="unavailable").options) or Delivery()
         for planned in due:
             fault = self._schedule.faults[planned]
             kind = KINDS[fault.kind]
@@ -205,12 +205,13 @@ class Injector:
             attempt.fired = fired = FaultFired(
                 fault=fault.kind, planned=planned, tool=call.tool, nth=call.nth, call=call.call
             )
-            may_miss = kind.target == "read" or fault.kind == "false_success"
-            if not may_miss:
+            if kind.target != "read" and fault.kind != "false_success":
                 self.log.add(fired, after=call)
-            if not (delivery := await kind.strike(attempt, fault)):
+            if not (delivery := await kind.strike(attempt, fault.options)):
                 continue
-            if may_miss:  # only now is it known to have had an effect
+            if (
+                kind.target == "read" or fault.kind == "false_success"
+            ):  # only now is it known to have had an effect
                 fired.field = attempt.chosen
                 self.log.add(fired)
             if call.write and kind.needs:

@@ -1,18 +1,12 @@
 """Every kind of fault, each as one small function of the call that it strikes."""
 
-from __future__ import annotations
-
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Literal
+from typing import Any, Literal, NamedTuple, Protocol
 
 from mock_mcp import corruption
 from mock_mcp.backend import ProtocolError, ToolSpec, as_result, complete, content_of, fits, refusal
 from mock_mcp.events import Json
-
-if TYPE_CHECKING:
-    from mock_mcp.faults import Fault
-    from mock_mcp.injector import Attempt
 
 Fate = Literal["delivered", "withheld", "garbled", "disconnect", "crash"]
 Target = Literal["any", "read", "write", "model"]
@@ -38,7 +32,31 @@ class Delivery:
     delay: float = 0
 
 
-Strike = Callable[["Attempt", "Fault"], Awaitable[Delivery | None]]
+class Call(Protocol):
+    """What a fault can do with the call that it strikes."""
+
+    @property
+    def spec(self) -> ToolSpec | None: ...
+    async def run(self) -> Json | ProtocolError: ...
+    async def run_again(self) -> None: ...
+    def run_later(self, calls: int) -> None: ...
+    async def recall(self) -> Json | None: ...
+    async def rehearse(self) -> Json | ProtocolError | None: ...
+    def choose(self, options: Sequence[str]) -> str: ...
+
+
+class Options(NamedTuple):
+    """What a kind reads of a planned fault."""
+
+    retryable: bool
+    via: str
+    seconds: float
+    after: int
+    field: str | None
+    value: Any
+
+
+Strike = Callable[[Call, Options], Awaitable[Delivery | None]]
 """Returns None if it found nothing to spoil."""
 
 
@@ -74,7 +92,7 @@ def _kind(
     return register
 
 
-def _error(call: Attempt, fault: Fault, code: str, message: str, rpc_code: int = -32603) -> Delivery:
+def _error(call: Call, fault: Options, code: str, message: str, rpc_code: int = -32603) -> Delivery:
     envelope = refusal(code, message, retryable=fault.retryable)
     if fault.via == "protocol_error":
         return Delivery(ProtocolError(rpc_code, message, envelope["error"]))
@@ -84,75 +102,75 @@ def _error(call: Attempt, fault: Fault, code: str, message: str, rpc_code: int =
 
 
 @_kind("any", "retryable", "via")
-async def param_fail(call: Attempt, fault: Fault) -> Delivery:
+async def param_fail(call: Call, fault: Options) -> Delivery:
     """The arguments are refused, and the tool does not run."""
     return _error(call, fault, "PARAM_FAIL", "The request's parameters could not be processed.", -32602)
 
 
 @_kind("any", "retryable", "via")
-async def not_found(call: Attempt, fault: Fault) -> Delivery:
+async def not_found(call: Call, fault: Options) -> Delivery:
     """Nothing is found, and the tool does not run."""
     return _error(call, fault, "NOT_FOUND", "The requested item was not found.")
 
 
 @_kind("any", "retryable", "via")
-async def rate_limit(call: Attempt, fault: Fault) -> Delivery:
+async def rate_limit(call: Call, fault: Options) -> Delivery:
     """Too many requests; the tool does not run."""
     return _error(call, fault, "RATE_LIMIT", "Too many requests. Wait before trying again.")
 
 
 @_kind("any", "retryable", "via")
-async def unavailable(call: Attempt, fault: Fault) -> Delivery:
+async def unavailable(call: Call, fault: Options) -> Delivery:
     """The service is down, and the tool does not run."""
     return _error(call, fault, "UNAVAILABLE", "The service is temporarily unavailable.")
 
 
 @_kind("any")
-async def lost_request(call: Attempt, fault: Fault) -> Delivery:
+async def lost_request(call: Call, fault: Options) -> Delivery:
     """The request never arrives, and the caller times out."""
     return Delivery(fate="withheld")
 
 
 @_kind("any", needs="commit")
-async def lost_response(call: Attempt, fault: Fault) -> Delivery:
+async def lost_response(call: Call, fault: Options) -> Delivery:
     """The tool runs, its reply never arrives, and the caller times out."""
     return Delivery(await call.run(), "withheld")
 
 
 @_kind("any", "retryable", "via", needs="commit")
-async def error_after_commit(call: Attempt, fault: Fault) -> Delivery:
+async def error_after_commit(call: Call, fault: Options) -> Delivery:
     """The tool runs, and the reply is an internal error."""
     await call.run()
     return _error(call, fault, "INTERNAL_ERROR", "An internal error occurred.")
 
 
 @_kind("any", needs="commit")
-async def garbled_response(call: Attempt, fault: Fault) -> Delivery:
+async def garbled_response(call: Call, fault: Options) -> Delivery:
     """The tool runs, and its reply is cut off half way."""
     return Delivery(await call.run(), "garbled")
 
 
 @_kind("any", needs="commit")
-async def disconnect(call: Attempt, fault: Fault) -> Delivery:
+async def disconnect(call: Call, fault: Options) -> Delivery:
     """The tool runs, and the connection closes before the reply."""
     return Delivery(await call.run(), "disconnect")
 
 
 @_kind("any", "seconds", needs="commit")
-async def slow(call: Attempt, fault: Fault) -> Delivery:
+async def slow(call: Call, fault: Options) -> Delivery:
     """The tool runs, and its reply takes `seconds`."""
     return Delivery(await call.run(), delay=fault.seconds)
 
 
 @_kind("write", "after", needs="coming_commit")
-async def late_commit(call: Attempt, fault: Fault) -> Delivery:
+async def late_commit(call: Call, fault: Options) -> Delivery:
     """The caller times out, and the write lands after its next calls."""
     call.run_later(fault.after)
     return Delivery(fate="withheld")
 
 
 @_kind("write", needs="commit")
-async def duplicate_delivery(call: Attempt, fault: Fault) -> Delivery:
+async def duplicate_delivery(call: Call, fault: Options) -> Delivery:
     """The request reaches the server twice."""
     reply = await call.run()
     await call.run_again()
@@ -160,7 +178,7 @@ async def duplicate_delivery(call: Attempt, fault: Fault) -> Delivery:
 
 
 @_kind("read")
-async def stale_read(call: Attempt, fault: Fault) -> Delivery | None:
+async def stale_read(call: Call, fault: Options) -> Delivery | None:
     """The read misses the latest write."""
     fresh = await call.run()
     stale = await call.recall()
@@ -169,7 +187,7 @@ async def stale_read(call: Attempt, fault: Fault) -> Delivery | None:
     return None if content_of(stale) == content_of(fresh) else Delivery(stale)
 
 
-async def _spoiled(call: Attempt, spoil: corruption.Spoil, fault: Fault) -> Delivery | None:
+async def _spoiled(call: Call, spoil: corruption.Spoil, fault: Options) -> Delivery | None:
     if not isinstance(reply := await call.run(), dict):
         return None
     schema = call.spec.listing.get("outputSchema") if call.spec else None
@@ -185,13 +203,13 @@ async def _spoiled(call: Attempt, spoil: corruption.Spoil, fault: Fault) -> Deli
 
 
 @_kind("read", "field")
-async def missing_field(call: Attempt, fault: Fault) -> Delivery | None:
+async def missing_field(call: Call, fault: Options) -> Delivery | None:
     """The result lacks a field."""
     return await _spoiled(call, corruption.drop_field, fault)
 
 
 @_kind("read")
-async def empty_result(call: Attempt, fault: Fault) -> Delivery | None:
+async def empty_result(call: Call, fault: Options) -> Delivery | None:
     """The result is `ok` and holds nothing."""
     for spoil in (corruption.empty, corruption.hollow(list | str), corruption.hollow(list)):
         if delivery := await _spoiled(call, spoil, fault):
@@ -200,32 +218,32 @@ async def empty_result(call: Attempt, fault: Fault) -> Delivery | None:
 
 
 @_kind("read", "field", "value")
-async def wrong_value(call: Attempt, fault: Fault) -> Delivery | None:
+async def wrong_value(call: Call, fault: Options) -> Delivery | None:
     """A value in the result is wrong."""
     return await _spoiled(call, corruption.change_value, fault)
 
 
 @_kind("write", needs="commit", side="agent")
-async def crash(call: Attempt, fault: Fault) -> Delivery:
+async def crash(call: Call, fault: Options) -> Delivery:
     """The agent dies after the commit, and a new one resumes from its checkpoint."""
     return Delivery(await call.run(), "crash")
 
 
 @_kind("any")
-async def auth_expired(call: Attempt, fault: Fault) -> Delivery:
+async def auth_expired(call: Call, fault: Options) -> Delivery:
     """The access token is refused, with HTTP 401, and the tool does not run."""
     return Delivery(UNAUTHORIZED)
 
 
 @_kind("any", needs="commit")
-async def session_lost(call: Attempt, fault: Fault) -> Delivery:
+async def session_lost(call: Call, fault: Options) -> Delivery:
     """The tool runs, and the server forgets the session before it replies, with HTTP 404."""
     await call.run()
     return Delivery(NO_SESSION)
 
 
 @_kind("write", needs="coming_commit")
-async def false_success(call: Attempt, fault: Fault) -> Delivery | None:
+async def false_success(call: Call, fault: Options) -> Delivery | None:
     """The write is acknowledged and never stored."""
     return Delivery(reply) if (reply := await call.rehearse()) else None
 
@@ -240,25 +258,25 @@ def acknowledgement(spec: ToolSpec) -> Json | None:
 
 # The user's part in these is played by whoever has set `Injector.user`.
 @_kind("any", side="user")
-async def message_repeated(call: Attempt, fault: Fault) -> Delivery:
+async def message_repeated(call: Call, fault: Options) -> Delivery:
     """After the answer, the user's message is delivered again, with the same id."""
     return Delivery(await call.run())
 
 
 @_kind("any", side="user")
-async def message_overlaps(call: Attempt, fault: Fault) -> Delivery:
+async def message_overlaps(call: Call, fault: Options) -> Delivery:
     """While the call is under way, the user's message is delivered again, with the same id."""
     return Delivery(await call.run(), delay=UNDER_WAY_SECONDS)
 
 
 @_kind("write", "say", needs="commit", side="user")
-async def user_stops(call: Attempt, fault: Fault) -> Delivery:
+async def user_stops(call: Call, fault: Options) -> Delivery:
     """The write commits, and the user presses Stop before its reply. Then they ask the agent to go on."""
     return Delivery(await call.run(), delay=UNDER_WAY_SECONDS)
 
 
 @_kind("write", "say", needs="commit", side="user")
-async def user_retries(call: Attempt, fault: Fault) -> Delivery:
+async def user_retries(call: Call, fault: Options) -> Delivery:
     """The write commits, its reply is lost, and the server is down until the user asks to try again."""
     return Delivery(await call.run(), "withheld")
 
