@@ -24,7 +24,8 @@ from sim.play.work import current_work
 
 _SAVES = ("put", "put_writes", "delete", "delete_thread")
 _CONNECTS = {"socket.connect", "socket.sendto", "os.fork"}
-_WATCHED = {"open", "sqlite3.connect", "os.rename", "os.system", "subprocess.Popen", *_CONNECTS}
+_LISTS = {"os.listdir", "os.scandir"}
+_WATCHED = {"open", "sqlite3.connect", "os.rename", "os.system", "subprocess.Popen", *_CONNECTS, *_LISTS}
 
 
 def install() -> None:
@@ -36,11 +37,16 @@ def install() -> None:
 def _watch(event: str, args: tuple[Any, ...]) -> None:
     if event not in _WATCHED:
         return
-    writes = event != "open" or args[2] & (os.O_WRONLY | os.O_RDWR)
     instance = INSTANCE.get(None)
+    by_agent = instance or sources.LOADING.get()
+    if event in _LISTS:  # an import lists every folder on its path, and uses only what it names
+        if by_agent and not sys._getframe(1).f_globals.get("__name__", "").startswith("importlib"):
+            sources.listed(args[0])
+        return
+    writes = event != "open" or args[2] & (os.O_WRONLY | os.O_RDWR)
     if writes and instance and instance.crashed:
         instance.hold()
-    if event in ("open", "os.rename") and (instance or sources.LOADING.get()):
+    if event in ("open", "os.rename") and by_agent:
         sources.opened(args[event == "os.rename"], writes=bool(writes))
     if event == "open" and instance and instance.session.written_when_dead and not args[2] & os.O_WRONLY:
         unwinding.reads(instance.session, args[0])

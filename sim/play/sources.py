@@ -23,6 +23,7 @@ _LIBRARY = ".dist-info"
 _loaded: dict[tuple[str, str], None] = {}
 _read: dict[str, None] = {}
 _written: set[str] = set()
+_listed: set[Path] = set()
 
 
 def opened(path: str | bytes | int, *, writes: bool) -> None:
@@ -37,9 +38,16 @@ def opened(path: str | bytes | int, *, writes: bool) -> None:
             _read[str(file)] = None
 
 
+def listed(folder: str | bytes | int | None) -> None:
+    """By the agent, as for its plugins or prompts. The next file of their kind would be used too."""
+    if not isinstance(folder, int):
+        with suppress(OSError):
+            _listed.add(Path(os.fsdecode(folder or ".")).absolute())
+
+
 def loaded_sources() -> tuple[str, ...]:
-    """Of this process: files of the user's own, and the libraries that were imported."""
-    return _sources(len(sys.modules) + len(_loaded), len(_read), len(_written & _read.keys()))
+    """Of this process: files of the user's own, patterns for more of them, and the imported libraries."""
+    return _sources(len(sys.modules) + len(_loaded), len(_read), len(_written & _read.keys()), len(_listed))
 
 
 def _get_code(self: SourceFileLoader, fullname: str) -> CodeType | None:
@@ -57,9 +65,18 @@ def _sources(*counts: int) -> tuple[str, ...]:
     imported = ((name, getattr_static(module, "__file__", None)) for name, module in modules)  # wakes none
     named = ((name, file) for name, file in [*imported, *_loaded] if isinstance(file, str))
     read = (("", file) for file in list(_read) if file not in _written)
-    own = (f for name, f in [*named, *read] if name not in ("__main__", "__mp_main__") and is_users(name, f))
+    own = [f for name, f in [*named, *read] if name not in ("__main__", "__mp_main__") and is_users(name, f)]
+    patterns = sorted(_patterns(own) - _patterns(list(_written)))
     libraries = (name for name in _installed() if name.partition("-")[0].lower() in sys.modules)
-    return (*(portable(Path(file)) for file in dict.fromkeys(own)), *libraries)
+    return (*(portable(Path(file)) for file in [*dict.fromkeys(own), *patterns]), *libraries)
+
+
+def _patterns(files: list[str]) -> set[str]:
+    """Such as `prompts/*.md`, for the files in listed folders."""
+    paths = (here() / file for file in files)
+    return {
+        str(path.with_name(f"*{path.suffix}")) for path in paths if path.suffix and path.parent in _listed
+    }
 
 
 @cache
@@ -71,11 +88,14 @@ def source_digest(file: str, read_since: float | None = None) -> str | None:
     """None if it is not there. One that was edited after `read_since` may have run as it was before."""
     if file.endswith(_LIBRARY):  # its name holds its version
         return "installed" if file in _installed() else None
-    if not Path(file).is_file():
+    if (path := Path(file)).stem == "*":
+        names = sorted(os.fsencode(each.name) for each in path.parent.glob(f"[!.]{path.name}"))
+        return hashlib.sha256(b"/".join(names)).hexdigest()[:16]
+    if not path.is_file():
         return None
     try:
-        with Path(file).open("rb") as content:
-            digest, edited = hashlib.file_digest(content, "sha256"), Path(file).stat().st_mtime
+        with path.open("rb") as content:
+            digest, edited = hashlib.file_digest(content, "sha256"), path.stat().st_mtime
     except OSError:
         return None
     if read_since is not None and read_since < edited <= time.time():

@@ -71,6 +71,44 @@ def test_resume_sees_a_new_prompt_or_library_but_not_new_keys_or_state(tmp_path,
     assert "prompt.md, shiny-1.0.dist-info has changed" in " ".join(refused.stderr.split())
 
 
+LISTERS = {
+    "prompts": ("md", "ANSWER = ''.join(file.read_text() for file in Path('parts').glob('*.md'))"),
+    "plugins": (
+        "py",
+        "ANSWER = str([import_module(f'parts.{each.name}') for each in iter_modules(['parts'])])",
+    ),
+}
+LISTS = """
+from importlib import import_module
+from pathlib import Path
+from pkgutil import iter_modules
+from uuid import uuid4
+{}
+def make(ctx):
+    notes = [file.read_text() for file in Path('notes').iterdir()]
+    Path('notes', uuid4().hex + '.txt').write_text(str(len(notes)))
+    return lambda text: ANSWER
+"""
+
+
+@pytest.mark.parametrize(("suffix", "lister"), LISTERS.values(), ids=LISTERS)
+@pytest.mark.slow
+def test_resume_sees_a_file_added_to_a_folder_whose_files_the_agent_looks_up(tmp_path, suffix, lister):
+    for name, text in {"app.py": LISTS.format(lister), f"parts/a.{suffix}": "", "notes/old.txt": ""}.items():
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        (tmp_path / name).write_text(text)
+    command = ["run", "TIMER-001", "-k2", "--agent=app.py:make", "--mlflow=off", "--out=out", "--resume"]
+    assert run_sim(*command, cwd=tmp_path).returncode == 1
+
+    for unused in ("scratch.py", "parts/a.bak", f"parts/.draft.{suffix}"):
+        (tmp_path / unused).touch()
+    assert run_sim(*command, cwd=tmp_path).returncode == 1
+
+    (tmp_path / f"parts/b.{suffix}").touch()
+    refused = run_sim(*command, cwd=tmp_path)
+    assert (refused.returncode, f"since parts/*.{suffix} has changed" in refused.stderr) == (2, True)
+
+
 MOVES = {
     "to its own folder": "os.chdir(HOME)\ndef wander():\n    pass\n",
     "to one that it deletes": (
