@@ -19,7 +19,7 @@ import sim
 HERE = Path(__file__).resolve().parent / "w"
 PEERS = {"inspect": ["inspect-ai==0.3.299"], "chaos": ["agent-chaos==0.1.3", "anthropic==2.25.0"]}
 FEW = 10
-"""A run of this many episodes is subtracted, which leaves start-up out."""
+"""A run of this many episodes is subtracted, which leaves start-up out. More than a tenth would add noise."""
 
 
 def ours(*options, mlflow="off"):
@@ -41,9 +41,10 @@ def peer(name):
 
 
 def per_episode(episodes, field="cpu", **commands):
-    few = best(2, field, **{name: command(FEW) for name, command in commands.items()})
+    least = min(FEW, episodes // 10)
+    few = best(2, field, **{name: command(least) for name, command in commands.items()})
     many = best(1, field, **{name: command(episodes) for name, command in commands.items()})
-    costs = {name: 1000 * (many[name] - few[name]) / (episodes - FEW) for name in commands}
+    costs = {name: 1000 * (many[name] - few[name]) / (episodes - least) for name in commands}
     print(
         f"  {field} ms an episode, of {episodes:,}:",
         ", ".join(f"{n} {cost:.2f}" for n, cost in costs.items()),
